@@ -1,0 +1,1 @@
+"""Streaming anomaly detection for the traffic on all links of a network."""

@@ -1,0 +1,1 @@
+"""Backtests, synthetic traffic and reports."""

@@ -1,0 +1,1 @@
+"""Bytes from outside become samples, and samples become windows."""

@@ -1,0 +1,1 @@
+"""One network's life: accept, score, retrain, incidents."""

@@ -1,0 +1,1 @@
+"""Tables, migrations and transactions, for SQLite and PostgreSQL."""
