@@ -1,0 +1,28 @@
+"""Link loads on a grid of equal time windows: what every source of data becomes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(eq=False)
+class Table:
+    """One row per window and one column per link.
+
+    `times` holds the start of each window in Unix seconds: sorted, unique and multiples of
+    `window_seconds`. A window without data has no row. A missing value is NaN.
+    """
+
+    links: tuple[str, ...]
+    times: NDArray[np.int64]
+    values: NDArray[np.float64]
+    window_seconds: int
+
+
+def numbered_links(count: int) -> tuple[str, ...]:
+    """Name links that came without names, so that the names sort in column order."""
+    width = max(2, len(str(count)))
+    return tuple(f"link-{number:0{width}d}" for number in range(1, count + 1))
