@@ -1,0 +1,194 @@
+"""Where a command's traffic comes from: the options that replay, import and backtest share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+import typer
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from linklens.detect.routing import Routing
+    from linklens.ingest.files import ReadOptions
+    from linklens.ingest.table import Table
+
+DAY_SECONDS = 86_400
+# Prometheus keeps 15 days unless told otherwise, and a model wants whole weeks.
+DEFAULT_DAYS = 14
+
+RoutingOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--routing", help="CSV of flow, link and share, or a topology of from, to, weight and link."
+    ),
+]
+LabelsOption = Annotated[
+    Path | None, typer.Option("--labels", help="CSV of time and label, a WeekNlabel.dat, or their folder.")
+]
+
+
+def _option(panel: str, name: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+_period = functools.partial(_option, "Period")
+_files = functools.partial(_option, "Files")
+_prometheus = functools.partial(_option, "Prometheus")
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Files or a Prometheus server, and how to read them. Each field is an option of the command."""
+
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH", help="Files, folders, or the URL of a Prometheus server."),
+    ]
+    window: Annotated[
+        int | None, _period("--window", "Seconds per window. Default: the files' step, or 600.", min=1)
+    ] = None
+    start: Annotated[
+        str | None, _period("--start", "Read from this time on. Files without times begin at it.")
+    ] = None
+    end: Annotated[str | None, _period("--end", "Read up to this time.")] = None
+    days: Annotated[
+        float | None,
+        _period("--days", f"Read this many days. Default: all of a file, {DEFAULT_DAYS} from Prometheus."),
+    ] = None
+    timezone: Annotated[
+        str | None, _period("--timezone", "Zone of dates without one, such as Europe/Prague. Default: UTC.")
+    ] = None
+    counters: Annotated[
+        bool | None, _files("--counters/--rates", "What the values are. Default: told from the values.")
+    ] = None
+    step: Annotated[
+        int | None, _files("--step", "Seconds between rows. Default: from their times, or 600.", min=1)
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, _files("--date-order", "How to read 01/02/2024.")
+    ] = None
+    decimal: Annotated[Literal["point", "comma"] | None, _files("--decimal", "The decimal mark.")] = None
+    columns: Annotated[list[str] | None, _files("--column", "Read only this column. Repeatable.")] = None
+    link_columns: Annotated[
+        list[str] | None, _files("--link-column", "A column that names each row's link. Repeatable.")
+    ] = None
+    name_by_file: Annotated[bool, _files("--name-by-file", "Start link names with their file's name.")] = (
+        False
+    )
+
+    def load(self, window_seconds: int | None = None) -> "Table":
+        """The windows. `window_seconds` is the length to use unless --window is given."""
+        window = self.window or window_seconds
+        if self.days is not None and not 0 < self.days < 100_000:
+            raise ValueError(f"--days is {self.days:g}, but must be above 0 and below 100000")
+        if None not in (self.start, self.end, self.days):
+            raise ValueError("--start, --end and --days are all given; any two settle the period")
+        return self._clipped(self._from_files(window))
+
+    def labels(self, path: Path, table: "Table") -> "NDArray[np.int8]":
+        """1 (normal), -1 (abnormal) or 0 (unknown) for each window of the table."""
+        from linklens.ingest.files import read_labels
+
+        return read_labels(path, table, self._read_options(None))
+
+    def routing(self, path: Path | None) -> "Routing | None":
+        """The routing in a file of flows and links, or the shortest paths over a topology."""
+        if path is None:
+            return None
+        from linklens.detect.routing import Routing
+        from linklens.ingest.files import InputError, read_routing
+
+        read = read_routing(path, self._read_options(None))
+        try:
+            return Routing(read) if isinstance(read, dict) else Routing.from_topology(read)
+        except ValueError as error:
+            raise InputError(path, None, str(error)) from error
+
+    def _from_files(self, window: int | None) -> "Table":
+        from linklens.evaluate.zhang import read_zhang, zhang_files
+        from linklens.ingest.files import read_files
+
+        paths = [Path(path) for path in self.paths]
+        weeks = [zhang_files(path) for path in paths]
+        if all(weeks):
+            return read_zhang([file for files in weeks for file in files], window)
+        if any(weeks):
+            raise ValueError("Zhang's X01.gz files cannot be mixed with other files; read them on their own")
+        return read_files(paths, self._read_options(window))
+
+    def _read_options(self, window: int | None) -> "ReadOptions":
+        from linklens.ingest.files import ReadOptions
+
+        options = ReadOptions(
+            window_seconds=window,
+            timezone=self.timezone,
+            counters=self.counters,
+            step_seconds=self.step,
+            date_order=self.date_order,
+            decimal=self.decimal,
+            columns=tuple(self.columns or ()),
+            link_columns=tuple(self.link_columns or ()),
+            name_by_file=self.name_by_file,
+        )
+        # The zone has now been checked, so --start can be read in it.
+        return dataclasses.replace(options, start=self._time("--start", self.start))
+
+    def _time(self, option: str, text: str | None) -> int | None:
+        if text is None:
+            return None
+        if re.fullmatch(r"[0-9]{9,10}", text):
+            return int(text)
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError as error:
+            raise ValueError(
+                f"{option} {text!r} is not a time; write 2024-01-31, 2024-01-31T12:00:00Z or Unix seconds"
+            ) from error
+        zone = moment.tzinfo or (ZoneInfo(self.timezone) if self.timezone else UTC)
+        return int(moment.replace(tzinfo=zone).timestamp())
+
+    def _period(self, latest: int, default_days: float | None) -> tuple[int | None, int]:
+        start, end = self._time("--start", self.start), self._time("--end", self.end)
+        if start is not None and end is not None and start >= end:
+            raise ValueError(f"--start {self.start} is not before --end {self.end}")
+        if start is not None and self.days:
+            end = start + round(self.days * DAY_SECONDS)
+        end = latest if end is None else min(end, latest)
+        if start is None and (days := self.days or default_days):
+            start = end - round(days * DAY_SECONDS)
+        return start, end
+
+    def _clipped(self, table: "Table") -> "Table":
+        start, end = self._period(int(table.times[-1]) + table.window_seconds, None)
+        first = 0 if start is None else int(table.times.searchsorted(start - table.window_seconds, "right"))
+        rows = slice(first, int(table.times.searchsorted(end)))
+        if not len(table.times[rows]):
+            since, until = (datetime.fromtimestamp(moment, UTC) for moment in table.times[[0, -1]].tolist())
+            raise ValueError(
+                f"the data runs from {since:%F %R} to {until:%F %R} UTC, outside --start, --end and --days"
+            )
+        return dataclasses.replace(table, times=table.times[rows], values=table.values[rows])
+
+
+def reads_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command, whose first parameter is a Source, the argument and options that make one."""
+    shared = inspect.signature(Source).parameters
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def with_source(**values: Any) -> None:
+        command(Source(**{name: values.pop(name) for name in shared}), **values)
+
+    # Typer finds a command's options in these two.
+    with_source.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_source.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_source

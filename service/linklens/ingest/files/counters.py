@@ -1,0 +1,52 @@
+"""Tells counters from rates, since a counter read as a rate would train a model on nonsense."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.ingest.files.options import InputError, quoted
+from linklens.ingest.files.series import Series
+
+_WRAP = 2.0**32
+# A counter falls only at a reset or a wrap. Traffic falls about as often as it rises.
+_RISING_SHARE = 0.9
+# A random walk rises that often in 30 changes four times in a million.
+_CONVINCING_CHANGES = 30
+# With fewer changes than this in all the files, rising is no evidence at all.
+_SUSPICIOUS_CHANGES = 10
+_REMEDY = "give --counters or --rates, or choose columns of one kind with --column"
+
+
+def are_counters(series: Sequence[Series]) -> bool:
+    """Whether the series, each in order of time and without gaps, are counters. Raises if in doubt."""
+    counts = np.array([_rises_and_changes(one.values) for one in series]).reshape(-1, 2)
+    rises, changes = counts.T
+    convincing = changes >= _CONVINCING_CHANGES
+    rising = rises >= _RISING_SHARE * changes
+    counters, rates = np.flatnonzero(convincing & rising), np.flatnonzero(convincing & ~rising)
+    if len(counters) and len(rates):
+        counter, rate = series[counters[0]], series[rates[0]]
+        raise InputError(
+            counter.path,
+            None,
+            f"{quoted(counter.link)} rises like a counter, but {quoted(rate.link)} does not; {_REMEDY}",
+        )
+    if not convincing.any() and _SUSPICIOUS_CHANGES <= changes.sum() <= rises.sum() / _RISING_SHARE:
+        raise InputError(
+            series[0].path, None, f"the values keep rising like counters, but are too few to tell; {_REMEDY}"
+        )
+    return bool(len(counters))
+
+
+def _rises_and_changes(values: NDArray[np.float64]) -> tuple[int, int]:
+    steps = np.diff(values)
+    changes = int(np.count_nonzero(steps))
+    if changes >= _CONVINCING_CHANGES and _WRAP / 2 < values.max() < _WRAP:
+        # A busy 32-bit counter falls at every other poll, but its steps are steady once the wraps are undone.
+        unsteadiness = np.abs(np.diff(steps % _WRAP)).mean()
+        if unsteadiness < np.abs(steps).mean() / 2:
+            return changes, changes
+    return int(np.count_nonzero(steps > 0)), changes

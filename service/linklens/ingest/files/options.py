@@ -1,0 +1,50 @@
+"""What a reader can be told about a file, and how it complains."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from zoneinfo import available_timezones
+
+
+class InputError(ValueError):
+    """A file cannot be read as it is. The message names the file, the line if there is one, and the cause."""
+
+    def __init__(self, path: Path, line: int | None, cause: str) -> None:
+        super().__init__(f"{place(path, line)}: {cause}")
+
+
+def place(path: Path, line: int | None) -> str:
+    unit = "row" if path.suffix.lower() == ".parquet" else "line"
+    return str(path) if line is None else f"{path}, {unit} {line}"
+
+
+def quoted(cell: object) -> str:
+    """A cell as messages show it: escaped, and short enough to read."""
+    text = str(cell or "")
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settles what a file leaves open. None, or nothing listed, means that the file decides."""
+
+    window_seconds: int | None = None
+    timezone: str | None = None
+    counters: bool | None = None
+    # The Unix time of the first row of Week1.dat, or of another file without times.
+    start: int | None = None
+    step_seconds: int | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    columns: tuple[str, ...] = ()
+    link_columns: tuple[str, ...] = ()
+    name_by_file: bool = False
+
+    def __post_init__(self) -> None:
+        for option, seconds in (("--window", self.window_seconds), ("--step", self.step_seconds)):
+            if seconds is not None and seconds < 1:
+                raise ValueError(f"{option} is {seconds}, but must be at least 1 second")
+        if self.timezone is not None and self.timezone not in available_timezones():
+            raise ValueError(f"--timezone {self.timezone!r} is unknown; use a name such as Europe/Prague")

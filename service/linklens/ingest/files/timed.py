@@ -1,0 +1,200 @@
+"""Tables with a column of times: wide, with a column per link, or long, with a row per link and time."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from linklens.ingest.files.dates import TIME_NAMES, is_date, is_epoch, read_times
+from linklens.ingest.files.numbers import check_loads, is_number, read_numbers, text_columns
+from linklens.ingest.files.options import InputError, ReadOptions, quoted
+from linklens.ingest.files.series import Series, file_step
+from linklens.ingest.files.sheet import Header, Row, Sheet, find_column, plain
+from linklens.ingest.table import numbered_links
+
+log = logging.getLogger(__name__)
+
+_KEY_NAMES = frozenset(
+    {"link", "interface", "if", "port", "device", "host", "router", "switch", "node", "source", "producer"}
+    | {"instance", "agenthost", "ifdescr", "ifindex", "direction", "metric", "series", "field", ""}
+)
+# What spreadsheets add below a table.
+_SUMMARY_ROW = r"(?i)^(?:grand |sub)?(?:totals?|sums?|averages?|avg|mean|min(?:imum)?|max(?:imum)?):?$"
+
+
+def find_header(rows: list[Row]) -> Header | None:
+    """The header of a table with times, below any titles."""
+    rows = [(line, cells) for line, cells in rows if len(cells) > 1]
+    for index, (line, cells) in enumerate(rows):
+        column = find_column(cells, TIME_NAMES)
+        if column is None or any(map(is_date, cells[column : column + 2])):
+            continue
+        # A row of units may come between the header and the first time.
+        for first_line, below in rows[index + 1 : index + 3]:
+            if find_column(below, TIME_NAMES) is not None and not _holds_time(below, column):
+                break
+            if _holds_time(below, column) or any(cell and is_number(cell) for cell in below if cell != "-"):
+                return Header(cells, first_line)
+        if index == len(rows) - 1:
+            return Header(cells, line + 1)
+    return _header_above_times([row for row in rows if not row[1][0].startswith("#")])
+
+
+def _holds_time(cells: list[str], column: int) -> bool:
+    return column < len(cells) and (is_date(cells[column]) or is_epoch(cells[column]))
+
+
+def _header_above_times(rows: list[Row]) -> Header | None:
+    """For a first column of times under a name in another language, or under no header at all."""
+    timed = [_holds_time(cells, 0) for _, cells in rows]
+    if not any(timed):
+        return None
+    first = timed.index(True)
+    line, cells = rows[first]
+    if not is_date(cells[0]):
+        # A link's load can look like a Unix time, but it does not climb from row to row.
+        stamps = [below[0] for _, below in rows[first:]]
+        if not all(timed[first:]) or stamps != sorted(stamps) or (first == 0 and len(set(stamps)) < 3):
+            return None
+    if first and not any(map(is_date, rows[first - 1][1][:1])) and any(rows[first - 1][1][1:]):
+        return Header(["time", *rows[first - 1][1][1:]], line)
+    return Header(["time", *numbered_links(len(cells) - 1)], line)
+
+
+def time_cells(sheet: Sheet) -> tuple[Sheet, pl.Series, list[int]]:
+    """The sheet without rows of totals, its times as written, and the columns that hold them."""
+    named = [column for column, name in enumerate(sheet.names) if plain(name) in TIME_NAMES]
+    typed = [column for column, cells in enumerate(sheet.columns) if cells.dtype in (pl.Datetime, pl.Date)]
+    if not named + typed:
+        raise InputError(sheet.path, None, "no column holds times; name one 'time'")
+    used = named or typed[:1]
+    cells = sheet.text(used[0])
+    for column in used[1:]:
+        other = sheet.text(column)
+        if ":" not in cells[0] and is_date(f"{cells[0]} {other[0]}"):
+            cells = cells + " " + other
+        elif not is_date(cells[0]) and is_date(f"{other[0]} {cells[0]}"):
+            cells = other + " " + cells
+        elif ":" not in cells[0] and is_date(cells[0]) and _holds_time([other[0]], 0):
+            cells = other
+    wanted = ~(cells.str.strip_chars().str.contains(_SUMMARY_ROW) | _labelled_summary(sheet, cells))
+    if not wanted.any():
+        raise sheet.error(0, "the table has only rows of totals")
+    return sheet.rows(wanted.to_numpy()), cells.filter(wanted), used
+
+
+def _labelled_summary(sheet: Sheet, cells: pl.Series) -> pl.Series:
+    return (cells == "") & sheet.text(0).str.contains(_SUMMARY_ROW)
+
+
+def read_timed(sheet: Sheet, options: ReadOptions) -> list[Series]:
+    sheet, cells, time_columns = time_cells(sheet)
+    chosen, keys = sheet.named(options.columns), sheet.named(options.link_columns)
+    free = sorted(set(range(len(sheet.names))) - {*time_columns, *chosen, *keys})
+    words = text_columns(sheet, free)
+    # The repeated autumn hour is resolved link by link, so the links must be known before the times.
+    keys = keys or _key_columns(sheet, cells, free, words)
+    columns = chosen or _value_columns(sheet, sorted(set(free) - set(keys)), words)
+    names, owners = _link_names(sheet, keys)
+    times = read_times(sheet, cells, options, owners)
+    values = read_numbers(sheet, columns, options)
+    check_loads(sheet, columns, values)
+    runs = _rows_by_owner(owners) if keys else [slice(None)]
+    step = file_step([times[rows] for rows in runs], options)
+    series = []
+    for name, rows in zip(names, runs, strict=True):
+        own_times, lines = times[rows], sheet.lines[rows]
+        for column, readings in zip(columns, values, strict=True):
+            link = name if keys and len(columns) == 1 else f"{name} {sheet.names[column]}".strip()
+            series.append(Series(link, sheet.path, own_times, readings[rows], lines, step))
+    return series
+
+
+def _value_columns(sheet: Sheet, free: list[int], words: list[int]) -> list[int]:
+    columns = []
+    for column in free:
+        name = sheet.names[column]
+        if column in words:
+            log.warning("%s: column %s holds no numbers and is left out", sheet.path, quoted(name))
+        elif name and not name.startswith("__index_level_"):
+            columns.append(column)
+        # An unnamed first column holds the row numbers that pandas and R write.
+        elif not name and column > 0 and (filled := sheet.text(column) != "").any():
+            raise sheet.error(filled.arg_true()[0], f"column {column + 1} has values but no name; name it")
+    if not columns:
+        raise sheet.error(0, "no column beside the time holds numbers")
+    name, count = Counter(sheet.names[column] for column in columns).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            sheet.path, None, f"{count} columns are named {quoted(name)}; give each its own name"
+        )
+    return columns
+
+
+def _key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[int]) -> list[int]:
+    """The columns that say which link a row is about. There are none in a wide table."""
+    likely = [
+        column
+        for column in free
+        if sheet.names[column]
+        and plain(sheet.names[column]).removesuffix("name").removesuffix("id") in _KEY_NAMES
+    ]
+    keys = [column for column in likely if column in words]
+    doubtful = [column for column in dict.fromkeys(likely + words) if column not in keys]
+    if not doubtful:
+        return keys
+    # Ranks among the distinct times are enough to see links take turns.
+    moments = cells.rank("dense").to_numpy().astype(np.int64)
+    for column in doubtful:
+        if _takes_turns(sheet, moments, keys, column):
+            keys.append(column)
+    return sorted(keys)
+
+
+def _takes_turns(sheet: Sheet, moments: NDArray[np.int64], keys: list[int], column: int) -> bool:
+    """Whether a column separates rows of the same time, or rows that alternate, as no remark does."""
+    if (sheet.text(column) == "").mean() > 0.5:  # type: ignore[operator]
+        return False
+    before, after = _owners(sheet, keys), _owners(sheet, [*keys, column])
+    if after.max() + 1 > len(after) / 2 and len(np.unique(moments)) > 1:
+        return False
+    steps = [_median_step(moments, owners) for owners in (before, after)]
+    return steps[1] >= max(1, 2 * steps[0])
+
+
+def _median_step(moments: NDArray[np.int64], owners: NDArray[np.int64]) -> float:
+    order = np.lexsort((moments, owners))
+    steps = np.diff(moments[order])[np.diff(owners[order]) == 0]
+    return float(np.quantile(steps, 0.25, method="lower")) if len(steps) else np.inf
+
+
+def _joined(sheet: Sheet, keys: list[int]) -> pl.Series:
+    names = pl.repeat("", len(sheet.lines), eager=True)
+    for key in keys:
+        names = names + " " + sheet.text(key)
+    return names.str.strip_chars()
+
+
+def _owners(sheet: Sheet, keys: list[int]) -> NDArray[np.int64]:
+    return _numbered(_joined(sheet, keys))[1]
+
+
+def _numbered(names: pl.Series) -> tuple[list[str], NDArray[np.int64]]:
+    distinct = names.unique(maintain_order=True)
+    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+
+
+def _link_names(sheet: Sheet, keys: list[int]) -> tuple[list[str], NDArray[np.int64]]:
+    names, owners = _numbered(_joined(sheet, keys))
+    if keys and "" in names:
+        row = (owners == names.index("")).argmax()
+        raise sheet.error(row, f"column {quoted(sheet.names[keys[0]])} is empty, so this row names no link")
+    return names, owners
+
+
+def _rows_by_owner(owners: NDArray[np.int64]) -> list[NDArray[np.int64] | slice]:
+    return [*np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])]

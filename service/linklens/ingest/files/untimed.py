@@ -1,0 +1,65 @@
+"""Matrices without times or names, such as Week1.dat: a row per window and a column per link."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.ingest.files.numbers import check_loads, is_number, read_numbers
+from linklens.ingest.files.options import ReadOptions
+from linklens.ingest.files.series import REFERENCE_STEP_MS, Series
+from linklens.ingest.files.sheet import Header, Row, Sheet
+from linklens.ingest.table import numbered_links
+
+# Monday 2001-01-01, 00:00 UTC: plainly made up, and too early to overlap anyone's real history.
+DEFAULT_START = 978_307_200
+WEEK_MS = 7 * 86_400_000
+
+
+def week_number(path: Path, kind: str = "") -> int | None:
+    """The N of WeekN.dat, or of WeekNlabel.dat for the kind "label"."""
+    match = re.fullmatch(rf"week[-_ ]?([0-9]{{1,4}})[-_ ]?{kind}\.dat(?:\.gz)?", path.name, re.IGNORECASE)
+    return int(match[1]) if match else None
+
+
+def find_header(rows: list[Row]) -> Header | None:
+    """Numbers start below any titles. A row of names is no title: its links would lose them."""
+    above: list[str] = []
+    for line, cells in rows:
+        while cells and not cells[-1]:
+            cells = cells[:-1]
+        if cells and all(map(is_number, cells)):
+            if len(cells) > 1 and len(above) == len(cells):
+                return None
+            return Header(list(numbered_links(len(cells))), line)
+        if len(cells) == 1 and len(cells[0].split()) > 1 and all(map(is_number, cells[0].split())):
+            return None
+        above = [] if cells and cells[0].startswith("#") else cells
+    return None
+
+
+def row_times(sheet: Sheet, week: int | None, options: ReadOptions) -> tuple[NDArray[np.int64], int]:
+    """The made-up time of each row, and the step between them."""
+    step = options.step_seconds * 1000 if options.step_seconds else REFERENCE_STEP_MS
+    if week is not None and len(sheet.lines) * step > WEEK_MS:
+        raise sheet.error(
+            WEEK_MS // step,
+            f"{len(sheet.lines)} rows of {step // 1000} seconds are more than a week; "
+            "give the seconds between rows with --step",
+        )
+    start = (DEFAULT_START if options.start is None else options.start) * 1000 // step * step
+    return start + (0 if week is None else week - 1) * WEEK_MS + np.arange(len(sheet.lines)) * step, step
+
+
+def read_untimed(sheet: Sheet, options: ReadOptions) -> list[Series]:
+    columns = range(len(sheet.names))
+    values = read_numbers(sheet, columns, options)
+    check_loads(sheet, columns, values)
+    times, step = row_times(sheet, week_number(sheet.path), options)
+    return [
+        Series(link, sheet.path, times, readings, sheet.lines, step)
+        for link, readings in zip(sheet.names, values, strict=True)
+    ]
