@@ -1,0 +1,58 @@
+"""Checks what callers hand to the detector, before anything changes."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.roster import Roster
+
+# Far above any traffic, and low enough that the sixth powers in the limit of Q stay finite.
+LARGEST_VALUE = 1e30
+# The end of the year 9999, past which a time has no ISO 8601 form.
+LATEST_TIME = 253_402_300_799
+
+
+def check_time(time: float | datetime, window_seconds: int) -> int:
+    """The start of the window that holds this time."""
+    if isinstance(time, datetime):
+        if time.utcoffset() is None:
+            raise ValueError(f"time is {time}, but must have a zone, such as tzinfo=datetime.UTC")
+        time = time.timestamp()
+    if not 0 <= time <= LATEST_TIME:
+        raise ValueError(f"time is {time}, but must be Unix seconds from 0 to {LATEST_TIME}")
+    return int(time) // window_seconds * window_seconds
+
+
+def check_values(values: Any, roster: Roster) -> Floats:
+    """One window's values as a new array [1, links]."""
+    if isinstance(values, Mapping):
+        by_name, values = values, [None] * len(roster.names)
+        for name, value in by_name.items():
+            values[roster.column(name)] = value
+    row = np.array(values, np.float64, ndmin=2)
+    if row.shape != (1, len(roster.names)):
+        raise ValueError(
+            f"values has shape {np.shape(values)}, but must hold {len(roster.names)}, one for each link"
+        )
+    for column in np.flatnonzero((row < 0) | (row > LARGEST_VALUE)):
+        raise ValueError(
+            f"link {roster.names[column]!r} has the value {row[0, column]}, but a value must be "
+            f"from 0 to {LARGEST_VALUE:g}; give None for one that is unknown"
+        )
+    return row
+
+
+def check_batch(times: Any, values: Any, learn: Any, width: int) -> tuple[Integers, Floats, Flags]:
+    times, values = np.array(times, np.int64), np.array(values, np.float64, order="C")
+    learn = np.ones(len(times), np.bool_) if learn is None else np.array(learn, np.bool_)
+    if times.ndim != 1 or values.shape != (len(times), width) or learn.shape != times.shape:
+        raise ValueError(
+            f"times, values and learn have the shapes {times.shape}, {values.shape} and {learn.shape}, "
+            f"but must have (n,), (n, {width}) and (n,)"
+        )
+    if (np.abs(values) > LARGEST_VALUE).any():
+        raise ValueError(f"values must be at most {LARGEST_VALUE:g}; give NaN for one that is unknown")
+    return times, values, learn

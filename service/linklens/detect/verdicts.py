@@ -1,0 +1,291 @@
+"""What the detector says about windows: in columns, one at a time, or as plain dicts."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.detect import layout as at
+from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.model import Model
+from linklens.detect.settings import DAY
+
+if TYPE_CHECKING:
+    from linklens.detect.diagnosis import Diagnosis
+
+Status = Literal["warming", "provisional", "scored"]
+CALM_LEADER_COUNT = 3
+_EPOCH = date(1970, 1, 1).toordinal()
+T = TypeVar("T")
+
+
+class Retrain(NamedTuple):
+    """The new model, or the reason why there is none and the last one stays."""
+
+    model: Model | None
+    error: str | None
+
+
+class Context(NamedTuple):
+    """What the windows between two retrains have in common."""
+
+    links: tuple[str, ...]
+    status: Status
+    model_version: int | None
+    score_limit: float | None
+    analytic_limit: float | None
+
+
+class LinkShare(NamedTuple):
+    link: str
+    observed: float
+    expected: float
+    share: float
+
+
+class _Cell(Generic[T]):
+    """A field of a verdict, read from its row only when asked for."""
+
+    def __init__(self, column: int, convert: Callable[[float], T]) -> None:
+        self._column, self._convert = column, convert
+
+    def __get__(self, verdict: "Verdict", owner: type | None = None) -> T:
+        return self._convert(verdict._row.item(self._column))
+
+
+def _number(value: float) -> float | None:
+    return value if value == value else None
+
+
+class Verdict:
+    """One window's verdict. Its numbers are None while warming, and when no link could be scored."""
+
+    __slots__ = ("_context", "_row", "flow", "time", "windows_needed")
+
+    alarm = _Cell(at.ALARM, bool)
+    score = _Cell(at.SCORE, _number)
+    p_value = _Cell(at.P_VALUE, _number)
+    q = _Cell(at.Q, _number)
+    q_limit = _Cell(at.Q_LIMIT, _number)
+    q_alarm = _Cell(at.Q_ALARM, bool)
+    t2 = _Cell(at.T2, _number)
+    density = _Cell(at.DENSITY, _number)
+    density_limit = _Cell(at.DENSITY_LIMIT, _number)
+    density_alarm = _Cell(at.DENSITY_ALARM, bool)
+    late = _Cell(at.LATE, bool)
+    missing = _Cell(at.MISSING, int)
+
+    def __init__(
+        self, time: int, row: Floats, context: Context, flow: "Diagnosis | None", windows_needed: int
+    ) -> None:
+        self.time = time
+        self._row = row
+        self._context = context
+        self.flow = flow
+        self.windows_needed = windows_needed
+
+    @property
+    def status(self) -> Status:
+        return self._context.status
+
+    @property
+    def model_version(self) -> int | None:
+        return self._context.model_version
+
+    @property
+    def score_limit(self) -> float | None:
+        return self._context.score_limit
+
+    @property
+    def analytic_limit(self) -> float | None:
+        return self._context.analytic_limit
+
+    @property
+    def links(self) -> list[LinkShare]:
+        """The links that contribute most, largest share first."""
+        return [LinkShare(**link) for link in self.to_dict()["links"]]
+
+    @property
+    def observed(self) -> Floats:
+        return per_link(self._row, at.OBSERVED)
+
+    @property
+    def expected(self) -> Floats:
+        return per_link(self._row, at.EXPECTED)
+
+    @property
+    def deviation(self) -> Floats:
+        return per_link(self._row, at.DEVIATION)
+
+    def to_dict(self) -> dict[str, Any]:
+        return _to_dict(
+            self.time, self._row[: at.PER_LINK].tolist(), self._context, self.flow, self.windows_needed
+        )
+
+    def __repr__(self) -> str:
+        return f"Verdict({_iso(self.time)}, {self.status}, alarm={self.alarm}, score={self.score})"
+
+
+class _Column(Generic[T]):
+    def __init__(self, column: int, convert: Callable[[Floats], T]) -> None:
+        self._column, self._convert = column, convert
+
+    def __get__(self, verdicts: "Verdicts", owner: type | None = None) -> T:
+        return self._convert(verdicts.rows[:, self._column])
+
+
+def _flags(column: Floats) -> Flags:
+    return column > 0
+
+
+def _floats(column: Floats) -> Floats:
+    return column
+
+
+class Verdicts:
+    """The verdicts of a batch, in columns. A number that is unknown is NaN, and no model is version 0."""
+
+    alarm = _Column(at.ALARM, _flags)
+    score = _Column(at.SCORE, _floats)
+    p_value = _Column(at.P_VALUE, _floats)
+    q = _Column(at.Q, _floats)
+    q_limit = _Column(at.Q_LIMIT, _floats)
+    q_alarm = _Column(at.Q_ALARM, _flags)
+    t2 = _Column(at.T2, _floats)
+    density = _Column(at.DENSITY, _floats)
+    density_limit = _Column(at.DENSITY_LIMIT, _floats)
+    density_alarm = _Column(at.DENSITY_ALARM, _flags)
+    late = _Column(at.LATE, _flags)
+    missing = _Column(at.MISSING, _floats)
+
+    def __init__(self, links: tuple[str, ...], times: Integers) -> None:
+        self.links = links
+        self.time = times
+        self.rows = np.empty((len(times), at.PER_LINK + 3 * len(links)))
+        self.contexts: list[Context] = []
+        self.retrains: list[Retrain] = []
+        # These two are by row, and hold only the rows that have one.
+        self.flows: dict[int, Diagnosis] = {}
+        self.windows_needed: dict[int, int] = {}
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        return np.array([context.status for context in self.contexts], np.str_)
+
+    @property
+    def model_version(self) -> Integers:
+        return np.array([context.model_version or 0 for context in self.contexts], np.int64)
+
+    @property
+    def score_limit(self) -> Floats:
+        return np.array([context.score_limit for context in self.contexts], np.float64)
+
+    @property
+    def analytic_limit(self) -> Floats:
+        return np.array([context.analytic_limit for context in self.contexts], np.float64)
+
+    @property
+    def observed(self) -> Floats:
+        return per_link(self.rows, at.OBSERVED)
+
+    @property
+    def expected(self) -> Floats:
+        return per_link(self.rows, at.EXPECTED)
+
+    @property
+    def deviation(self) -> Floats:
+        """Observed less expected, in units of the link's usual residual."""
+        return per_link(self.rows, at.DEVIATION)
+
+    @property
+    def top_link(self) -> list[str | None]:
+        return [
+            None if column != column else self.links[int(column)]
+            for column in self.rows[:, at.LEADERS].tolist()
+        ]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, index: int) -> Verdict:
+        row = range(len(self))[index]
+        flow, needed = self.flows.get(row), self.windows_needed.get(row, 0)
+        return Verdict(int(self.time[row]), self.rows[row], self.contexts[row], flow, needed)
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return map(self.__getitem__, range(len(self)))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """The verdicts as the HTTP API sends them."""
+        rows = zip(self.time.tolist(), self.rows[:, : at.PER_LINK].tolist(), self.contexts, strict=True)
+        flow, needed = self.flows.get, self.windows_needed.get
+        return [
+            _to_dict(time, row, context, flow(i), needed(i, 0)) for i, (time, row, context) in enumerate(rows)
+        ]
+
+
+def per_link(rows: Floats, block: int) -> Floats:
+    width = (rows.shape[-1] - at.PER_LINK) // 3
+    return rows[..., at.PER_LINK + block * width : at.PER_LINK + (block + 1) * width]
+
+
+def _to_dict(
+    time: int, row: list[Any], context: Context, flow: "Diagnosis | None", needed: int
+) -> dict[str, Any]:
+    names, status, version, score_limit, analytic_limit = context
+    if row[at.SCORE] != row[at.SCORE]:
+        row = [_number(value) for value in row]
+    alarm = row[at.ALARM] > 0
+    verdict = {
+        "time": _iso(time),
+        "status": status,
+        "alarm": alarm,
+        "score": row[at.SCORE],
+        "score_limit": score_limit,
+        "p_value": row[at.P_VALUE],
+        "q": {
+            "statistic": row[at.Q],
+            "limit": row[at.Q_LIMIT],
+            "analytic_limit": analytic_limit,
+            "alarm": row[at.Q_ALARM] > 0,
+        },
+        "t2": row[at.T2],
+        "kde": {
+            "density": row[at.DENSITY],
+            "limit": row[at.DENSITY_LIMIT],
+            "alarm": row[at.DENSITY_ALARM] > 0,
+        },
+        "links": [
+            {"link": names[int(row[i])], "observed": row[i + 1], "expected": row[i + 2], "share": row[i + 3]}
+            for i in (_ALARM_LEADERS if alarm else _CALM_LEADERS)
+            if row[i] is not None and row[i] >= 0
+        ],
+        "flow": flow._asdict() if flow else None,
+        "model_version": version,
+        "late": row[at.LATE] > 0,
+        "missing": int(row[at.MISSING]),
+    }
+    if status == "warming":
+        verdict["windows_needed"] = needed
+    return verdict
+
+
+_ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
+_CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
+
+
+def _iso(time: int) -> str:
+    return _iso_day(time // DAY) + _iso_clock(time % DAY)
+
+
+@lru_cache(maxsize=64)
+def _iso_day(day: int) -> str:
+    return date.fromordinal(_EPOCH + day).isoformat()
+
+
+@lru_cache(maxsize=1440)
+def _iso_clock(seconds: int) -> str:
+    return f"T{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}Z"
