@@ -1,0 +1,39 @@
+"""The stated limits on what a feed may send, and the errors for going past them."""
+
+import re
+
+MAX_BODY_BYTES = 16 * 2**20
+"""After decompression. Prometheus's usual request of 2,000 samples is under 1 MiB."""
+MAX_ENTRIES = 200_000
+"""Series in one remote-write request, or lines in one line-protocol request."""
+MAX_LINKS = 20_000
+MAX_SERIES = 5 * MAX_LINKS
+"""Room for both counter widths from both servers of a pair, and for label changes."""
+MAX_LINK_NAME = 200
+MAX_VALUE = 1e30
+MAX_SECONDS_AHEAD = 300
+"""How far a sender's clock may run ahead of ours."""
+MAX_BUFFERED_SAMPLES = 6_000_000
+"""Two hours of one-minute polls of every link, in both counter widths, fit."""
+
+_LINK_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_LINK_NAME}}}")
+
+
+class TooLargeError(ValueError):
+    """A request is past a size limit."""
+
+
+class UnsupportedTypeError(ValueError):
+    """A request's content type or encoding is not one that we read."""
+
+
+def is_link_name(name: str) -> bool:
+    """Whether the name is short enough, not empty and free of control characters."""
+    return _LINK_NAME.fullmatch(name) is not None
+
+
+def check_entry_count(count: int, what: str) -> None:
+    if count > MAX_ENTRIES:
+        raise TooLargeError(
+            f"the request holds {count:,} {what}, and the limit is {MAX_ENTRIES:,}: send smaller batches"
+        )

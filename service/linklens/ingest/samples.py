@@ -1,0 +1,137 @@
+"""Raw readings of counters and gauges, as every feed delivers them, and the reasons for dropping one."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.ingest.limits import MAX_LINK_NAME, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
+from linklens.ingest.packing import pack, unpack
+
+Kind = Literal["octets", "counter", "gauge"]
+
+
+class Drop(StrEnum):
+    """Why a sample, or the interval that it ends, is in no window."""
+
+    NOT_SELECTED = "not_selected"
+    BAD_LINE = "bad_line"
+    BAD_NAME = "bad_name"
+    TOO_MANY_LINKS = "too_many_links"
+    OUT_OF_RANGE = "out_of_range"
+    FUTURE = "future"
+    LATE = "late"
+    DUPLICATE = "duplicate"
+    SUPERSEDED = "superseded"
+    GAP = "gap"
+    RESET = "reset"
+    GARBLED = "garbled"
+    AMBIGUOUS_WRAP = "ambiguous_wrap"
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    Drop.NOT_SELECTED: "The series is not a link under the network's selection.",
+    Drop.BAD_LINE: "The line is not valid line protocol. The log shows an example.",
+    Drop.BAD_NAME: "The series lacks a label that its link name needs, or the name has control characters "
+    f"or is longer than {MAX_LINK_NAME} characters.",
+    Drop.TOO_MANY_LINKS: f"The network already has {MAX_LINKS:,} links, or too many series for them. "
+    "Narrow the selection, or split the network.",
+    Drop.OUT_OF_RANGE: f"The value is not a number from 0 to {MAX_VALUE:g}, or the time is before 1970.",
+    Drop.FUTURE: f"The time is over {MAX_SECONDS_AHEAD} seconds ahead. Check the sender's clock.",
+    Drop.LATE: "Its window had closed. Check the sender's clock, or lengthen the grace period.",
+    Drop.DUPLICATE: "The reading had already arrived.",
+    Drop.SUPERSEDED: "The counter has 32 bits, and the link also has a 64-bit one.",
+    Drop.GAP: "Too many polls were missed to tell when the traffic flowed.",
+    Drop.RESET: "The counter fell, as it does when a device restarts.",
+    Drop.GARBLED: "The reading does not fit its neighbours, or implies an impossible rate.",
+    Drop.AMBIGUOUS_WRAP: "A 32-bit counter may have wrapped more than once between polls. "
+    "Poll the 64-bit counter, or poll more often.",
+}
+
+
+class Meter(IntEnum):
+    """How a series is read. The numbers are part of the stored format."""
+
+    GAUGE = 0
+    COUNTER_64 = 1
+    COUNTER_32 = 2
+    OCTETS_64 = 3
+    OCTETS_32 = 4
+
+
+_ORIGIN_DIGITS = 12
+
+
+def meter_of(kind: Kind, bits: int = 64) -> Meter:
+    return Meter.GAUGE if kind == "gauge" else Meter[f"{kind.upper()}_{bits}"]
+
+
+def series_key(link: str, kind: Kind, bits: int = 64, origin: str = "") -> str:
+    """Identify a series by one short string: its meter, a digest of its origin, then its link.
+
+    `origin` tells apart the series of one link, such as those from the two servers of a pair.
+    """
+    digest = hashlib.blake2b(origin.encode(), digest_size=_ORIGIN_DIGITS // 2).hexdigest()
+    return f"{meter_of(kind, bits):d}{digest}{link}"
+
+
+def key_link(key: str) -> str:
+    return key[1 + _ORIGIN_DIGITS :]
+
+
+def key_meter(key: str) -> int:
+    return int(key[0])
+
+
+def drop_counts(counts: Mapping[str, int]) -> Counter[Drop]:
+    """Counts by reason, without the zeros."""
+    return Counter({Drop(reason): int(count) for reason, count in counts.items() if count})
+
+
+@dataclass(eq=False)
+class Samples:
+    """A batch of readings: sample i belongs to `series[index[i]]`.
+
+    Times are Unix milliseconds. A NaN value says that the series has stopped for now.
+    `reply_headers` is what the sender expects with its acknowledgement, and is not stored.
+    """
+
+    series: list[str]
+    index: NDArray[np.int32]
+    times: NDArray[np.int64]
+    values: NDArray[np.float64]
+    dropped: Counter[Drop] = field(default_factory=Counter)
+    reply_headers: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.index = np.asarray(self.index, np.int32)
+        self.times = np.asarray(self.times, np.int64)
+        self.values = np.asarray(self.values, np.float64)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def to_bytes(self) -> bytes:
+        header = {"series": self.series, "dropped": {str(reason): n for reason, n in self.dropped.items()}}
+        return pack(header, [self.index, self.times, self.values])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Samples:
+        header, (index, times, values) = unpack(data, [np.int32, np.int64, np.float64])
+        return cls(header["series"], index, times, values, drop_counts(header["dropped"]))
+
+
+def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which values no link can have. NaN is not among them."""
+    return (values < 0) | (values > MAX_VALUE)
