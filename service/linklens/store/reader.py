@@ -1,0 +1,109 @@
+"""Queries on the stored data of networks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Executable, Row, Table, and_, func, select
+
+from linklens.store import tables
+from linklens.store.database import Database
+from linklens.store.tables import networks, profiles, windows
+
+Record = Row[*tuple[Any, ...]]
+Condition = ColumnElement[bool]
+
+# Well below the number of parameters that either database takes in one statement.
+_TIMES_PER_QUERY = 5000
+_NETWORK = select(networks, profiles.c.links, profiles.c.profile).join(
+    profiles, profiles.c.network_id == networks.c.id
+)
+
+
+def fetch(database: Database, query: Executable) -> Sequence[Record]:
+    with database.read() as connection:
+        return connection.execute(query).all()
+
+
+def within(key: ColumnElement[int], start: int | None, end: int | None) -> list[Condition]:
+    """The conditions for start <= key < end, where None sets no bound."""
+    return ([] if start is None else [key >= start]) + ([] if end is None else [key < end])
+
+
+def find_network(database: Database, name: str) -> Record | None:
+    return next(iter(fetch(database, _NETWORK.where(networks.c.name == name))), None)
+
+
+def count_networks(database: Database) -> int:
+    return int(fetch(database, select(func.count()).select_from(networks))[0][0])
+
+
+def networks_to_close(database: Database, now: float) -> list[str]:
+    """The networks with a window that has waited long enough for samples."""
+    return [row.name for row in fetch(database, select(networks.c.name).where(networks.c.close_at <= now))]
+
+
+def named(name: str | None) -> list[Condition]:
+    """The conditions that pick one network, or all."""
+    return [] if name is None else [networks.c.name == name]
+
+
+def networks_with_latest_window(
+    database: Database, *conditions: Condition, limit: int | None = None
+) -> Sequence[Record]:
+    latest = and_(windows.c.network_id == networks.c.id, windows.c.time == networks.c.last_time)
+    query = (
+        select(networks, profiles.c.links, windows.c.verdict, windows.c.observed, windows.c.fitted)
+        .join_from(networks, profiles, profiles.c.network_id == networks.c.id)
+        .outerjoin(windows, latest)
+    )
+    return fetch(database, query.where(*conditions).order_by(networks.c.name).limit(limit))
+
+
+def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Record]:
+    """For each network, the newest incidents that are open or closed a short while ago, with its profile."""
+    incidents = tables.incidents
+    rank = func.row_number().over(partition_by=incidents.c.network_id, order_by=incidents.c.id.desc())
+    ranked = select(incidents, rank.label("rank")).where(incidents.c.exposed_until > now).subquery()
+    query = select(ranked, profiles.c.profile).join(profiles, profiles.c.network_id == ranked.c.network_id)
+    return fetch(database, query.where(ranked.c.rank <= most))
+
+
+class NetworkReader:
+    """Reads the rows of one network."""
+
+    def __init__(self, database: Database, network_id: int) -> None:
+        self.database = database
+        self.network_id = network_id
+
+    def rows(
+        self,
+        table: Table,
+        *conditions: Condition,
+        columns: Sequence[str] = (),
+        order: ColumnElement[Any] | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Record]:
+        chosen = [table.c[name] for name in columns] or table.c
+        query = select(*chosen).where(table.c.network_id == self.network_id, *conditions)
+        return fetch(self.database, query.order_by(order).limit(limit))
+
+    def row(self, table: Table, *conditions: Condition, columns: Sequence[str] = ()) -> Record | None:
+        return next(iter(self.rows(table, *conditions, columns=columns, limit=1)), None)
+
+    def window_pages(
+        self, *conditions: Condition, columns: Sequence[str], by: str, size: int
+    ) -> Iterator[Sequence[Record]]:
+        """Windows in the order of the column `by`, which must be among `columns`, `size` at a time."""
+        key = windows.c[by]
+        rest: tuple[Condition, ...] = ()
+        while page := self.rows(windows, *conditions, *rest, columns=columns, order=key, limit=size):
+            yield page
+            if len(page) < size:
+                return
+            rest = (key > getattr(page[-1], by),)
+
+    def windows_at(self, times: Sequence[int], columns: Sequence[str]) -> Iterator[Record]:
+        remaining = iter(times)
+        while chunk := list(islice(remaining, _TIMES_PER_QUERY)):
+            yield from self.rows(windows, windows.c.time.in_(chunk), columns=columns)

@@ -1,0 +1,119 @@
+"""The tables as the newest migration leaves them. docs/storage.md describes what the columns hold."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
+
+metadata = MetaData()
+
+
+def _key(name: str) -> Column[int]:
+    return Column(name, BigInteger, primary_key=True, autoincrement=False)
+
+
+def _blob(name: str) -> Column[Any]:
+    return Column(name, LargeBinary, nullable=False)
+
+
+networks = Table(
+    "networks",
+    metadata,
+    _key("id"),
+    Column("name", String, nullable=False, unique=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("last_time", BigInteger),
+    Column("close_at", Double),
+    _blob("summary"),
+)
+
+# Apart from `networks`, because that row is rewritten by every request and this one can be large.
+profiles = Table("profiles", metadata, _key("network_id"), _blob("links"), _blob("profile"))
+
+entries = Table(
+    "entries",
+    metadata,
+    _key("network_id"),
+    _key("position"),
+    Column("kind", String, nullable=False),
+    _blob("body"),
+)
+
+windows = Table(
+    "windows",
+    metadata,
+    _key("network_id"),
+    _key("time"),
+    Column("position", BigInteger, nullable=False),
+    Column("imported", Boolean, nullable=False),
+    Column("alarm", Boolean, nullable=False),
+    Column("score", Double),
+    _blob("verdict"),
+    _blob("fitted"),
+    _blob("observed"),
+    Index("windows_by_position", "network_id", "position"),
+)
+
+models = Table("models", metadata, _key("network_id"), _key("version"), _blob("summary"), _blob("arrays"))
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    _key("network_id"),
+    Column("position", BigInteger, nullable=False),
+    _blob("arrays"),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    _key("network_id"),
+    _key("sequence"),
+    Column("received_at", Double),
+    _blob("data"),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    _key("network_id"),
+    _key("id"),
+    Column("start", BigInteger, nullable=False),
+    Column("last_alarm", BigInteger, nullable=False),
+    Column("open", Boolean, nullable=False),
+    Column("imported", Boolean, nullable=False),
+    Column("exposed_until", Double, nullable=False),
+    Column("acknowledged", Boolean),
+    Column("mark", String),
+    _blob("detail"),
+    _blob("deviation"),
+    Index("incidents_by_start", "network_id", "start"),
+    Index("incidents_by_exposure", "exposed_until"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("digest", String, nullable=False, unique=True),
+    Column("scope", String, nullable=False),
+    Column("network", String),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+probes = Table(
+    "probes", metadata, Column("id", Integer, primary_key=True, autoincrement=False), _blob("filler")
+)
+
+NETWORK_PARTS = tuple(table for table in metadata.tables.values() if "network_id" in table.columns)
