@@ -1,0 +1,117 @@
+"""What an operator does to a network: settings, links, maintenance and models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from linklens.detect.verdicts import Retrain
+from linklens.ingest.limits import MAX_LINKS, TooLargeError
+from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError
+from linklens.monitor.limits import MAX_MAINTENANCE_PERIODS
+from linklens.monitor.monitor import Monitor
+from linklens.monitor.settings import Maintenance
+from linklens.store import tables
+from linklens.store.arrays import observed_matrix
+
+
+def configure(monitor: Monitor, given: Mapping[str, Any], links: list[str] | None) -> None:
+    """Change the given, valid settings. Active links that `links` leaves out are retired."""
+    before = monitor.settings
+    after = before.model_copy(update=given)
+    changed = {name for name in given if getattr(after, name) != getattr(before, name)}
+    if "routing" in changed:
+        try:
+            after.routing_matrix()
+        except ValueError as error:
+            raise RefusedError(str(error)) from error
+    has_data = monitor.state.detector.last_time is not None or not monitor.samples.is_empty
+    if "window_seconds" in changed and has_data:
+        raise ConflictError(
+            f"window_seconds: cannot change from {before.window_seconds} to {after.window_seconds} "
+            "once there is data; use a new network"
+        )
+    if links is not None and len({*links, *monitor.state.links.columns}) > MAX_LINKS:
+        raise TooLargeError(f"links: a network can have at most {MAX_LINKS:,} links, retired ones included")
+
+    if changed:
+        monitor.log("settings", after.model_dump(mode="json", include=changed))
+    if links is not None and links != monitor.state.links.active:
+        monitor.log("set-links", {"links": links})
+
+
+def rename_link(monitor: Monitor, old: str, new: str) -> None:
+    """The link keeps its history and its part of the model, and data under the old name still reaches it.
+
+    A feed may have begun to report under the new name already. That young link then makes way.
+    """
+    links = monitor.state.links
+    if old not in links.columns:
+        raise NotFoundError(f"old: there is no link named {old!r}")
+    if new in links.columns:
+        if old == new or _is_reporting(monitor, old):
+            raise ConflictError(f"new: a link named {new!r} exists, and {old!r} is still reporting beside it")
+        aside = f"{new[:150]} (replaced at entry {monitor.state.position + 1})"
+        monitor.log("rename-link", {"old": new, "new": aside})
+        monitor.log("set-links", {"links": [name for name in links.active if name != aside]})
+    monitor.log("rename-link", {"old": old, "new": new})
+
+
+def add_maintenance(monitor: Monitor, period: Maintenance) -> int:
+    """Returns the period's id. The same period again has the same id, so a client can retry."""
+    periods = monitor.state.profile.maintenance
+    for period_id, existing in periods.items():
+        if existing == period:
+            return period_id
+    if len(periods) >= MAX_MAINTENANCE_PERIODS:
+        raise TooLargeError(
+            f"a network can have {MAX_MAINTENANCE_PERIODS:,} maintenance periods; delete old ones"
+        )
+    monitor.log("add-maintenance", period.model_dump())
+    return monitor.state.position
+
+
+def cancel_maintenance(monitor: Monitor, period_id: int) -> None:
+    if period_id not in monitor.state.profile.maintenance:
+        raise NotFoundError(f"there is no maintenance period {period_id}")
+    monitor.log("cancel-maintenance", {"id": period_id})
+
+
+def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None:
+    """Set the operator's columns of an incident."""
+    which = tables.incidents.c.id == incident_id
+    if monitor.reader.row(tables.incidents, which, columns=["id"]) is None:
+        raise NotFoundError(f"there is no incident {incident_id}")
+    if given:
+        monitor.update(tables.incidents, given, which)
+
+
+def retrain(monitor: Monitor) -> Retrain:
+    detector = monitor.state.detector
+    if detector.pinned:
+        raise ConflictError("the model is pinned by a rollback; release it first")
+    if detector.model is None:
+        raise ConflictError(
+            f"there is too little data to train on: {detector.windows_needed} more windows are needed"
+        )
+    monitor.log("retrain", {})
+    return monitor.state.retrains[-1][0]
+
+
+def roll_back(monitor: Monitor, version: int) -> None:
+    try:
+        monitor.log("rollback", {"version": version})
+    except NotFoundError:
+        raise
+    except ValueError as error:
+        raise ConflictError(f"version: {error}") from error
+
+
+def release(monitor: Monitor) -> None:
+    if monitor.state.detector.pinned:
+        monitor.log("release", {})
+
+
+def _is_reporting(monitor: Monitor, link: str) -> bool:
+    newest = tables.windows.c.time == monitor.state.detector.last_time
+    row = monitor.reader.row(tables.windows, newest, columns=["observed"])
+    width = len(monitor.state.links.columns)
+    return row is not None and bool(observed_matrix([row.observed], width)[0, monitor.positions[link]] >= 0)

@@ -1,0 +1,26 @@
+"""Why an operation on a network is refused. A refusal changes nothing."""
+
+from linklens.ingest.limits import TooLargeError, UnsupportedTypeError
+
+
+class RefusedError(ValueError):
+    """The input breaks a rule."""
+
+
+class NotFoundError(RefusedError):
+    """The network, or a part of it, does not exist."""
+
+
+class ConflictError(RefusedError):
+    """The input contradicts what is stored."""
+
+
+class MalformedError(RefusedError):
+    """The input is not in the format that it claims."""
+
+
+REFUSALS = (RefusedError, TooLargeError, UnsupportedTypeError)
+
+
+def unknown_network(name: str) -> NotFoundError:
+    return NotFoundError(f"there is no network named {name!r}; post a window or put settings to create it")

@@ -1,0 +1,48 @@
+"""The little that follows the wall clock: closing windows that wait for samples, and freeing memory."""
+
+import asyncio
+import logging
+
+from linklens.monitor.errors import NotFoundError
+from linklens.monitor.feed import close_windows
+from linklens.monitor.registry import Registry
+from linklens.store import reader
+from linklens.store.database import StoreUnavailableError
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+# Samples queue up at the sender while the service or its store is down. They get this long to arrive.
+SETTLING_SECONDS = 60.0
+
+
+async def close_due_windows(registry: Registry, name: str) -> None:
+    while await registry.run(name, close_windows):
+        pass
+
+
+async def keep_house(registry: Registry) -> None:
+    """Runs until cancelled."""
+    available_since = registry.clock()
+    while True:
+        await asyncio.sleep(_TICK_SECONDS)
+        registry.forget_idle()
+        try:
+            due = await registry.in_thread(reader.networks_to_close, registry.database, registry.clock())
+            if registry.clock() - max(available_since, registry.database.write_failed_at) > SETTLING_SECONDS:
+                for name in due:
+                    await _close(registry, name)
+        except StoreUnavailableError:
+            available_since = registry.clock()
+
+
+async def _close(registry: Registry, name: str) -> None:
+    try:
+        await close_due_windows(registry, name)
+    except NotFoundError:
+        pass
+    except StoreUnavailableError:
+        raise
+    except Exception:
+        # One network's fault must not stop the clock for the others.
+        logger.exception("closing the waiting windows of %s failed", name)

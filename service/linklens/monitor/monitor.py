@@ -1,0 +1,254 @@
+"""One network in memory, and the rows that an operation on it must store."""
+
+import logging
+import secrets
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import orjson
+from sqlalchemy import Delete, Table, Update, delete, update
+
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.verdicts import Verdicts
+from linklens.monitor import incident_records
+from linklens.monitor.incidents import Incident, IncidentTracker
+from linklens.monitor.model_changes import compare
+from linklens.monitor.profile import Links, Profile
+from linklens.monitor.sample_buffer import SampleBuffer
+from linklens.monitor.settings import NetworkSettings
+from linklens.monitor.state import EntryKind, ModelState, RebuildListener
+from linklens.monitor.summary import Summary
+from linklens.store import arrays, tables
+from linklens.store.changes import UNSTORED, Changes
+from linklens.store.database import Database
+from linklens.store.reader import Condition, NetworkReader, Record
+from linklens.store.upsert import Values
+
+logger = logging.getLogger(__name__)
+
+# A restart replays at most this many windows, whatever the length of the history.
+SNAPSHOT_INTERVAL = 256
+
+
+def _random_id() -> int:
+    return secrets.randbits(63) or 1
+
+
+class Monitor:
+    """An operation runs between `begin` and `finish`, and must refuse before it changes anything.
+
+    A monitor is a cache. If its changes do not reach the store, it is thrown away.
+    """
+
+    def __init__(
+        self, database: Database, name: str, network_id: int | None, on_retrain: Callable[[float], None]
+    ) -> None:
+        self.name = name
+        self.reader = NetworkReader(database, network_id or _random_id())
+        self.revision = UNSTORED
+        self.state = ModelState.empty(self.reader)
+        self.summary = Summary()
+        self.tracker = IncidentTracker()
+        self.samples = SampleBuffer(self.reader)
+        # Whether another process has lately written this network too.
+        self.contended = False
+        # Whether it holds changes that the store did not take.
+        self.stale = False
+        self._on_retrain = on_retrain
+        self._snapshot_position = 0
+        self._snapshot_due = False
+        self._positions: dict[str, int] | None = None
+        self.begin(0.0)
+
+    @property
+    def settings(self) -> NetworkSettings:
+        return self.state.profile.settings
+
+    @property
+    def positions(self) -> dict[str, int]:
+        if self._positions is None:
+            self._positions = self.state.links.positions()
+        return self._positions
+
+    def catch_up(self, row: Record) -> None:
+        """Take in what was stored after this monitor's revision, up to that of the network's `row`."""
+        self.summary = Summary.from_bytes(row.summary)
+        self._catch_up_model(row)
+        self._positions = None
+        current = self.reader.row(tables.incidents, tables.incidents.c.open)
+        self.tracker = IncidentTracker(
+            self.summary.incidents, incident_records.from_row(current) if current else None
+        )
+        self.samples.catch_up(self.settings, self.summary.sample_sequence)
+        self.revision = row.revision
+
+    def begin(self, now: float) -> None:
+        self.now = now
+        self.changes = Changes(self.reader.network_id, self.name, self.revision)
+        self.changed = False
+        self._model_before = self.state.detector.model
+        self._profile_changed = False
+        self.state.history.stored_through(self.state.position)
+
+    def finish(self) -> Changes:
+        changes = self.changes
+        if self.changed:
+            self._store_retrains()
+            self._store_state()
+            self.revision = _random_id()
+            changes.head = {
+                "revision": self.revision,
+                "position": self.state.position,
+                "last_time": self.state.detector.last_time,
+                "close_at": self.samples.deadline,
+                "summary": orjson.dumps(self._summarise()),
+            }
+        self.begin(self.now)
+        return changes
+
+    def put(self, table: Table, row: Values) -> None:
+        self.changed = True
+        self.changes.rows[table].append({"network_id": self.reader.network_id, **row})
+
+    def delete(self, table: Table, *conditions: Condition) -> None:
+        """Delete stored rows. It happens before the rows of this operation are put."""
+        self._execute(delete(table), table, conditions)
+
+    def update(self, table: Table, values: Values, *conditions: Condition) -> None:
+        """Change stored rows. It happens before the rows of this operation are put."""
+        self._execute(update(table).values(values), table, conditions)
+
+    def log(self, kind: EntryKind, body: dict[str, Any], on_rebuilt: RebuildListener | None = None) -> None:
+        """Append an entry to the log and apply it."""
+        self.put(
+            tables.entries, {"position": self.state.position + 1, "kind": kind, "body": orjson.dumps(body)}
+        )
+        self.state.apply(kind, body, on_rebuilt)
+        self._positions = None
+        self._profile_changed = self._snapshot_due = True
+
+    def record(self, times: Integers, values: Floats, imported: bool) -> list[bytes]:
+        """Append windows to the log and score them. Returns their verdicts as JSON."""
+        self.changed = True
+        replies: list[bytes] = []
+        for verdicts in self.state.score(times, values):
+            records = verdicts.to_dicts()
+            first = self.state.position + 1
+            self.state.position += len(records)
+            observed = arrays.observed_blobs(values[len(replies) : len(replies) + len(records)])
+            rows = self.window_rows(verdicts, records, observed, range(first, first + len(records)), imported)
+            self.changes.rows[tables.windows] += rows
+            replies += [row["verdict"] for row in rows]
+            self.summary.windows += len(records)
+            self.summary.alarms += sum(record["alarm"] for record in records)
+            self.summary.late_windows += sum(record["late"] for record in records)
+            for incident in self.tracker.observe(verdicts, records, self.settings):
+                self.put_incident(incident, imported)
+        return replies
+
+    def window_rows(
+        self,
+        verdicts: Verdicts,
+        records: Sequence[dict[str, Any]],
+        observed: Sequence[bytes],
+        positions: Sequence[int],
+        imported: bool,
+    ) -> list[Values]:
+        fitted = arrays.fitted_blobs(verdicts.expected, verdicts.deviation)
+        return [
+            {
+                "network_id": self.reader.network_id,
+                "time": time,
+                "position": positions[row],
+                "imported": imported,
+                "alarm": record["alarm"],
+                "score": record["score"],
+                "verdict": orjson.dumps(record),
+                "fitted": fitted[row],
+                "observed": observed[row],
+            }
+            for row, (time, record) in enumerate(zip(verdicts.time.tolist(), records, strict=True))
+        ]
+
+    def put_incident(self, incident: Incident, imported: bool) -> None:
+        self.put(tables.incidents, incident_records.to_row(incident, self.now, imported))
+
+    def oldest_retained(self) -> int | None:
+        days, newest = self.settings.retention_days, self.state.detector.last_time
+        return None if days is None or newest is None else newest - days * 86_400
+
+    def _execute(self, statement: Delete | Update, table: Table, conditions: Sequence[Condition]) -> None:
+        self.changed = True
+        self.changes.statements.append(
+            statement.where(table.c.network_id == self.reader.network_id, *conditions)
+        )
+
+    def _catch_up_model(self, row: Record) -> None:
+        newer = self.reader.row(tables.snapshots, tables.snapshots.c.position > self.state.position)
+        if newer is not None:
+            self._snapshot_position = newer.position
+            profile = Profile.model_validate_json(row.profile)
+            self.state = ModelState(self.reader, Links.from_bytes(row.links), profile)
+            try:
+                self.state.restore(newer.position, newer.arrays)
+            except (ValueError, KeyError) as error:
+                logger.warning("rebuilding the snapshot of %s from its stored windows: %s", self.name, error)
+                self.state = ModelState.empty(self.reader)
+                self._snapshot_due = True
+        self.state.replay(row.position)
+        detector = self.state.detector
+        if detector.last_version != self.summary.newest_model_version:
+            # Retention has shortened the log, so the replay has made other models than the stored ones.
+            detector.last_version = self.summary.newest_model_version
+            self.summary.needs_rebuild = True
+
+    def _store_retrains(self) -> None:
+        earlier = self._model_before
+        for retrain, seconds in self.state.retrains:
+            self._snapshot_due = True
+            if seconds is not None:
+                self._on_retrain(seconds)
+            if retrain.error:
+                logger.error("retraining %s failed, so its last model stays: %s", self.name, retrain.error)
+                self.summary.retrain_failures += 1
+                self.summary.retrain_error = retrain.error
+            if model := retrain.model:
+                self.summary.retrains += 1
+                self.summary.retrain_error = None
+                changes = earlier and compare(earlier, model).model_dump()
+                summary, earlier = orjson.dumps(model.summary() | {"changes": changes}), model
+                row = {"version": model.version, "summary": summary, "arrays": arrays.pack(model.to_arrays())}
+                self.put(tables.models, row)
+        self.state.retrains.clear()
+
+    def _store_state(self) -> None:
+        state = self.state
+        if self._profile_changed:
+            profile = state.profile.model_dump_json().encode()
+            self.put(tables.profiles, {"links": orjson.dumps(state.links), "profile": profile})
+        if self._snapshot_due or state.position - self._snapshot_position >= SNAPSHOT_INTERVAL:
+            self._snapshot_due, self._snapshot_position = False, state.position
+            snapshot = arrays.pack(state.detector.to_arrays())
+            self.put(tables.snapshots, {"position": state.position, "arrays": snapshot})
+            if (oldest := self.oldest_retained()) is not None:
+                self.delete(tables.windows, tables.windows.c.time < oldest)
+                self.delete(
+                    tables.incidents, tables.incidents.c.last_alarm < oldest, ~tables.incidents.c.open
+                )
+
+    def _summarise(self) -> Summary:
+        summary, detector, settings = self.summary, self.state.detector, self.settings
+        model = detector.model
+        summary.status = detector.status
+        summary.windows_needed = detector.windows_needed
+        summary.first_time = detector.first_time
+        summary.incidents = self.tracker.count
+        summary.model_version = model.version if model else None
+        summary.model_time = model.trained_at if model else None
+        summary.newest_model_version = detector.last_version
+        summary.pinned = detector.pinned
+        summary.next_retrain = detector.next_retrain
+        summary.sample_sequence = self.samples.sequence
+        summary.dropped = self.samples.dropped
+        summary.alpha, summary.window_seconds = settings.alpha, settings.window_seconds
+        return summary

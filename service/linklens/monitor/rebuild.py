@@ -1,0 +1,77 @@
+"""Trains a network anew from all its stored windows, after history was added or changed behind it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linklens.detect.verdicts import Verdicts
+from linklens.monitor.incidents import Incident, IncidentTracker
+from linklens.monitor.monitor import Monitor
+from linklens.store import tables
+from linklens.store.reader import Record, within
+
+_INCIDENTS = tables.incidents.c
+# An operator's work on an incident outlives the import that it came from.
+_DISPOSABLE = _INCIDENTS.imported & _INCIDENTS.mark.is_(None) & _INCIDENTS.acknowledged.is_not(True)
+
+
+def rebuild_if_needed(monitor: Monitor) -> None:
+    """Imported windows get new verdicts and incidents. Live ones keep those that were acted on."""
+    if not monitor.summary.needs_rebuild:
+        return
+    detector = monitor.state.detector
+    pinned = detector.model.version if detector.pinned and detector.model else None
+    rescoring = _Rescoring(monitor)
+    monitor.log(
+        "rebuild", {"newest_version": detector.last_version, "pinned_version": pinned}, rescoring.take
+    )
+    monitor.summary.windows, monitor.summary.alarms = rescoring.windows, rescoring.alarms
+    monitor.summary.needs_rebuild = False
+    _replace_imported_incidents(monitor, list(rescoring.incidents.values()))
+
+
+def forget_imports(monitor: Monitor, start: int | None, end: int | None) -> int:
+    """Delete the imported windows with start <= time < end. Returns their number."""
+    conditions = (tables.windows.c.imported, *within(tables.windows.c.time, start, end))
+    count = len(monitor.reader.rows(tables.windows, *conditions, columns=["time"]))
+    if count:
+        monitor.delete(tables.windows, *conditions)
+        monitor.summary.needs_rebuild = True
+    return count
+
+
+class _Rescoring:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._tracker = IncidentTracker()
+        self.windows = self.alarms = 0
+        self.incidents: dict[int, Incident] = {}
+
+    def take(self, stored: Sequence[Record], verdicts: Verdicts) -> None:
+        monitor = self._monitor
+        records = verdicts.to_dicts()
+        observed, positions = [row.observed for row in stored], [row.position for row in stored]
+        rescored = monitor.window_rows(verdicts, records, observed, positions, imported=True)
+        for old, new in zip(stored, rescored, strict=True):
+            self.windows += 1
+            self.alarms += new["alarm"] if old.imported else old.alarm
+            if old.imported:
+                monitor.put(tables.windows, new)
+        imported_times = {row.time for row in stored if row.imported}
+        for incident in self._tracker.observe(verdicts, records, monitor.settings):
+            if incident.peak.time in imported_times:
+                self.incidents[incident.id] = incident
+
+
+def _replace_imported_incidents(monitor: Monitor, found: list[Incident]) -> None:
+    tracker = monitor.tracker
+    if monitor.reader.row(tables.incidents, _INCIDENTS.open, _DISPOSABLE, columns=["id"]):
+        tracker.close()
+    monitor.delete(tables.incidents, _DISPOSABLE)
+    kept = monitor.reader.rows(tables.incidents, ~_DISPOSABLE, columns=["start", "last_alarm"])
+    starts, ends = np.array(kept, np.int64).reshape(-1, 2).T
+    for incident in found:
+        if not ((starts <= incident.last_alarm) & (ends >= incident.start)).any():
+            tracker.count += 1
+            incident.id, incident.open = tracker.count, False
+            monitor.put_incident(incident, imported=True)

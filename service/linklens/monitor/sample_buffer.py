@@ -1,0 +1,70 @@
+"""The samples of a network's open windows, kept in step with their stored copy."""
+
+from linklens.ingest.assembler import Assembler
+from linklens.ingest.samples import Samples
+from linklens.monitor.settings import NetworkSettings
+from linklens.store import tables
+from linklens.store.reader import NetworkReader
+from linklens.store.upsert import Values
+
+# Loading a network repeats the stored batches, so they are folded into one state now and then.
+_MOST_BATCHES = 1000
+
+
+class SampleBuffer:
+    """Stored as numbered rows: the assembler's state, which has no time, then each batch since."""
+
+    def __init__(self, reader: NetworkReader) -> None:
+        self._reader = reader
+        self._assembler: Assembler | None = None
+        self._batches = 0
+        self.sequence = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return self._assembler is None
+
+    @property
+    def deadline(self) -> float | None:
+        return self._assembler.deadline if self._assembler else None
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        counts = self._assembler.dropped if self._assembler else {}
+        return {str(reason): count for reason, count in counts.items()}
+
+    def assembler(self, settings: NetworkSettings) -> Assembler:
+        if self._assembler is None:
+            self._assembler = Assembler(settings.window_seconds)
+        self._assembler.grace_seconds = settings.grace_seconds
+        return self._assembler
+
+    def is_due(self, settings: NetworkSettings, now: float) -> bool:
+        return not self.is_empty and (self._batches >= _MOST_BATCHES or self.assembler(settings).ready(now))
+
+    def add(self, samples: Samples, settings: NetworkSettings, now: float) -> Values:
+        """Returns the row to store."""
+        self._take(samples, settings, now)
+        self.sequence += 1
+        return {"sequence": self.sequence, "received_at": now, "data": samples.to_bytes()}
+
+    def fold(self, settings: NetworkSettings) -> Values:
+        """The one row that replaces all others."""
+        self._batches = 0
+        self.sequence += 1
+        return {"sequence": self.sequence, "received_at": None, "data": self.assembler(settings).to_bytes()}
+
+    def catch_up(self, settings: NetworkSettings, through: int) -> None:
+        if through == self.sequence:
+            return
+        column = tables.samples.c.sequence
+        for row in self._reader.rows(tables.samples, column > self.sequence, column <= through, order=column):
+            if row.received_at is None:
+                self._assembler, self._batches = Assembler.from_bytes(row.data), 0
+            else:
+                self._take(Samples.from_bytes(row.data), settings, row.received_at)
+        self.sequence = through
+
+    def _take(self, samples: Samples, settings: NetworkSettings, now: float) -> None:
+        self.assembler(settings).add(samples, now)
+        self._batches += 1

@@ -1,0 +1,115 @@
+"""What an operator can set for one network."""
+
+import re
+from dataclasses import fields
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from linklens.detect.routing import Routing
+from linklens.detect.settings import (
+    ComponentRule,
+    DetectorSettings,
+    HashFamily,
+    LimitRule,
+    Method,
+    Retraining,
+)
+from linklens.ingest.selection import Selection
+from linklens.monitor.times import Time
+
+Text = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+Name = Annotated[Text, StringConstraints(min_length=1)]
+Whole = Annotated[int, Field(strict=True)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+
+# Retention must not cut into the weeks that a retrain reads.
+SHORTEST_RETENTION_DAYS = 60
+NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_DETECTOR = DetectorSettings()
+
+
+class NetworkSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: Method = _DETECTOR.method
+    alpha: Number = Field(default=_DETECTOR.alpha, description="The share of calm windows that may alarm.")
+    window_seconds: Whole = Field(default=_DETECTOR.window_seconds, description="Fixed once there is data.")
+    components: Whole | ComponentRule = Field(
+        default=_DETECTOR.components, description="k, or a rule to choose it."
+    )
+    variance_share: Number = _DETECTOR.variance_share
+    limit: LimitRule = _DETECTOR.limit
+    retraining: Retraining = _DETECTOR.retraining
+    hash_family: HashFamily = _DETECTOR.hash_family
+    seed: Whole = _DETECTOR.seed
+    routing: dict[Name, dict[Name, Number] | list[Name]] | None = Field(
+        default=None, description="For each flow, the links that it crosses, or its share on each of them."
+    )
+    unit: Annotated[Text, StringConstraints(max_length=20)] | None = Field(
+        default=None, description="The unit of the values, such as bit/s. It only serves for display."
+    )
+    minimum_size: Number = Field(default=0.0, ge=0, description="Smaller changes make no incident.")
+    direction: Literal["both", "rise", "drop"] = Field(
+        default="both", description="The changes that make incidents."
+    )
+    selection: Selection = Field(
+        default=Selection(), description="The series of a sample feed that are links."
+    )
+    grace_seconds: Whole | None = Field(
+        default=None, ge=0, le=86_400, description="How long a window waits for samples that are late."
+    )
+    retention_days: Whole | None = Field(
+        default=None,
+        ge=SHORTEST_RETENTION_DAYS,
+        le=36_500,
+        description="Older windows and incidents are deleted.",
+    )
+
+    @model_validator(mode="after")
+    def _suit_the_detector(self) -> Self:
+        self.for_detector()
+        return self
+
+    def for_detector(self) -> DetectorSettings:
+        return DetectorSettings(
+            **{field.name: getattr(self, field.name) for field in fields(DetectorSettings)}
+        )
+
+    def routing_matrix(self) -> Routing | None:
+        if not self.routing:
+            return None
+        return Routing({flow: shares_of(path) for flow, path in self.routing.items()})
+
+
+def shares_of(path: dict[str, float] | list[str]) -> dict[str, float]:
+    return path if isinstance(path, dict) else dict.fromkeys(path, 1.0)
+
+
+class Maintenance(BaseModel):
+    """A period of planned work, from `start` up to but not including `end`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    start: Time
+    end: Time
+    mute: bool = Field(default=True, strict=True, description="Incidents in the period page nobody.")
+    exclude: bool = Field(
+        default=True, strict=True, description="The detector does not learn from the period."
+    )
+    note: Text = ""
+
+    @model_validator(mode="after")
+    def _run_forward(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError("end must be after start")
+        return self
+
+
+def network_name(name: str) -> str:
+    """Names go into paths, labels and commands, so they are kept plain."""
+    if not NETWORK_NAME.fullmatch(name):
+        raise ValueError(
+            "must be 1 to 64 letters, digits, dots, dashes or underscores, the first a letter or digit"
+        )
+    return name

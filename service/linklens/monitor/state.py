@@ -1,0 +1,204 @@
+"""A network's links, settings and detector, as a function of its log.
+
+Live operations and the replay after a restart both go through `apply` and `score`, so they cannot differ.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+import numpy as np
+import orjson
+
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.detector import Detector
+from linklens.detect.model import Model
+from linklens.detect.verdicts import Retrain, Verdicts
+from linklens.monitor.errors import NotFoundError
+from linklens.monitor.history import StoredHistory
+from linklens.monitor.profile import Links, Profile
+from linklens.monitor.settings import Maintenance
+from linklens.store import arrays, tables
+from linklens.store.reader import NetworkReader, Record
+
+EntryKind = Literal[
+    "settings",
+    "add-links",
+    "set-links",
+    "rename-link",
+    "add-maintenance",
+    "cancel-maintenance",
+    "retrain",
+    "rollback",
+    "release",
+    "rebuild",
+]
+# A later rebuild undoes these, so a replay skips them.
+_MODEL_ENTRIES = ("retrain", "rollback", "release", "rebuild")
+
+RebuildListener = Callable[[Sequence[Record], Verdicts], None]
+
+
+class ModelState:
+    def __init__(self, reader: NetworkReader, links: Links, profile: Profile) -> None:
+        self.reader = reader
+        self.links = links
+        self.profile = profile
+        self.position = 0
+        self.history = StoredHistory(reader, links, profile)
+        self.detector = self._new_detector()
+        # Retrains that the owner has yet to store, with their durations where known.
+        self.retrains: list[tuple[Retrain, float | None]] = []
+
+    @classmethod
+    def empty(cls, reader: NetworkReader) -> Self:
+        return cls(reader, Links(), Profile())
+
+    def restore(self, position: int, snapshot: bytes) -> None:
+        settings = self.profile.settings
+        self.detector = Detector.from_arrays(
+            arrays.unpack(snapshot),
+            settings.for_detector(),
+            routing=settings.routing_matrix(),
+            history=self.history,
+        )
+        self.position = position
+
+    def replay(self, through: int) -> None:
+        """Apply the stored log from here up to a position."""
+        column = tables.entries.c.position
+        entries = self.reader.rows(tables.entries, column > self.position, column <= through, order=column)
+        rebuilt_at = max((entry.position for entry in entries if entry.kind == "rebuild"), default=0)
+        for entry in entries:
+            if entry.position > rebuilt_at:
+                self._replay_windows(entry.position - 1)
+            self._skip_to(entry.position - 1)
+            if entry.position >= rebuilt_at or entry.kind not in _MODEL_ENTRIES:
+                self.apply(entry.kind, orjson.loads(entry.body))
+        self._replay_windows(through)
+
+    def score(self, times: Integers, values: Floats) -> Iterator[Verdicts]:
+        """Score windows in the order given, in stretches that end where a retrain falls due."""
+        while len(times):
+            due = self.detector.next_retrain
+            if due is not None and times[0] >= due:
+                self._timed(self.detector.retrain_if_due, int(times[0]))
+                due = self.detector.next_retrain
+            count = len(times)
+            if count > 1 and due is not None and times.max() >= due:
+                count = max(1, int(np.argmax(times >= due)))
+            verdicts = self.detector.process(
+                times[:count], values[:count], self.profile.learnable(times[:count])
+            )
+            self.retrains += [(retrain, None) for retrain in verdicts.retrains]
+            yield verdicts
+            times, values = times[count:], values[count:]
+
+    def apply(self, kind: EntryKind, body: dict[str, Any], on_rebuilt: RebuildListener | None = None) -> None:
+        self.position += 1
+        match kind:
+            case "settings":
+                self.profile.update_settings(body)
+                self._configure()
+            case "add-links":
+                self._activate(body["links"])
+            case "set-links":
+                self._set_links(body["links"])
+            case "rename-link":
+                self._rename_link(body["old"], body["new"])
+            case "add-maintenance":
+                self.profile.maintenance[self.position] = Maintenance.model_validate(body)
+            case "cancel-maintenance":
+                del self.profile.maintenance[body["id"]]
+            case "retrain":
+                self._timed(self.detector.retrain)
+            case "rollback":
+                self.detector.pin(self.stored_model(body["version"]))
+            case "release":
+                self.detector.release()
+            case "rebuild":
+                self._rebuild(body["newest_version"], body["pinned_version"], on_rebuilt)
+
+    def stored_model(self, version: int) -> Model:
+        row = self.reader.row(tables.models, tables.models.c.version == version, columns=["arrays"])
+        if row is None:
+            raise NotFoundError(f"version: there is no model {version}")
+        return Model.from_arrays(arrays.unpack(row.arrays))
+
+    def _new_detector(self) -> Detector:
+        settings = self.profile.settings
+        return Detector(
+            self.links.columns,
+            settings.for_detector(),
+            routing=settings.routing_matrix(),
+            history=self.history,
+        )
+
+    def _configure(self) -> None:
+        if self.detector.first_time is None:
+            self._start_afresh(self.detector.last_version)
+        else:
+            settings = self.profile.settings
+            self.detector.configure(settings.for_detector(), settings.routing_matrix())
+
+    def _start_afresh(self, newest_version: int) -> None:
+        self.detector = self._new_detector()
+        self.detector.last_version = newest_version
+        self._retire(self.links.retired())
+
+    def _activate(self, names: list[str]) -> None:
+        if new := self.links.activate(names):
+            self.detector.add_links(new)
+
+    def _set_links(self, names: list[str]) -> None:
+        before, self.links.active = self.links.active, []
+        self._activate(names)
+        self._retire(sorted(set(before) - set(names)))
+
+    def _retire(self, names: list[str]) -> None:
+        for name in names:
+            self.detector.retire_link(name)
+
+    def _rename_link(self, old: str, new: str) -> None:
+        self.links.rename(old, new)
+        self.detector.rename_link(old, new)
+        self.profile.rename_in_routing(old, new)
+        self._configure()
+
+    def _rebuild(
+        self, newest_version: int, pinned_version: int | None, listener: RebuildListener | None
+    ) -> None:
+        self._start_afresh(newest_version)
+        for page in self.history.pages(self.history.is_stored(), by="time"):
+            done = 0
+            for verdicts in self.score(*self.history.arrays(page)):
+                if listener:
+                    listener(page[done : done + len(verdicts)], verdicts)
+                done += len(verdicts)
+            self.history.stored_through(self.position - 1)
+        self._retire(self.links.retired())
+        if pinned_version is not None:
+            # If the pinned model knows none of today's links, the rebuilt one is all there is.
+            with suppress(ValueError):
+                self.detector.pin(self.stored_model(pinned_version))
+
+    def _replay_windows(self, through: int) -> None:
+        column = tables.windows.c.position
+        self._skip_to(self.position)
+        if through > self.position:
+            for page in self.history.pages(column > self.position, column <= through, by="position"):
+                for _ in self.score(*self.history.arrays(page)):
+                    self.retrains.clear()
+                self._skip_to(page[-1].position)
+        self._skip_to(through)
+        self.retrains.clear()
+
+    def _skip_to(self, position: int) -> None:
+        self.position = position
+        self.history.stored_through(position)
+
+    def _timed(self, retrain: Callable[..., Retrain | None], *arguments: int) -> None:
+        started = time.perf_counter()
+        if (outcome := retrain(*arguments)) is not None:
+            self.retrains.append((outcome, time.perf_counter() - started))

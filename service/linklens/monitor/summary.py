@@ -1,0 +1,40 @@
+"""A network's counts and state in brief. Every commit stores it, so that any replica can report it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import orjson
+
+Status = Literal["warming", "provisional", "scored"]
+
+
+@dataclass(slots=True)
+class Summary:
+    status: Status = "warming"
+    windows_needed: int | None = None
+    first_time: int | None = None
+    # The wall time at which data last came.
+    received_at: float | None = None
+    windows: int = 0
+    late_windows: int = 0
+    alarms: int = 0
+    incidents: int = 0
+    model_version: int | None = None
+    model_time: int | None = None
+    newest_model_version: int = 0
+    pinned: bool = False
+    next_retrain: int | None = None
+    retrains: int = 0
+    retrain_failures: int = 0
+    retrain_error: str | None = None
+    # Set when windows were stored behind the model's back. The next window on time rebuilds it first.
+    needs_rebuild: bool = False
+    sample_sequence: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    # Copied from the settings, which a scrape would otherwise have to parse for every network.
+    alpha: float = 0.0
+    window_seconds: int = 0
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**orjson.loads(data))
