@@ -1,0 +1,92 @@
+"""Decides who may make a request."""
+
+import asyncio
+import base64
+import binascii
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+
+from linklens.store import tokens
+from linklens.store.database import Database
+from linklens.store.tokens import Grant, Scope
+
+# A new or revoked token takes effect this soon, on every replica, without a query for each request.
+_FRESH_SECONDS = 0.25
+_LOCAL_OPERATOR = Grant("", "admin")
+
+
+class Gate:
+    """With tokens in the database, every request needs one. Without, only programs on this machine get in."""
+
+    def __init__(self, database: Database, loopback_only: bool) -> None:
+        self._database = database
+        self._loopback_only = loopback_only
+        self._grants: dict[str, Grant] = {}
+        self._fresh_until = 0.0
+        self._loading: asyncio.Task[None] | None = None
+
+    async def admit(self, headers: Headers, scope: Scope, network: str | None) -> Grant:
+        if time.monotonic() > self._fresh_until:
+            if self._loading is None or self._loading.done():
+                self._loading = asyncio.create_task(self._load())
+            await asyncio.shield(self._loading)
+        if not self._grants and self._loopback_only:
+            _require_local(headers)
+            return _LOCAL_OPERATOR
+        grant = self._grants.get(tokens.digest(_secret(headers.get("authorization", ""))))
+        if grant is None:
+            raise HTTPException(
+                401,
+                "a valid token is needed (Authorization: Bearer TOKEN); `linklens token create` makes one",
+                {"WWW-Authenticate": "Bearer"},
+            )
+        if not grant.includes(scope):
+            raise HTTPException(403, f"this needs the scope {scope}, but the token has {grant.scope}")
+        if network is not None and grant.network not in (None, network):
+            raise HTTPException(403, f"the token is only for the network {grant.network!r}")
+        return grant
+
+    async def _load(self) -> None:
+        self._grants = await run_in_threadpool(tokens.grants_by_digest, self._database)
+        self._fresh_until = time.monotonic() + _FRESH_SECONDS
+
+
+def is_loopback(host: str) -> bool:
+    if host in ("127.0.0.1", "localhost"):
+        return True
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _require_local(headers: Headers) -> None:
+    """Any web page can make the operator's browser call loopback, and a proxy can relay anyone."""
+    host, origin = headers.get("host", ""), headers.get("origin")
+    try:
+        # A page can point its own domain at loopback, but the Host header then gives it away.
+        named_locally = is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        named_locally = False
+    if not named_locally or "x-forwarded-for" in headers or "forwarded" in headers:
+        raise HTTPException(
+            403, "without tokens, the service only answers as localhost; `linklens token create` makes one"
+        )
+    if origin not in (None, f"http://{host}") or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise HTTPException(403, "requests from other web pages are refused")
+
+
+def _secret(authorization: str) -> str:
+    """Prometheus says Bearer. Telegraf's InfluxDB outputs say Token, or send it as the password."""
+    scheme, _, credentials = authorization.strip().partition(" ")
+    if scheme.lower() != "basic":
+        return credentials.strip() if scheme.lower() in ("bearer", "token") else ""
+    try:
+        return base64.b64decode(credentials).partition(b":")[2].decode()
+    except (binascii.Error, ValueError):
+        return ""

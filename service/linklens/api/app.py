@@ -1,0 +1,74 @@
+"""Puts the application together."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from linklens.api.access import Gate
+from linklens.api.routes import feeds, health, imports, incidents, models, networks, windows
+from linklens.api.service import Service
+from linklens.detect import detector
+from linklens.ingest import assembler
+from linklens.monitor.housekeeping import keep_house
+from linklens.store.database import Database
+
+# Requests are matched in this order, so the busiest routes come first.
+_ROUTERS = (
+    windows.router,
+    feeds.router,
+    networks.router,
+    incidents.router,
+    models.router,
+    imports.router,
+    health.router,
+    health.public_router,
+)
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return document
+
+
+def create_app(
+    database: Database, *, loopback_only: bool = True, clock: Callable[[], float] = time.time
+) -> FastAPI:
+    """`loopback_only` promises that only this machine can connect, which alone permits use without tokens."""
+    service = Service(database, Gate(database, loopback_only), clock)
+    app = _Application(
+        title="linklens",
+        summary="Streaming anomaly detection for the traffic on all links of a network.",
+        version=version("linklens"),
+        lifespan=_lifespan,
+        redoc_url=None,
+    )
+    app.state.service = service
+    for router in _ROUTERS:
+        app.include_router(router)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    loading = asyncio.create_task(service.registry.in_thread(_load_kernels, service))
+    housekeeping = asyncio.create_task(keep_house(service.registry))
+    yield
+    housekeeping.cancel()
+    with suppress(asyncio.CancelledError):
+        await housekeeping
+    await loading
+    await service.registry.close()
+
+
+def _load_kernels(service: Service) -> None:
+    detector.warm_up()
+    assembler.warm_up()
+    service.kernels_loaded = True

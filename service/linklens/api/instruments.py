@@ -1,0 +1,30 @@
+"""The metrics of this process alone. Those of the networks come from the store, in `metrics`."""
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+
+
+class Instruments:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.request_seconds = Histogram(
+            "linklens_request_duration_seconds",
+            "Time taken to answer a request.",
+            ["method", "route"],
+            buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30),
+            registry=self.registry,
+        )
+        self.retrain_seconds = Histogram(
+            "linklens_retrain_duration_seconds",
+            "Time taken to fit a model, including reading its windows.",
+            buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+            registry=self.registry,
+        )
+        self.failures = Counter(
+            "linklens_request_failures",
+            "Requests that were answered with an error.",
+            ["status"],
+            registry=self.registry,
+        )
+        # By network name. Only known networks are counted, so that a client cannot mint labels.
+        self.refusals: dict[str, int] = {}

@@ -1,0 +1,108 @@
+"""Incidents, and the maintenance periods that mute them."""
+
+from typing import Annotated, Any
+
+from fastapi import Body, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from linklens.api.guarded_route import guarded_router, needs
+from linklens.api.parameters import Identifier, NetworkName, Page, TimeSpan, next_page
+from linklens.api.service import service_of, view_of
+from linklens.monitor import administration, incident_records
+from linklens.monitor.incident_records import IncidentReport, Mark
+from linklens.monitor.settings import Maintenance
+from linklens.store import tables
+
+router = guarded_router("Incidents")
+
+_MAINTENANCE_EXAMPLE = {
+    "start": "2004-07-04T02:00:00Z",
+    "end": "2004-07-04T04:00:00Z",
+    "note": "line card swap",
+}
+
+
+class IncidentPage(Page):
+    incidents: list[IncidentReport]
+
+
+class Review(BaseModel):
+    """What is left out stays as it is. A null mark removes the mark."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    acknowledged: bool = Field(False, strict=True)
+    mark: Mark | None = None
+
+
+class MaintenancePeriod(Maintenance):
+    id: int
+
+
+class MaintenanceList(BaseModel):
+    maintenance: list[MaintenancePeriod]
+
+
+@router.get("/v1/networks/{name}/incidents")
+def list_incidents(
+    request: Request,
+    name: NetworkName,
+    span: TimeSpan,
+    is_open: Annotated[
+        bool | None, Query(alias="open", description="Only the open one, or only closed ones.")
+    ] = None,
+) -> IncidentPage:
+    """Incidents, by their start."""
+    view, columns = view_of(request, name), tables.incidents.c
+    rows, following = view.page(columns.start, span, *(() if is_open is None else (columns.open == is_open,)))
+    reports = [incident_records.report(row, view.profile) for row in rows]
+    return IncidentPage(incidents=reports, next=next_page(request, following))
+
+
+@router.get("/v1/networks/{name}/incidents/{incident}")
+def get_incident(request: Request, name: NetworkName, incident: Identifier) -> IncidentReport:
+    """One incident."""
+    return view_of(request, name).incident(incident)
+
+
+@router.patch("/v1/networks/{name}/incidents/{incident}", openapi_extra=needs("write"))
+async def review_incident(
+    request: Request,
+    name: NetworkName,
+    incident: Identifier,
+    review: Annotated[Review, Body(examples=[{"acknowledged": True, "mark": "benign"}])],
+) -> IncidentReport:
+    """Acknowledge an incident, or mark it as real or benign."""
+    given: dict[str, Any] = review.model_dump(exclude_unset=True)
+    await service_of(request).registry.run(
+        name, lambda monitor: administration.review(monitor, incident, given)
+    )
+    return await run_in_threadpool(get_incident, request, name, incident)
+
+
+@router.get("/v1/networks/{name}/maintenance")
+def list_maintenance(request: Request, name: NetworkName) -> MaintenanceList:
+    """The maintenance periods, past and planned."""
+    periods = view_of(request, name).profile.maintenance
+    return MaintenanceList(
+        maintenance=[MaintenancePeriod(id=key, **dict(each)) for key, each in periods.items()]
+    )
+
+
+@router.post("/v1/networks/{name}/maintenance", status_code=201, openapi_extra=needs("write"))
+async def add_maintenance(
+    request: Request, name: NetworkName, period: Annotated[Maintenance, Body(examples=[_MAINTENANCE_EXAMPLE])]
+) -> MaintenancePeriod:
+    """Add a period. One in the past mutes its incidents at once, and is left out of the next retrain."""
+    registry = service_of(request).registry
+    period_id = await registry.run(name, lambda monitor: administration.add_maintenance(monitor, period))
+    return MaintenancePeriod(id=period_id, **dict(period))
+
+
+@router.delete("/v1/networks/{name}/maintenance/{period}", status_code=204, openapi_extra=needs("write"))
+async def delete_maintenance(request: Request, name: NetworkName, period: Identifier) -> None:
+    """Delete a period."""
+    await service_of(request).registry.run(
+        name, lambda monitor: administration.cancel_maintenance(monitor, period)
+    )

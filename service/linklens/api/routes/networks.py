@@ -1,0 +1,154 @@
+"""Networks, their settings and their links."""
+
+from typing import Annotated, Any, Self
+
+from fastapi import Body, Query, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from starlette.concurrency import run_in_threadpool
+
+from linklens.api.guarded_route import grant_of, guarded_router
+from linklens.api.parameters import Limit, NetworkName, Page, with_query
+from linklens.api.service import service_of, view_of
+from linklens.api.submissions import LinkNames
+from linklens.detect.routing import Routing
+from linklens.ingest.limits import MAX_LINKS
+from linklens.monitor import administration
+from linklens.monitor.errors import RefusedError
+from linklens.monitor.settings import Name, NetworkSettings, Number, Text
+from linklens.monitor.summary import Status
+from linklens.monitor.views import NetworkState, NetworkView
+from linklens.store import reader, tables
+
+router = guarded_router("Networks")
+
+
+class Edge(BaseModel):
+    """One direction of a link between two routers."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    weight: Number = Field(gt=0, description="The IGP weight.")
+    link: Name | None = Field(None, description="Default: FROM:TO.")
+
+
+class SettingsChange(NetworkSettings):
+    """Settings that are left out keep their values."""
+
+    links: LinkNames | None = Field(None, description="In the order of posted arrays. Others are retired.")
+    topology: list[Edge] | None = Field(
+        None, max_length=MAX_LINKS, fail_fast=True, description="Sets `routing` to its shortest paths."
+    )
+    # Ignored, so that the reply to a GET can be edited and sent back.
+    name: SkipJsonSchema[Any] = None
+    status: SkipJsonSchema[Any] = None
+    state: SkipJsonSchema[Any] = None
+
+    @model_validator(mode="after")
+    def _route_one_way(self) -> Self:
+        if self.topology and self.routing:
+            raise ValueError("routing and topology cannot both be given")
+        return self
+
+    def given(self) -> dict[str, Any]:
+        given = {
+            name: getattr(self, name) for name in self.model_fields_set & NetworkSettings.model_fields.keys()
+        }
+        if self.topology:
+            edges = (
+                (e.source, e.target, e.weight, e.link or f"{e.source}:{e.target}") for e in self.topology
+            )
+            try:
+                given["routing"] = Routing.from_topology(edges).shares
+                NetworkSettings(routing=given["routing"])
+            except ValidationError:
+                raise RefusedError("topology: the names of two routers must together fit in a name") from None
+            except ValueError as error:
+                raise RefusedError(str(error)) from error
+        return given
+
+
+class NetworkBrief(BaseModel):
+    name: str
+    status: Status
+    state: NetworkState
+
+
+class Network(NetworkSettings, NetworkBrief):
+    links: list[str]
+
+
+class NetworkPage(Page):
+    networks: list[NetworkBrief]
+
+
+class Renaming(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    old: Name
+    new: Name
+
+
+@router.get("/v1/networks")
+def list_networks(
+    request: Request, start: Annotated[Text, Query(description="From this name on.")] = "", limit: Limit = 100
+) -> NetworkPage:
+    """The networks that the token may read, by name."""
+    database, column = service_of(request).database, tables.networks.c.name
+    visible = reader.named(grant_of(request).network)
+    rows = reader.networks_with_latest_window(database, column >= start, *visible, limit=limit + 1)
+    views = [NetworkView(database, row) for row in rows[:limit]]
+    return NetworkPage(
+        networks=[
+            NetworkBrief(name=view.name, status=view.summary.status, state=view.state()) for view in views
+        ],
+        next=with_query(request, {"start": rows[-1].name}) if len(rows) > limit else None,
+    )
+
+
+@router.get("/v1/networks/{name}")
+def get_network(request: Request, name: NetworkName) -> Network:
+    """The settings and the status."""
+    view = view_of(request, name)
+    settings = dict(view.profile.settings)
+    return Network(
+        name=name, status=view.summary.status, state=view.state(), links=view.links.active, **settings
+    )
+
+
+@router.put("/v1/networks/{name}")
+async def put_network(
+    request: Request,
+    name: NetworkName,
+    change: Annotated[
+        SettingsChange, Body(examples=[{"method": "adaptive", "alpha": 0.005, "unit": "bit/s"}])
+    ],
+) -> Network:
+    """Create a network, or change some of its settings."""
+    given = await run_in_threadpool(change.given)
+    await service_of(request).registry.run(
+        name, lambda monitor: administration.configure(monitor, given, change.links), create=True
+    )
+    return await run_in_threadpool(get_network, request, name)
+
+
+@router.delete("/v1/networks/{name}", status_code=204)
+async def delete_network(request: Request, name: NetworkName) -> None:
+    """Delete a network with all its windows, models and incidents."""
+    service = service_of(request)
+    await service.registry.delete(name)
+    service.instruments.refusals.pop(name, None)
+
+
+@router.post("/v1/networks/{name}/links/rename", status_code=204)
+async def rename_link(
+    request: Request,
+    name: NetworkName,
+    renaming: Annotated[Renaming, Body(examples=[{"old": "CHINng:NYCMng", "new": "Chicago to New York"}])],
+) -> None:
+    """Rename a link. It keeps its history and model, and data under the old name still reaches it."""
+    await service_of(request).registry.run(
+        name, lambda monitor: administration.rename_link(monitor, renaming.old, renaming.new)
+    )

@@ -1,0 +1,120 @@
+"""Windows in, verdicts out."""
+
+from typing import Annotated
+
+import orjson
+from fastapi import Body, Path, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from linklens.api.guarded_route import guarded_router, needs
+from linklens.api.parameters import NetworkName, Page, TimeSpan, next_page
+from linklens.api.service import service_of, view_of
+from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submission
+from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_response, verdict_list
+from linklens.monitor import windows
+from linklens.monitor.times import Time, iso
+from linklens.store import tables
+from linklens.store.arrays import fitted_matrices
+
+router = guarded_router("Windows")
+
+# Pages of a wide network hold fewer windows, so that a reply stays at a few megabytes.
+_MOST_VALUES_PER_PAGE = 250_000
+_WINDOWS = tables.windows.c
+
+WindowTime = Annotated[Time, Path(examples=["2004-07-03T10:20:00Z"])]
+
+
+class StoredWindow(BaseModel):
+    time: Time
+    values: list[float | None]
+    expected: list[float | None]
+    deviations: list[float | None] = Field(description="Signed, in units of each link's usual residual.")
+    verdict: Verdict
+
+
+class WindowPage(Page):
+    links: list[str] = Field(description="Every link that the network has had, in the order of the arrays.")
+    windows: list[StoredWindow]
+
+
+class Neighbour(BaseModel):
+    time: Time
+    distance: float = Field(description="The root mean square over the links, in their usual spreads.")
+
+
+class SimilarWindows(BaseModel):
+    time: Time
+    windows: list[Neighbour]
+    density: float | None = Field(description="The mean Gaussian kernel over the earlier windows, 0 to 1.")
+    bandwidth: float | None
+    compared: int = Field(description="The number of earlier windows.")
+
+
+@router.post(
+    "/v1/networks/{name}/windows", response_model=Verdict | VerdictList, openapi_extra=needs("write")
+)
+async def post_windows(
+    request: Request,
+    name: NetworkName,
+    submission: Annotated[
+        Submission, Body(openapi_examples={"window": WINDOW_EXAMPLE, "batch": BATCH_EXAMPLE})
+    ],
+) -> Response:
+    """Score one window, or a batch that is accepted or refused whole. The first call creates the network.
+
+    The same window again returns its stored verdict. With other values it is a 409.
+    """
+    service, blocks = service_of(request), submission.blocks()
+    verdicts = await service.registry.run(
+        name,
+        lambda monitor: windows.accept(monitor, blocks),
+        create=True,
+        quick=lambda monitor: service.kernels_loaded and windows.is_quick(monitor, blocks),
+    )
+    return verdict_list(verdicts) if isinstance(submission, Batch) else json_response(verdicts[0])
+
+
+@router.get("/v1/networks/{name}/windows", response_model=WindowPage)
+def get_windows(request: Request, name: NetworkName, span: TimeSpan) -> Response:
+    """Stored windows, with what the model expected on every link."""
+    view = view_of(request, name)
+    width = len(view.links.columns)
+    span.limit = min(span.limit, _MOST_VALUES_PER_PAGE // max(1, width))
+    rows, following = view.page(_WINDOWS.time, span)
+    expected, deviations = (part.copy() for part in fitted_matrices([row.fitted for row in rows], width))
+    found = [
+        {
+            "time": iso(row.time),
+            "values": values,
+            "expected": expected[index],
+            "deviations": deviations[index],
+            "verdict": orjson.Fragment(row.verdict),
+        }
+        for index, (row, values) in enumerate(zip(rows, view.observed(rows), strict=True))
+    ]
+    page = {"links": view.links.columns, "windows": found, "next": next_page(request, following)}
+    return json_response(orjson.dumps(page, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+@router.get("/v1/networks/{name}/verdicts", response_model=VerdictPage)
+def get_verdicts(
+    request: Request,
+    name: NetworkName,
+    span: TimeSpan,
+    alarm: Annotated[bool | None, Query(description="Only alarms, or only calm windows.")] = None,
+) -> Response:
+    """Stored verdicts, by time."""
+    conditions = () if alarm is None else (_WINDOWS.alarm == alarm,)
+    rows, following = view_of(request, name).page(
+        _WINDOWS.time, span, *conditions, columns=["time", "verdict"]
+    )
+    return verdict_list((row.verdict for row in rows), next=next_page(request, following))
+
+
+@router.get("/v1/networks/{name}/windows/{time}/similar")
+def get_similar_windows(
+    request: Request, name: NetworkName, time: WindowTime, count: Annotated[int, Query(ge=1, le=100)] = 5
+) -> SimilarWindows:
+    """The earlier windows that are most like this one, and its kernel density among them."""
+    return SimilarWindows.model_validate(view_of(request, name).similar_windows(time, count))

@@ -1,0 +1,52 @@
+"""Runs the application on uvicorn."""
+
+import socket
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from linklens.api.access import is_loopback
+from linklens.api.app import create_app
+from linklens.store import tokens
+from linklens.store.database import Database
+
+# Longer than a retrain of the widest network, and shorter than the compose file's grace period.
+_SHUTDOWN_SECONDS = 50
+
+
+def listen(database: Database, host: str, port: int) -> socket.socket:
+    if not is_loopback(host) and not tokens.grants_by_digest(database):
+        raise ValueError(
+            f"host: without tokens the service listens on loopback only, got {host!r}. "
+            "Make one with `linklens token create`, or give --token-file."
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise OSError(
+            f"cannot listen on {host} port {port}: {error.strerror}; --port chooses another"
+        ) from error
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def make_server(database: Database, listener: socket.socket) -> uvicorn.Server:
+    """Start it with `run([listener])`."""
+    # A retrain must leave cores for the other networks, and its sums must not depend on the machine.
+    threadpool_limits(1)
+    app = create_app(database, loopback_only=is_loopback(listener.getsockname()[0]))
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    return uvicorn.Server(config)

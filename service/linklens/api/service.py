@@ -1,0 +1,34 @@
+"""What the routes of one application share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fastapi import Request
+
+from linklens.api.access import Gate
+from linklens.api.instruments import Instruments
+from linklens.monitor.registry import Registry
+from linklens.monitor.views import NetworkView
+from linklens.store.database import Database
+
+
+@dataclass
+class Service:
+    database: Database
+    gate: Gate
+    clock: Callable[[], float]
+    instruments: Instruments = field(default_factory=Instruments)
+    # Compiling takes seconds after an install, and must not happen on the event loop.
+    kernels_loaded: bool = False
+
+    def __post_init__(self) -> None:
+        self.registry = Registry(self.database, self.instruments.retrain_seconds.observe, self.clock)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def view_of(request: Request, name: str) -> NetworkView:
+    return NetworkView.find(service_of(request).database, name)

@@ -1,0 +1,104 @@
+"""The windows that a client posts."""
+
+from collections import Counter
+from itertools import groupby
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi.openapi.models import Example
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+
+from linklens.api.errors import BATCH, BY_NAME, IN_ORDER, ONE_WINDOW
+from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
+from linklens.monitor.arrangement import Block
+from linklens.monitor.errors import RefusedError
+from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
+from linklens.monitor.settings import Name
+from linklens.monitor.times import Time
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError(f"must not repeat a name, but {Counter(names).most_common(1)[0][0]!r} comes twice")
+    return names
+
+
+Value = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=MAX_VALUE)] | None
+# Failing fast keeps a body full of bad values from costing more than a good one.
+_PER_LINK = Field(min_length=1, max_length=MAX_LINKS, fail_fast=True)
+LinkNames = Annotated[list[Name], Field(max_length=MAX_LINKS, fail_fast=True), AfterValidator(_distinct)]
+Values = Annotated[
+    Annotated[dict[Name, Value], _PER_LINK, Tag(BY_NAME)] | Annotated[list[Value], _PER_LINK, Tag(IN_ORDER)],
+    Discriminator(lambda given: BY_NAME if isinstance(given, dict) else IN_ORDER),
+]
+
+
+class Window(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    time: Time = Field(description="The window's start, rounded down to the grid of `window_seconds`.")
+    values: Values = Field(description="By link name, or in the order of `links`. Null is a missing value.")
+
+    def names(self) -> tuple[str, ...] | int:
+        """The names of the values, or else their number."""
+        return tuple(self.values) if isinstance(self.values, dict) else len(self.values)
+
+    def numbers(self) -> list[float | None]:
+        return list(self.values.values()) if isinstance(self.values, dict) else self.values
+
+
+class NamedWindow(Window):
+    links: LinkNames | None = Field(None, description="The names for an array. Default: the network's links.")
+
+    def blocks(self) -> list[Block]:
+        return [_block([self], self.names(), self.links, "values")]
+
+
+class Batch(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    links: LinkNames | None = Field(None, description="The names for arrays. Default: the network's links.")
+    windows: list[Window] = Field(min_length=1, max_length=MAX_WINDOWS_PER_BATCH, fail_fast=True)
+
+    def blocks(self) -> list[Block]:
+        blocks, first = [], 0
+        for names, group in groupby(self.windows, Window.names):
+            windows = list(group)
+            blocks.append(_block(windows, names, self.links, f"windows[{first}].values"))
+            first += len(windows)
+        return blocks
+
+
+def _block(windows: list[Window], names: tuple[str, ...] | int, links: list[str] | None, field: str) -> Block:
+    if isinstance(names, int) and links is not None and names != len(links):
+        raise RefusedError(
+            f"{field}: must hold one value for each of the {len(links)} links given, got {names}"
+        )
+    values = np.array([window.numbers() for window in windows], np.float64)
+    return Block(
+        links if isinstance(names, int) else names, [window.time for window in windows], values, field
+    )
+
+
+def _kind(given: Any) -> str:
+    return BATCH if isinstance(given, dict) and "windows" in given else ONE_WINDOW
+
+
+Submission = Annotated[
+    Annotated[NamedWindow, Tag(ONE_WINDOW)] | Annotated[Batch, Tag(BATCH)], Discriminator(_kind)
+]
+
+BATCH_EXAMPLE: Example = {
+    "summary": "A batch",
+    "value": {
+        "links": ["CHINng:NYCMng", "CHINng:IPLSng"],
+        "windows": [
+            {"time": 1088850600, "values": [1.8e8, 4.3e8]},
+            {"time": 1088851200, "values": [1.9e8, None]},
+        ],
+    },
+}
+WINDOW_EXAMPLE: Example = {
+    "summary": "One window",
+    "value": {"time": "2004-07-03T10:20:00Z", "values": {"CHINng:NYCMng": 1.8e8, "CHINng:IPLSng": None}},
+}
