@@ -1,0 +1,3 @@
+from linklens.cli.main import app
+
+app(prog_name="linklens")

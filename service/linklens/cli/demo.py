@@ -1,0 +1,96 @@
+"""`linklens demo`."""
+
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from linklens.cli.options import DEFAULT_HOST, DEFAULT_PORT, connect, open_database
+
+if TYPE_CHECKING:
+    import socket
+
+    from linklens.store.database import Database
+
+NETWORK = "abilene-demo"
+_WEEKS = 4
+
+
+def demo(
+    exit_when_done: Annotated[bool, typer.Option("--exit", help="Stop after the replay.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help=f"Default: {DEFAULT_PORT}, or any port if that is taken."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the synthetic traffic.")] = 0,
+    url: Annotated[
+        str | None, typer.Option(help="Fill this running service instead of a scratch one.")
+    ] = None,
+) -> None:
+    """Replay four weeks of synthetic Abilene traffic into a scratch service, and print the alarms."""
+    if url:
+        _replay(url, seed)
+        return
+    # The scratch database is removed on the way out, however the demo is stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with suppress(KeyboardInterrupt), _scratch_service(port) as url:
+        _replay(url, seed)
+        if not exit_when_done:
+            typer.echo(f"\nThe console is at {url}/, the API at {url}/docs. Ctrl-C stops the demo.")
+            while True:
+                time.sleep(3600)
+
+
+def _replay(url: str, seed: int) -> None:
+    from linklens.cli import upload
+    from linklens.cli.demo_results import print_results
+    from linklens.evaluate.synthetic import abilene_traffic
+
+    typer.echo(
+        f"This traffic is synthetic: {_WEEKS} weeks over Abilene's real topology, with planted anomalies.\n"
+        "The first run after an install compiles the detector, which takes a moment."
+    )
+    traffic = abilene_traffic(_WEEKS, seed, end=int(time.time()))
+    with connect(url, NETWORK) as client:
+        if client.network_if_any():
+            raise ValueError(
+                f"the network {NETWORK!r} exists; `linklens networks delete {NETWORK}` removes it"
+            )
+        upload.prepare(client, traffic.table, traffic.routing, "bit/s")
+        typer.echo(upload.replay_table(client, traffic.table))
+        print_results(traffic.planted, list(client.items("/incidents", "incidents")))
+
+
+@contextmanager
+def _scratch_service(port: int | None) -> Iterator[str]:
+    from linklens.api import server
+
+    with (
+        tempfile.TemporaryDirectory(prefix="linklens-demo-") as folder,
+        closing(open_database(str(Path(folder) / "demo.db"))) as database,
+        _listen(database, port) as listener,
+    ):
+        service = server.make_server(database, listener)
+        thread = threading.Thread(target=service.run, args=([listener],))
+        thread.start()
+        try:
+            yield server.url_of(listener)
+        finally:
+            service.should_exit = True
+            thread.join()
+
+
+def _listen(database: "Database", port: int | None) -> "socket.socket":
+    from linklens.api import server
+
+    if port is None:
+        with suppress(OSError):
+            return server.listen(database, DEFAULT_HOST, DEFAULT_PORT)
+    return server.listen(database, DEFAULT_HOST, port or 0)

@@ -1,0 +1,67 @@
+"""`linklens incidents`."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import typer
+
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
+from linklens.cli.output import print_json, print_table
+
+app = typer.Typer(help="List, acknowledge and mark a network's incidents.", no_args_is_help=True)
+
+_FLAGS = ("open", "provisional", "muted", "acknowledged")
+
+
+@app.command("list")
+def list_incidents(
+    network: NetworkOption = DEFAULT_NETWORK,
+    limit: Annotated[int, typer.Option(min=1, help="How many of the newest to show.")] = 50,
+    url: UrlOption = DEFAULT_URL,
+) -> None:
+    """List the newest incidents."""
+    with connect(url, network) as client:
+        print_incidents(islice(client.items("/incidents", "incidents", order="desc"), limit))
+
+
+@app.command()
+def show(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
+    """Print an incident as JSON."""
+    with connect(url, network) as client:
+        print_json(client.call("GET", f"/incidents/{incident}"))
+
+
+@app.command()
+def acknowledge(
+    incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL
+) -> None:
+    """Note that someone is looking at an incident."""
+    with connect(url, network) as client:
+        print_incidents([client.call("PATCH", f"/incidents/{incident}", {"acknowledged": True})])
+
+
+@app.command()
+def mark(
+    incident: int,
+    mark: Annotated[Literal["real", "benign", "none"], typer.Argument()],
+    network: NetworkOption = DEFAULT_NETWORK,
+    url: UrlOption = DEFAULT_URL,
+) -> None:
+    """Mark an incident as real or benign, or remove its mark."""
+    with connect(url, network) as client:
+        print_incidents(
+            [client.call("PATCH", f"/incidents/{incident}", {"mark": None if mark == "none" else mark})]
+        )
+
+
+def print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
+    rows = [
+        (each["id"], each["start"], each["alarms"], _state(each), each["mark"], each["summary"])
+        for each in incidents
+    ]
+    print_table(["Id", "Start", "Alarms", "State", "Mark", "Summary"], rows)
+
+
+def _state(incident: dict[str, Any]) -> str:
+    return ", ".join(flag for flag in _FLAGS if incident[flag])

@@ -1,0 +1,60 @@
+"""The `linklens` command. Each subcommand imports what is heavy only when it runs."""
+
+import logging
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from linklens.cli import incidents, maintenance, models, networks, tokens
+from linklens.cli.backtest import backtest
+from linklens.cli.demo import demo
+from linklens.cli.export import export
+from linklens.cli.replay import import_history, replay
+from linklens.cli.serve import serve
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Bad input and failures outside the program get one line, not a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError) as error:
+            typer.echo(f"linklens: {error}", err=True)
+            raise typer.Exit(1) from error
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("linklens"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Streaming anomaly detection for the traffic on all links of a network."""
+    logging.basicConfig(format="%(message)s")
+
+
+app.command()(demo)
+app.command()(serve)
+app.command()(replay)
+app.command("import")(import_history)
+app.command()(export)
+app.command()(backtest)
+app.add_typer(networks.app, name="networks")
+app.add_typer(incidents.app, name="incidents")
+app.add_typer(maintenance.app, name="maintenance")
+app.add_typer(models.app, name="models")
+app.add_typer(tokens.app, name="token")

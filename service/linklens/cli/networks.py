@@ -1,0 +1,106 @@
+"""`linklens networks`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
+from linklens.cli.output import print_json, print_table
+from linklens.cli.sources import RoutingOption, Source
+
+app = typer.Typer(help="List, show, set up and delete networks.", no_args_is_help=True)
+
+NetworkArgument = Annotated[str, typer.Argument(metavar="NETWORK")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
+
+
+@app.command("list")
+def list_networks(url: UrlOption = DEFAULT_URL) -> None:
+    """List the networks."""
+    keys = ("link_count", "windows", "last_window", "model_version", "incidents")
+    with connect(url) as client:
+        rows = [
+            (each["name"], each["status"], *(each["state"][key] for key in keys))
+            for each in client.items("", "networks")
+        ]
+    print_table(["Network", "Status", "Links", "Windows", "Last window", "Model", "Incidents"], rows)
+
+
+@app.command()
+def show(network: NetworkArgument, url: UrlOption = DEFAULT_URL) -> None:
+    """Print a network's settings and status as JSON."""
+    with connect(url, network) as client:
+        print_json(client.call("GET"))
+
+
+@app.command("set")
+def set_settings(
+    network: NetworkArgument,
+    settings: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME=VALUE...", help="Such as alpha=0.001.")
+    ] = None,
+    routing: RoutingOption = None,
+    url: UrlOption = DEFAULT_URL,
+) -> None:
+    """Create a network, or change some of its settings. A value is JSON, or else plain text."""
+    body = dict(map(_setting, settings or ()))
+    if flows := Source([]).routing(routing):
+        body["routing"] = flows.shares
+    with connect(url, network) as client:
+        client.call("PUT", body=body)
+    typer.echo(f"The network {network!r} is set up.")
+
+
+@app.command()
+def rename_link(network: NetworkArgument, old: str, new: str, url: UrlOption = DEFAULT_URL) -> None:
+    """Rename a link. It keeps its history and model."""
+    with connect(url, network) as client:
+        client.call("POST", "/links/rename", {"old": old, "new": new})
+    typer.echo(f"{old!r} is now {new!r}.")
+
+
+@app.command()
+def retire_link(network: NetworkArgument, links: list[str], url: UrlOption = DEFAULT_URL) -> None:
+    """Take links out of service. Their history stays, and one that reports again starts anew."""
+    with connect(url, network) as client:
+        active = client.call("GET")["links"]
+        if unknown := [name for name in links if name not in active]:
+            raise ValueError(f"the network {network!r} has no active link named {unknown[0]!r}")
+        kept = client.call("PUT", body={"links": [name for name in active if name not in links]})["links"]
+    typer.echo(f"{len(kept)} links stay active.")
+
+
+@app.command()
+def undo_import(
+    network: NetworkArgument,
+    start: TimeOption = None,
+    end: TimeOption = None,
+    yes: YesOption = False,
+    url: UrlOption = DEFAULT_URL,
+) -> None:
+    """Delete imported windows and rebuild the model. Live windows stay."""
+    if not yes:
+        typer.confirm(f"Delete the imported windows of {network!r}?", abort=True)
+    with connect(url, network) as client:
+        typer.echo(f"{client.call('DELETE', '/import', start=start, end=end)['deleted']:,} windows deleted.")
+
+
+@app.command()
+def delete(network: NetworkArgument, yes: YesOption = False, url: UrlOption = DEFAULT_URL) -> None:
+    """Delete a network with all its windows, models and incidents."""
+    if not yes:
+        typer.confirm(f"Delete the network {network!r} and all its data?", abort=True)
+    with connect(url, network) as client:
+        client.call("DELETE")
+    typer.echo(f"The network {network!r} is deleted.")
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"a setting must be written NAME=VALUE, got {text!r}")
+    try:
+        return name, json.loads(value, parse_constant=str)
+    except json.JSONDecodeError:
+        return name, value

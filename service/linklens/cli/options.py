@@ -1,0 +1,56 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from linklens.cli.client import Client
+    from linklens.store.database import Database
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8000
+DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+DEFAULT_NETWORK = "default"
+
+UrlOption = Annotated[
+    str,
+    typer.Option("--url", envvar="LINKLENS_URL", help="The service. LINKLENS_TOKEN holds its token, if any."),
+]
+NetworkOption = Annotated[
+    str, typer.Option("--network", envvar="LINKLENS_NETWORK", help="The network's name.")
+]
+PortOption = Annotated[
+    int, typer.Option("--port", envvar="LINKLENS_PORT", min=0, max=65535, help="0 picks one.")
+]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(
+        "--database",
+        envvar="LINKLENS_DATABASE",
+        help="sqlite:///FILE or postgresql://HOST/NAME. Default: SQLite in your data folder.",
+        show_default=False,
+    ),
+]
+TimeOption = Annotated[
+    str | None, typer.Option(help="ISO 8601 with a zone, or Unix seconds.", show_default=False)
+]
+
+
+def connect(url: str, network: str | None = None) -> "Client":
+    from linklens.cli.client import Client
+
+    return Client(url, network)
+
+
+def database_location(given: str | None) -> str:
+    from platformdirs import user_data_dir
+
+    return given or str(Path(user_data_dir("linklens", appauthor=False)) / "linklens.db")
+
+
+def open_database(given: str | None) -> "Database":
+    from linklens.store.database import Database
+
+    return Database(database_location(given))

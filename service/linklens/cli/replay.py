@@ -1,0 +1,70 @@
+"""`linklens replay` and `linklens import`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
+from linklens.cli.sources import RoutingOption, Source, reads_source
+
+UnitOption = Annotated[str | None, typer.Option(help="The unit to show the values in, such as bit/s.")]
+
+
+@reads_source
+def replay(
+    source: Source,
+    url: UrlOption = DEFAULT_URL,
+    network: NetworkOption = DEFAULT_NETWORK,
+    speed: Annotated[
+        float | None,
+        typer.Option(help="Times real time: 600 sends a 10-minute window a second. Default: flat out."),
+    ] = None,
+    routing: RoutingOption = None,
+    unit: UnitOption = None,
+) -> None:
+    """Send files to a service as if they were live, and sum up its verdicts."""
+    from linklens.cli import upload
+
+    if speed is not None and not speed > 0:
+        raise ValueError(f"--speed: must be above 0, got {speed:g}")
+    with connect(url, network) as client:
+        table = upload.load_for(client, source)
+        upload.prepare(client, table, source.routing(routing), unit)
+        typer.echo(upload.replay_table(client, table, speed))
+    typer.echo(f"The network {network!r} is in the console at {client.url}/")
+
+
+@reads_source
+def import_history(
+    source: Source,
+    url: UrlOption = DEFAULT_URL,
+    network: NetworkOption = DEFAULT_NETWORK,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite imported windows at the same times. Live ones stay.")
+    ] = False,
+    routing: RoutingOption = None,
+    unit: UnitOption = None,
+) -> None:
+    """Train a network on history from files or Prometheus. Its incidents page nobody."""
+    from linklens.cli import upload
+
+    counts: Counter[str] = Counter()
+    with connect(url, network) as client:
+        table = upload.load_for(client, source)
+        upload.prepare(client, table, source.routing(routing), unit)
+        for batch in upload.batches(table):
+            counts.update(client.call("POST", "/import", batch, retry=True, replace=replace))
+        client.call("POST", "/import/finish", retry=True)
+        after = client.call("GET")
+    typer.echo(
+        f"{counts['stored']:,} windows stored, {counts['replaced']:,} replaced, "
+        f"{counts['skipped']:,} skipped because they overlap stored ones."
+    )
+    state = after["state"]
+    model = (
+        f"model {state['model_version']}"
+        if state["model_version"]
+        else f"{state['windows_needed']} windows to go"
+    )
+    typer.echo(f"The network {network!r} is now {after['status']}, with {model}.")

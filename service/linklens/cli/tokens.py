@@ -1,0 +1,95 @@
+"""`linklens token`. It works on the database itself, so that the first token needs no other."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from linklens.cli.options import DatabaseOption, open_database
+from linklens.cli.output import print_table
+
+if TYPE_CHECKING:
+    from linklens.store.database import Database
+    from linklens.store.tokens import Grant
+
+app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
+
+TokenName = Annotated[str, typer.Argument(help="A name to know the token by.")]
+
+
+@app.command()
+def create(
+    name: TokenName,
+    scope: Annotated[
+        Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")
+    ] = "read",
+    network: Annotated[str | None, typer.Option(help="Limit the token to this network.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Keep the token in this file, unless it is there.")
+    ] = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Print a new token, once. From the first token on, every request needs one."""
+    from linklens.monitor.settings import network_name
+    from linklens.store import tokens
+
+    if not name.isprintable() or not 0 < len(name) <= 200:
+        raise ValueError(f"NAME: must be 1 to 200 printable characters, got {name!r}")
+    try:
+        grant = tokens.Grant(name, scope, None if network is None else network_name(network))
+    except ValueError as error:
+        raise ValueError(f"--network: {error}, got {network!r}") from None
+    with closing(open_database(database)) as opened:
+        if file:
+            ensure_token_file(opened, grant, file)
+        else:
+            secret = tokens.new_secret()
+            tokens.add(opened, grant, secret)
+            typer.echo(secret)
+
+
+@app.command("list")
+def list_tokens(database: DatabaseOption = None) -> None:
+    """List the tokens' names and rights."""
+    from linklens.store import tokens
+
+    with closing(open_database(database)) as opened:
+        grants = tokens.grants_by_digest(opened).values()
+    print_table(
+        ["Name", "Scope", "Network"], [(each.name, each.scope, each.network or "all") for each in grants]
+    )
+
+
+@app.command()
+def revoke(
+    name: TokenName,
+    last: Annotated[bool, typer.Option("--last", help="Revoke it even if it is the last one.")] = False,
+    database: DatabaseOption = None,
+) -> None:
+    """Revoke a token. Running services refuse it within a second."""
+    from linklens.store import tokens
+
+    with closing(open_database(database)) as opened:
+        if not last and [grant.name for grant in tokens.grants_by_digest(opened).values()] == [name]:
+            raise ValueError(
+                f"{name!r} is the last token, and without any a service on loopback is open to "
+                "this machine's users; create another first, or give --last"
+            )
+        tokens.revoke(opened, name)
+
+
+def ensure_token_file(database: "Database", grant: "Grant", file: Path) -> None:
+    """An existing file is left alone, so that a restart never brings back a revoked token."""
+    from linklens.store import tokens
+
+    if file.exists():
+        return
+    secret = tokens.new_secret()
+    draft = file.with_name(f"{file.name}.new")
+    draft.unlink(missing_ok=True)
+    draft.touch(mode=0o600, exist_ok=False)
+    draft.write_text(secret)
+    # The file appears last. If a crash comes before, the next start replaces the token that nobody has.
+    tokens.add(database, grant, secret, replace=True)
+    draft.replace(file)

@@ -1,0 +1,105 @@
+"""Sends a table of windows to a service, for `replay`, `import` and `demo`."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from linklens.cli.client import Client
+from linklens.cli.sources import Source
+from linklens.detect.routing import Routing
+from linklens.detect.settings import DetectorSettings
+from linklens.ingest.table import Table
+
+# About 4 MB of JSON at most, well inside the service's limits.
+_VALUES_PER_BATCH = 200_000
+_WINDOWS_PER_BATCH = 1008
+_DEFAULT_WINDOW_SECONDS = DetectorSettings().window_seconds
+
+
+@dataclass
+class ReplaySummary:
+    statuses: Counter[str] = field(default_factory=Counter)
+    alarms: list[dict[str, Any]] = field(default_factory=list)
+    versions: set[int] = field(default_factory=set)
+    late: int = 0
+
+    def add(self, verdicts: list[dict[str, Any]]) -> None:
+        self.statuses.update(verdict["status"] for verdict in verdicts)
+        self.alarms += [verdict for verdict in verdicts if verdict["alarm"]]
+        self.versions.update(verdict["model_version"] for verdict in verdicts if verdict["model_version"])
+        self.late += sum(verdict["late"] for verdict in verdicts)
+
+    def __str__(self) -> str:
+        counts, provisional = self.statuses, sum(alarm["status"] == "provisional" for alarm in self.alarms)
+        alarms = len(self.alarms) - provisional
+        lines = [
+            f"{counts.total():,} windows: {counts['warming']:,} warming, "
+            f"{counts['provisional']:,} provisional, {counts['scored']:,} scored, by {len(self.versions)} models.",
+            f"{alarms:,} alarms ({alarms / max(1, counts['scored']):.1%} of the scored windows), "
+            f"and {provisional:,} provisional ones.",
+        ]
+        if self.late:
+            lines.append(f"{self.late:,} windows came after newer ones. `linklens import` suits history.")
+        return "\n".join(lines)
+
+
+def load_for(client: Client, source: Source) -> Table:
+    """Read the source at the network's window length, if that is settled."""
+    network = client.network_if_any()
+    if network and (
+        network["state"]["windows"] or network["state"]["received_at"] or not _has_default_window(network)
+    ):
+        return source.load(network["window_seconds"])
+    return source.load()
+
+
+def _has_default_window(network: dict[str, Any]) -> bool:
+    return bool(network["window_seconds"] == _DEFAULT_WINDOW_SECONDS)
+
+
+def prepare(client: Client, table: Table, routing: Routing | None, unit: str | None) -> None:
+    """Set what the table needs. Where nothing differs, a token that may only write is enough."""
+    present = client.network_if_any() or {"window_seconds": _DEFAULT_WINDOW_SECONDS}
+    wanted = {"window_seconds": table.window_seconds, "routing": routing and routing.shares, "unit": unit}
+    if changed := {name: value for name, value in wanted.items() if value and value != present.get(name)}:
+        client.call("PUT", body=changed)
+
+
+def replay_table(client: Client, table: Table, speed: float | None = None) -> ReplaySummary:
+    """With a speed, windows go out that many times faster than they happened."""
+    summary = ReplaySummary()
+    for batch in batches(table, _paced(table, speed) if speed else None):
+        summary.add(client.call("POST", "/windows", batch, retry=True)["verdicts"])
+    return summary
+
+
+def batches(table: Table, wait_for_row: Callable[[int], int] | None = None) -> Iterator[dict[str, Any]]:
+    """Request bodies, with a progress bar. `wait_for_row` waits until a row is due, and says how many are."""
+    size = max(1, min(_WINDOWS_PER_BATCH, _VALUES_PER_BATCH // len(table.links)))
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        task = progress.add_task("Sending windows", total=len(table.times))
+        start = 0
+        while start < len(table.times):
+            end = min(start + size, wait_for_row(start) if wait_for_row else len(table.times))
+            rows = zip(table.times[start:end].tolist(), table.values[start:end].copy(order="C"), strict=True)
+            yield {
+                "links": table.links,
+                "windows": [{"time": time, "values": values} for time, values in rows],
+            }
+            progress.update(task, completed=(start := end))
+
+
+def _paced(table: Table, speed: float) -> Callable[[int], int]:
+    due = time.monotonic() + (table.times - table.times[0]) / speed
+
+    def wait_for_row(row: int) -> int:
+        time.sleep(max(0.0, due[row] - time.monotonic()))
+        return max(row + 1, int(due.searchsorted(time.monotonic(), "right")))
+
+    return wait_for_row
