@@ -1,4 +1,10 @@
+import os
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.postgres_server import Postgres
+from tests.service import service_client
 
 settings.register_profile(
     "seeded",
@@ -9,3 +15,30 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# A developer's own service and token must stay out of the tests' reach.
+for variable in [name for name in os.environ if name.startswith("LINKLENS_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'linklens.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, sqlite_url):
+    """An empty database of each kind."""
+    return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def client(database_url):
+    with service_client(database_url) as opened:
+        yield opened

@@ -1,0 +1,52 @@
+"""A real PostgreSQL on loopback, for the length of a test session."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from tests.support import free_port, program
+
+# Debian keeps the server's programs off the PATH.
+_SEARCH_PATH = os.pathsep.join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"]])
+# PostgreSQL refuses to run as root.
+_USER = "postgres" if os.geteuid() == 0 else None
+
+
+class Postgres:
+    def __enter__(self):
+        self._control = program("pg_ctl", _SEARCH_PATH)
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="linklens-postgres-"))
+        if _USER:
+            shutil.chown(self.folder, _USER)
+        self._run("initdb", "--options=--username=test --auth=trust --encoding=UTF8 --no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("start", f"--options={options}", f"--log={self.folder / 'log'}")
+
+    def stop(self):
+        """Like a crash: the next start recovers from the write-ahead log."""
+        self._run("stop", "--mode=immediate")
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name, server = f"test_{uuid.uuid4().hex}", f"postgresql://test@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, *arguments):
+        command = [self._control, *arguments, "--silent", f"--pgdata={self.folder / 'data'}"]
+        subprocess.run(command, check=True, user=_USER, cwd=self.folder, stdout=subprocess.DEVNULL)
