@@ -3,11 +3,47 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Sequence
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TextIO
 
 # Where a spreadsheet would see a formula begin. Many locales also start a cell after a semicolon or a tab.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@＝＋－＠])')
+
+# Each column, and where a verdict in the wire format holds it.
+VERDICT_COLUMNS: dict[str, tuple[str, ...]] = {
+    "time": ("time",),
+    "score": ("score",),
+    "alarm": ("alarm",),
+    "top_link": ("top_link", "link"),
+    "top_flow": ("flow", "flow"),
+    "size": ("flow", "size"),
+    "kind": ("flow", "kind"),
+    "status": ("status",),
+    "score_limit": ("score_limit",),
+    "p_value": ("p_value",),
+    "q": ("q", "statistic"),
+    "q_limit": ("q", "limit"),
+    "q_analytic_limit": ("q", "analytic_limit"),
+    "q_alarm": ("q", "alarm"),
+    "t2": ("t2",),
+    "density": ("kde", "density"),
+    "density_limit": ("kde", "limit"),
+    "density_alarm": ("kde", "alarm"),
+    "top_link_observed": ("top_link", "observed"),
+    "top_link_expected": ("top_link", "expected"),
+    "missing": ("missing",),
+    "model_version": ("model_version",),
+}
+
+
+def verdict_row(verdict: Mapping[str, Any]) -> Iterator[object]:
+    """The cells under VERDICT_COLUMNS, for a verdict in the wire format."""
+    whole = {**verdict, "top_link": verdict["links"][0] if verdict["links"] else None}
+    for keys in VERDICT_COLUMNS.values():
+        value: Any = whole
+        for key in keys:
+            value = value and value.get(key)
+        yield value
 
 
 def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

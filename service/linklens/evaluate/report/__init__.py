@@ -1,0 +1,1 @@
+"""The backtest report: one HTML file that needs no network. `page.write_report` puts it together."""

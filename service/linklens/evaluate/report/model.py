@@ -1,0 +1,49 @@
+"""The newest model's eigenvalue spectrum, and why it has the k that it has."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure
+from linklens.evaluate.study import Study
+from linklens.evaluate.wording import counted, moment, percent
+
+LISTED_MODELS = 6
+
+
+def model_section(study: Study) -> Section:
+    summaries = [retrain.model.summary() for retrain in study.verdicts.retrains if retrain.model]
+    newest = summaries[-1]
+    size = newest["components"]
+    shares = np.array(newest["eigenvalues"]) / (newest["total_variance"] or 1)
+    numbers = np.arange(1, len(shares) + 1)
+    # Eigenvalues at the level of rounding would stretch the axis over nothing.
+    shares[shares < 1e-9] = np.nan
+    chart = figure("Component", "Share of variance")
+    for name, part, colour in (
+        (f"Normal subspace, k = {size}", slice(size), BLUE),
+        ("Residual", slice(size, None), GREY),
+    ):
+        chart.add_bar(x=numbers[part], y=shares[part], name=name, marker_color=colour)
+    chart.update_layout(yaxis_type="log", yaxis_tickformat=".2~p", yaxis_dtick=1, barmode="overlay")
+    rows = [
+        [
+            moment(summary["trained_at"]),
+            *(f"{summary[name]:,}" for name in ("version", "windows", "components")),
+            percent(summary["variance_explained"]),
+        ]
+        for summary in summaries[-LISTED_MODELS:]
+    ]
+    return Section(
+        "The model",
+        f"The newest model has {counted(size, 'component')}, with {percent(newest['variance_explained'])} of "
+        f"the variance in {counted(newest['windows'], 'training window')}. Why this k: "
+        f"{newest['components_reason']}. A spectrum that falls steeply means that the links move together, "
+        "which is what the method relies on.",
+        [
+            Chart("The leading eigenvalues of the newest model.", chart),
+            Grid(
+                "The newest models.", ["Trained (UTC)", "Version", "Windows", "k", "Variance explained"], rows
+            ),
+        ],
+    )

@@ -1,0 +1,110 @@
+"""One backtest, and the figures that its summary and its report both draw on."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.detect.arrays import Flags
+from linklens.detect.routing import Routing
+from linklens.detect.settings import WEEK, DetectorSettings
+from linklens.detect.verdicts import Verdicts
+from linklens.evaluate.backtest import backtest
+from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
+from linklens.ingest.files.labels import ABNORMAL, NORMAL
+from linklens.ingest.table import Table
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Alarms over the judged windows. A run is a stretch of alarms, and an event one of abnormal labels."""
+
+    alarms: int
+    alarm_share: float
+    runs: int
+    runs_a_week: float
+    false_alarms: float
+    false_runs_a_week: float
+    caught: float
+    events: int
+    events_caught: int
+
+
+@dataclass(eq=False)
+class Study:
+    table: Table
+    settings: DetectorSettings
+    routing: Routing | None = None
+    labels: NDArray[np.int8] | None = None
+    _variants: dict[DetectorSettings, Outcome] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return backtest(self.table, self.settings, self.routing)
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.verdicts.score, self.verdicts.alarm)
+
+    @cached_property
+    def provisional(self) -> bool:
+        """Whether the data ends before the detector is past its first week."""
+        return not (self.verdicts.status == "scored").any()
+
+    @cached_property
+    def judged(self) -> Flags:
+        """The windows that count: those past the first week or, in shorter data, any with a score."""
+        judged: Flags = np.isfinite(self.verdicts.score)
+        return judged if self.provisional else judged & (self.verdicts.status == "scored")
+
+    @cached_property
+    def normal(self) -> Flags:
+        return self._labelled(NORMAL)
+
+    @cached_property
+    def abnormal(self) -> Flags:
+        return self._labelled(ABNORMAL)
+
+    @property
+    def has_both_labels(self) -> bool:
+        return bool(self.normal.any() and self.abnormal.any())
+
+    @property
+    def calm(self) -> Flags:
+        """The windows on which an alarm counts as false: with no normal labels, all that are judged."""
+        return self.normal if self.normal.any() else self.judged & ~self.abnormal
+
+    def variant(self, **changes: Any) -> Outcome:
+        """The outcome of the same data under other settings."""
+        settings = dataclasses.replace(self.settings, **changes)
+        if settings == self.settings:
+            return self.outcome
+        if settings not in self._variants:
+            verdicts = backtest(self.table, settings)
+            self._variants[settings] = Outcome(verdicts.score, verdicts.alarm)
+        return self._variants[settings]
+
+    def tally(self, alarm: Flags) -> Tally:
+        alarm = alarm & self.judged
+        weeks = int(self.judged.sum()) * self.table.window_seconds / WEEK or math.nan
+        alarm_runs, events = len(runs(alarm)), runs(self.abnormal)
+        return Tally(
+            alarms=int(alarm.sum()),
+            alarm_share=share(alarm[self.judged]),
+            runs=alarm_runs,
+            runs_a_week=alarm_runs / weeks,
+            false_alarms=share(alarm[self.normal]),
+            false_runs_a_week=false_runs(alarm, self.normal) / weeks,
+            caught=share(alarm[self.abnormal]),
+            events=len(events),
+            events_caught=int(np.count_nonzero(counts_in_runs(alarm, events))),
+        )
+
+    def _labelled(self, label: int) -> Flags:
+        return self.judged & (self.labels is not None and self.labels == label)
