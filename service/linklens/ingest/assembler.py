@@ -161,8 +161,8 @@ class Assembler:
             readings, out_of_range(readings.values) | (readings.times < 0), Drop.OUT_OF_RANGE
         )
         readings = self._drop(readings, readings.times > (now + MAX_SECONDS_AHEAD) * 1000, Drop.FUTURE)
-        read_to = self._memory["time"][readings.series]
-        readings = self._drop(readings, (readings.times <= read_to) & (read_to != NEVER), Drop.DUPLICATE)
+        read_to = self._memory["read_to"][readings.series]
+        readings = self._drop(readings, readings.times <= read_to, Drop.DUPLICATE)
         # A late reading misses its own window, but is kept as the start of the next interval.
         self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
         return readings
@@ -204,8 +204,12 @@ class Assembler:
         """Add what was summed up of the open window, as one interval for each series."""
         rows = np.flatnonzero(self._tally["covered_ms"]).astype(np.int32)
         start = np.full(len(rows), self._floor(self._position.closed_ms))
-        summed = Intervals(rows, start, start + self._tally["covered_ms"][rows], self._tally["mean"][rows])
-        return Intervals(*map(np.concatenate, zip(summed, intervals, strict=True)))
+        return Intervals(
+            np.append(rows, intervals.series),
+            np.append(start, intervals.start),
+            np.append(start + self._tally["covered_ms"][rows], intervals.end),
+            np.append(self._tally["mean"][rows], intervals.rate),
+        )
 
     def _keep_tally(self, intervals: Intervals) -> None:
         lengths = intervals.end - intervals.start

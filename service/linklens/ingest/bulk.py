@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.ingest.grid import touched_windows, window_means
+from linklens.ingest.limits import MAX_CELLS
 from linklens.ingest.rates import NEVER, RateReader, Readings, blank_memory
 from linklens.ingest.samples import (
     Drop,
@@ -20,9 +21,6 @@ from linklens.ingest.samples import (
     out_of_range,
 )
 from linklens.ingest.table import Table
-
-MAX_CELLS = 200_000_000
-"""Windows times links: 20,000 links for two months of 10-minute windows."""
 
 
 def readings_to_table(

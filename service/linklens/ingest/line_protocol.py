@@ -14,7 +14,7 @@ import numpy as np
 
 from linklens.ingest.compression import decompress
 from linklens.ingest.label_cache import LabelCache
-from linklens.ingest.limits import check_entry_count
+from linklens.ingest.limits import MAX_ENTRIES, MAX_LABELS, MAX_LINE_CHARACTERS, check_count
 from linklens.ingest.samples import Drop, Samples
 from linklens.ingest.selection import Selection
 
@@ -55,7 +55,7 @@ def parse(
     if (unit := _NANOSECONDS.get(precision or "ns")) is None:
         raise ValueError(f"precision is {str(precision)[:20]!r}: use ns, us, ms, s, m or h")
     data = decompress(body, content_encoding or "identity", ("identity", "gzip", "zstd"))
-    check_entry_count(data.count(b"\n"), "lines")
+    check_count(data.count(b"\n"), MAX_ENTRIES, "lines")
     dropped: Counter[Drop] = Counter()
     fields = _FieldSelector(selection)
     keys, times, values = [], [], []
@@ -72,9 +72,9 @@ def parse(
 def _valid_lines(text: str, dropped: Counter[Drop]) -> Iterator[re.Match[str]]:
     example = ""
     for line in _LINE.finditer(text):
-        if line["bad"]:
+        if line["bad"] or line.end() - line.start() > MAX_LINE_CHARACTERS:
             dropped[Drop.BAD_LINE] += 1
-            example = example or line["bad"][:200]
+            example = example or line[0][:200].rstrip()
         elif line["fields"]:
             yield line
     if example:
@@ -103,15 +103,17 @@ class _FieldSelector:
         dropped[Drop.NOT_SELECTED] += len(pairs) - len(numbers)
         for name, number in numbers.items():
             if (key := self._known.get((measurement, tags, name))) is None:
-                labels = {_unescape(tag): _unescape(value) for tag, value in _TAG.findall(tags)}
-                key = self._known[measurement, tags, name] = self._selection.series(
-                    wanted[_unescape(name)], labels
-                )
+                key = self._known[measurement, tags, name] = self._series(wanted[_unescape(name)], tags)
                 _cache.charge(len(measurement) + len(tags) + len(name) + 200)
             if isinstance(key, Drop):
                 dropped[key] += 1
             else:
                 yield key, number
+
+    def _series(self, metric: str, tags: str) -> str | Drop:
+        if len(pairs := _TAG.findall(tags)) > MAX_LABELS:
+            return Drop.BAD_NAME
+        return self._selection.series(metric, {_unescape(tag): _unescape(value) for tag, value in pairs})
 
     def _wanted_fields(self, measurement: str) -> dict[str, str]:
         """The metric for each field name. `measurement_field` goes before a bare `field`."""

@@ -21,6 +21,7 @@ from linklens.ingest.samples import Drop, Meter, drop_counts
 NEVER = 2**62
 MEMORY = np.dtype(
     [
+        ("read_to", "i8"),  # The time of the last reading, believed or not, in ms; -1 before the first.
         ("time", "i8"),  # Of the last reading that was believed, in ms; NEVER before the first.
         ("value", "f8"),
         ("poll", "f8"),  # The longest recent time between readings, in ms; 0 until known.
@@ -37,7 +38,7 @@ _SLOWEST_FIRST_POLL_MS = 2 * 3600 * 1000
 _LONGEST_WINDOWS = 1000  # No interval spans more, so a jump in time costs nothing.
 _TERABIT = 1e12  # Few ports are faster, so a sudden rise to this must last for two polls.
 _IMPOSSIBLE = 1e14  # In bit/s.
-_DOUBTED_READINGS = 4
+_DOUBTED_READINGS = 8
 
 _REASONS = (Drop.DUPLICATE, Drop.GAP, Drop.RESET, Drop.GARBLED, Drop.AMBIGUOUS_WRAP)
 _DUPLICATE, _GAP, _RESET, _GARBLED, _AMBIGUOUS, _KNOWN = range(6)
@@ -83,7 +84,7 @@ class Rates(NamedTuple):
 
 def blank_memory(count: int) -> NDArray[np.void]:
     memory = np.zeros(count, MEMORY)
-    memory["time"], memory["usual"] = NEVER, np.nan
+    memory["read_to"], memory["time"], memory["usual"] = -1, NEVER, np.nan
     return memory
 
 
@@ -170,6 +171,7 @@ def _read_all(layout: Any, readings: Any, options: Any, results: Any, out: Any) 
                 unconfirmed_from[series] = NEVER if sure else start
             size = _emit(out, size, series, start, end, rate)
             if times[i] <= checkpoint:
+                memory.read_to = times[i]
                 saved[series] = memory
                 tally[outcome] += 1
         if meter == Meter.GAUGE and memory.time != NEVER:
@@ -223,7 +225,7 @@ def _count(
     narrow = meter in (Meter.COUNTER_32, Meter.OCTETS_32)
     rise = _rise(memory.value, value, narrow)
     sudden = rise > 0 and not rise <= _SUDDEN * memory.usual * elapsed
-    if sudden and memory.value <= ahead[1] < value:
+    if sudden and _falls_back(memory, value, ahead, narrow):
         return _GARBLED, np.nan, True
     octets = meter in (Meter.OCTETS_64, Meter.OCTETS_32)
     rate = rise * (8000.0 if octets else 1000.0) / elapsed
@@ -262,6 +264,15 @@ def _rise(before: float, after: float, narrow: bool) -> float:
 def _wraps_at_first_sight(memory: Any, rise: float, narrow: bool) -> bool:
     """With no usual rate to go by, a fall is a wrap if it means a modest share of the counter's range."""
     return bool(np.isnan(memory.usual) and rise < _modulus(memory.value, narrow) / (2 if narrow else 1000))
+
+
+@njit()
+def _falls_back(memory: Any, value: float, ahead: Any, narrow: bool) -> bool:
+    """Whether the next reading takes back much of a rise, and so shows this reading to be wrong."""
+    time, rise = ahead[0], ahead[1] - memory.value
+    # A 32-bit counter also falls back by wrapping, so there the next reading must look usual too.
+    usual = not narrow or rise <= _SUDDEN * memory.usual * (time - memory.time)
+    return bool(usual and 0 <= rise < 0.75 * (value - memory.value))
 
 
 @njit()

@@ -13,7 +13,15 @@ from google.protobuf.message import DecodeError
 
 from linklens.ingest.compression import decompress
 from linklens.ingest.label_cache import LabelCache
-from linklens.ingest.limits import MAX_BODY_BYTES, TooLargeError, UnsupportedTypeError, check_entry_count
+from linklens.ingest.limits import (
+    MAX_BODY_BYTES,
+    MAX_ENTRIES,
+    MAX_LABELS,
+    MAX_REQUEST_SAMPLES,
+    TooLargeError,
+    UnsupportedTypeError,
+    check_count,
+)
 from linklens.ingest.remote_write_messages import MESSAGES
 from linklens.ingest.samples import Drop, Samples
 from linklens.ingest.selection import Selection
@@ -60,7 +68,7 @@ def _version(content_type: str | None) -> str:
 
 def _parse_version_1(data: bytes, selection: Selection) -> Samples:
     timeseries = MESSAGES["RequestV1"].FromString(data).timeseries
-    check_entry_count(len(timeseries), "series")
+    check_count(len(timeseries), MAX_ENTRIES, "series")
     return _collect(_entries_version_1(timeseries, selection))
 
 
@@ -74,6 +82,9 @@ def _entries_version_1(timeseries: Iterable[Any], selection: Selection) -> _Entr
         if not labels or ((leading := labels[0]) not in wanted and leading.startswith(_NAME_LABEL)):
             yield Drop.NOT_SELECTED, series.samples
             continue
+        if len(labels) > MAX_LABELS:
+            yield Drop.BAD_NAME, series.samples
+            continue
         if (key := known.get(encoded := tuple(labels[:]))) is None:
             decoded = {pair.name: pair.value for pair in map(label.FromString, encoded)}
             key = known[encoded] = selection.series(decoded.get("__name__", ""), decoded)
@@ -83,7 +94,8 @@ def _entries_version_1(timeseries: Iterable[Any], selection: Selection) -> _Entr
 
 def _parse_version_2(data: bytes, selection: Selection) -> Samples:
     request = MESSAGES["RequestV2"].FromString(data)
-    check_entry_count(len(request.timeseries), "series")
+    check_count(len(request.timeseries), MAX_ENTRIES, "series")
+    check_count(len(request.symbols), 5 * MAX_ENTRIES, "symbols")
     try:
         samples = _collect(_entries_version_2(request.timeseries, request.symbols[:], selection))
     except IndexError as error:
@@ -103,11 +115,14 @@ def _entries_version_2(timeseries: Iterable[Any], symbols: list[str], selection:
     wanted = {rule.metric for rule in selection.metrics}
     new_characters = 0
     for series in timeseries:
-        references = series.labels_refs[:]
+        references = series.labels_refs[: 2 * MAX_LABELS + 2]
         if len(references) % 2:
             raise ValueError("a series has an odd number of label references")
         if not references or (symbols[references[0]] == "__name__" and symbols[references[1]] not in wanted):
             yield Drop.NOT_SELECTED, series.samples
+            continue
+        if len(references) > 2 * MAX_LABELS:
+            yield Drop.BAD_NAME, series.samples
             continue
         if (key := known.get(texts := itemgetter(*references)(symbols))) is None:
             # Symbols are compression too: a small request can name one long text many times.
@@ -131,13 +146,14 @@ def _collect(entries: _Entries) -> Samples:
         if type(key) is Drop:
             dropped[key] += count
         else:
+            check_count(len(points) + count, MAX_REQUEST_SAMPLES, "samples or more")
             keys.append(key)
             counts.append(count)
             points += samples[:]
     index = np.repeat(np.arange(len(keys), dtype=np.int32), counts)
     times = np.array([point.timestamp for point in points], np.int64)
     bits = np.array([point.value_bits for point in points], np.uint64)
-    # Some exporters report NaN as a value, which is not the sender's marker for a stale series.
-    values = np.where(bits == _STALE_BITS, np.nan, bits.view(np.float64))
-    values[np.isnan(values) & (bits != _STALE_BITS)] = np.inf
+    # Only one NaN marks a stale series. Any other is a bad value, and is made one that is out of range.
+    values = bits.view(np.float64)
+    values = np.where(np.isnan(values), np.where(bits == _STALE_BITS, np.nan, np.inf), values)
     return Samples(keys, index, times, values, dropped)

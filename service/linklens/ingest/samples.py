@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.ingest.limits import MAX_LINK_NAME, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
+from linklens.ingest.limits import MAX_LABELS, MAX_LINK_NAME, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
 from linklens.ingest.packing import pack, unpack
 
 Kind = Literal["octets", "counter", "gauge"]
@@ -42,9 +42,9 @@ class Drop(StrEnum):
 
 _EXPLANATIONS = {
     Drop.NOT_SELECTED: "The series is not a link under the network's selection.",
-    Drop.BAD_LINE: "The line is not valid line protocol. The log shows an example.",
-    Drop.BAD_NAME: "The series lacks a label that its link name needs, or the name has control characters "
-    f"or is longer than {MAX_LINK_NAME} characters.",
+    Drop.BAD_LINE: "The line is not valid line protocol, or is too long. The log shows an example.",
+    Drop.BAD_NAME: f"The series lacks a label that its link name needs or has over {MAX_LABELS} labels, "
+    f"or the name has control characters or is longer than {MAX_LINK_NAME} characters.",
     Drop.TOO_MANY_LINKS: f"The network already has {MAX_LINKS:,} links, or too many series for them. "
     "Narrow the selection, or split the network.",
     Drop.OUT_OF_RANGE: f"The value is not a number from 0 to {MAX_VALUE:g}, or the time is before 1970.",

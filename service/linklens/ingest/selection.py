@@ -12,6 +12,7 @@ from linklens.ingest.limits import MAX_LINK_NAME, is_link_name
 from linklens.ingest.samples import Drop, Kind, series_key
 
 MAX_RULES = 200
+_NO_UNKNOWN_SETTINGS = {"extra": "forbid"}  # A misspelt setting must not pass for a default.
 _PLACEHOLDER = re.compile(r"\{([^{}|]+(?:\|[^{}|]+)*)\}")
 
 
@@ -38,6 +39,8 @@ class MetricRule:
     bits: the counter's width, which says where it wraps.
     match: shell patterns that labels must match, such as {"job": "core-*"}.
     """
+
+    __pydantic_config__ = _NO_UNKNOWN_SETTINGS
 
     metric: str
     link: str = ""
@@ -97,6 +100,8 @@ class Selection:
     include, exclude: shell patterns for link names. A link must match one of `include` and none of
         `exclude`. The default leaves out loopback and container devices.
     """
+
+    __pydantic_config__ = _NO_UNKNOWN_SETTINGS
 
     metrics: tuple[MetricRule, ...] = DEFAULT_METRICS
     include: tuple[str, ...] = ("*",)

@@ -112,27 +112,25 @@ class Watermark:
         grace = np.where(self.series["stopped"], min(self.grace, _SHARD_SECONDS), self.grace)
         return np.asarray(self.series["poll"] + grace)
 
-    def _recent(self) -> NDArray[np.bool_]:
-        """The series that were not yet overdue when the feed was last heard."""
-        return np.asarray(self.series["heard"] + self._patience() >= self.clock.heard)
-
     def _frontier(self) -> float:
-        """How far the feed has come. It is a median, so that a few wrong clocks cannot move it."""
-        newest = self.series["newest"][self._recent()]
+        """How far the feed had come when last heard. It is a median, so a few wrong clocks cannot move it."""
+        newest = self.series["newest"][self.series["heard"] + self._patience() >= self.clock.heard]
         middle = len(newest) // 2
         return float(np.partition(newest, middle)[middle]) if len(newest) else -np.inf
 
-    def _expiry(self, frontier: float) -> NDArray[np.float64]:
-        """The wall time until which each series is waited for."""
+    def _overdue_at(self, frontier: float) -> NDArray[np.float64]:
         series, patience = self.series, self._patience()
         behind = series["newest"] + patience < np.minimum(series["heard"], frontier)
-        since = np.where(behind, series["gained"], series["heard"])
-        return np.asarray(np.maximum(since + patience, series["excused"]))
+        return np.asarray(np.where(behind, series["gained"], series["heard"]) + patience)
+
+    def _expiry(self, frontier: float) -> NDArray[np.float64]:
+        """The wall time until which each series is waited for."""
+        return np.asarray(np.maximum(self._overdue_at(frontier), self.series["excused"]))
 
     def _excuse_after_silence(self, now: float) -> None:
         """When the whole feed was away, the first shard back must not close the others' windows."""
         if self.clock.heard is not None and now - self.clock.heard > self.grace / 2:
-            self.series["excused"][self._recent()] = now + self.grace
+            self.series["excused"][self._overdue_at(self._frontier()) >= self.clock.heard] = now + self.grace
         self.clock.heard = now
 
     def _excuse_during_backlog(self, now: float) -> None:
