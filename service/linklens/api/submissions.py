@@ -8,12 +8,12 @@ import numpy as np
 from fastapi.openapi.models import Example
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
-from linklens.api.errors import BATCH, BY_NAME, IN_ORDER, ONE_WINDOW
+from linklens.api.errors import BATCH, ONE_WINDOW
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
 from linklens.monitor.arrangement import Block
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
-from linklens.monitor.settings import Name
+from linklens.monitor.settings import BY_FORM, BY_NAME, IN_ORDER, Name
 from linklens.monitor.times import Time
 
 
@@ -29,7 +29,7 @@ _PER_LINK = Field(min_length=1, max_length=MAX_LINKS, fail_fast=True)
 LinkNames = Annotated[list[Name], Field(max_length=MAX_LINKS, fail_fast=True), AfterValidator(_distinct)]
 Values = Annotated[
     Annotated[dict[Name, Value], _PER_LINK, Tag(BY_NAME)] | Annotated[list[Value], _PER_LINK, Tag(IN_ORDER)],
-    Discriminator(lambda given: BY_NAME if isinstance(given, dict) else IN_ORDER),
+    BY_FORM,
 ]
 
 

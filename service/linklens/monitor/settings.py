@@ -4,7 +4,16 @@ import re
 from dataclasses import fields
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    SkipValidation,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
 
 from linklens.detect.routing import Routing
 from linklens.detect.settings import (
@@ -23,6 +32,15 @@ Name = Annotated[Text, StringConstraints(min_length=1)]
 Whole = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
+# The two forms of a collection over links. Choosing by form yields one error, not one for each form.
+BY_NAME, IN_ORDER = "<object>", "<array>"
+BY_FORM = Discriminator(lambda given: BY_NAME if isinstance(given, dict) else IN_ORDER)
+FlowPath = Annotated[
+    Annotated[dict[Name, Number], Field(fail_fast=True), Tag(BY_NAME)]
+    | Annotated[list[Name], Field(fail_fast=True), Tag(IN_ORDER)],
+    BY_FORM,
+]
+
 # Retention must not cut into the weeks that a retrain reads.
 SHORTEST_RETENTION_DAYS = 60
 NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -35,7 +53,8 @@ class NetworkSettings(BaseModel):
     method: Method = _DETECTOR.method
     alpha: Number = Field(default=_DETECTOR.alpha, description="The share of calm windows that may alarm.")
     window_seconds: Whole = Field(default=_DETECTOR.window_seconds, description="Fixed once there is data.")
-    components: Whole | ComponentRule = Field(
+    # The detector checks it, and says the rule better than a list of failed alternatives would.
+    components: SkipValidation[int | ComponentRule] = Field(
         default=_DETECTOR.components, description="k, or a rule to choose it."
     )
     variance_share: Number = _DETECTOR.variance_share
@@ -43,8 +62,10 @@ class NetworkSettings(BaseModel):
     retraining: Retraining = _DETECTOR.retraining
     hash_family: HashFamily = _DETECTOR.hash_family
     seed: Whole = _DETECTOR.seed
-    routing: dict[Name, dict[Name, Number] | list[Name]] | None = Field(
-        default=None, description="For each flow, the links that it crosses, or its share on each of them."
+    routing: dict[Name, FlowPath] | None = Field(
+        default=None,
+        fail_fast=True,
+        description="For each flow, the links that it crosses, or its share on each of them.",
     )
     unit: Annotated[Text, StringConstraints(max_length=20)] | None = Field(
         default=None, description="The unit of the values, such as bit/s. It only serves for display."
