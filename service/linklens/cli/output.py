@@ -1,9 +1,22 @@
-"""Prints tables and JSON. Names from users are never read as markup."""
+"""Prints tables, JSON and errors. Names from users are never read as markup."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import typer
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Bad input and failures outside the program get one line, not a traceback."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (ValueError, OSError) as error:
+        typer.echo(f"linklens: {error}", err=True)
+        raise typer.Exit(1) from error
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

@@ -8,6 +8,10 @@ import typer
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
 from linklens.cli.sources import RoutingOption, Source, reads_source
 
+SpeedOption = Annotated[
+    float | None,
+    typer.Option(min=0.001, help="Times real time: 600 is a 10-minute window a second. Default: flat out."),
+]
 UnitOption = Annotated[str | None, typer.Option(help="The unit to show the values in, such as bit/s.")]
 
 
@@ -16,18 +20,13 @@ def replay(
     source: Source,
     url: UrlOption = DEFAULT_URL,
     network: NetworkOption = DEFAULT_NETWORK,
-    speed: Annotated[
-        float | None,
-        typer.Option(help="Times real time: 600 sends a 10-minute window a second. Default: flat out."),
-    ] = None,
+    speed: SpeedOption = None,
     routing: RoutingOption = None,
     unit: UnitOption = None,
 ) -> None:
     """Send files to a service as if they were live, and sum up its verdicts."""
     from linklens.cli import upload
 
-    if speed is not None and not speed > 0:
-        raise ValueError(f"--speed: must be above 0, got {speed:g}")
     with connect(url, network) as client:
         table = upload.load_for(client, source)
         upload.prepare(client, table, source.routing(routing), unit)

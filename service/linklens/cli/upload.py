@@ -24,24 +24,25 @@ _DEFAULT_WINDOW_SECONDS = DetectorSettings().window_seconds
 @dataclass
 class ReplaySummary:
     statuses: Counter[str] = field(default_factory=Counter)
-    alarms: list[dict[str, Any]] = field(default_factory=list)
+    alarms: Counter[str] = field(default_factory=Counter)
     versions: set[int] = field(default_factory=set)
     late: int = 0
 
     def add(self, verdicts: list[dict[str, Any]]) -> None:
         self.statuses.update(verdict["status"] for verdict in verdicts)
-        self.alarms += [verdict for verdict in verdicts if verdict["alarm"]]
+        self.alarms.update(verdict["status"] for verdict in verdicts if verdict["alarm"])
         self.versions.update(verdict["model_version"] for verdict in verdicts if verdict["model_version"])
         self.late += sum(verdict["late"] for verdict in verdicts)
 
     def __str__(self) -> str:
-        counts, provisional = self.statuses, sum(alarm["status"] == "provisional" for alarm in self.alarms)
-        alarms = len(self.alarms) - provisional
+        warming, provisional, scored = (self.statuses[each] for each in ("warming", "provisional", "scored"))
+        alarms = self.alarms["scored"]
         lines = [
-            f"{counts.total():,} windows: {counts['warming']:,} warming, "
-            f"{counts['provisional']:,} provisional, {counts['scored']:,} scored, by {len(self.versions)} models.",
-            f"{alarms:,} alarms ({alarms / max(1, counts['scored']):.1%} of the scored windows), "
-            f"and {provisional:,} provisional ones.",
+            f"Windows: {self.statuses.total():,} "
+            f"({warming:,} warming, {provisional:,} provisional, {scored:,} scored)",
+            f"Models: {len(self.versions)}",
+            f"Alarms: {alarms:,} ({alarms / max(1, scored):.1%} of scored windows), "
+            f"and {self.alarms['provisional']:,} provisional",
         ]
         if self.late:
             lines.append(f"{self.late:,} windows came after newer ones. `linklens import` suits history.")

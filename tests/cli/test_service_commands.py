@@ -1,0 +1,134 @@
+"""The commands that talk to a service, against one real process."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from linklens.cli.main import app
+from linklens.evaluate.spreadsheet import write_rows
+from linklens.monitor.times import iso
+from tests.service import ServiceProcess, listed, ok, traffic
+from tests.support import ROOT, free_port, shared
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with ServiceProcess(f"sqlite:///{tmp_path_factory.mktemp('service') / 'linklens.db'}") as running:
+        yield running
+
+
+@pytest.fixture
+def linklens(service):
+    def run(*arguments, status=0, typed=None):
+        words = [str(argument) for argument in arguments]
+        result = CliRunner().invoke(app, words, input=typed, env={"LINKLENS_URL": service.url})
+        assert result.exit_code == status, result.output or repr(result.exception)
+        return result.output
+
+    return run
+
+
+def write_traffic(path, table):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        rows = zip(table.times.tolist(), table.values.tolist(), strict=True)
+        write_rows(file, ["time", *table.links], ([iso(time), *values] for time, values in rows))
+    return path
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+def test_replayed_abilene_weeks_get_the_verdicts_of_a_backtest(linklens, tmp_path, method):
+    weeks = shared("data/abilene-weeks")
+    linklens("networks", "set", method, f"method={method}")
+
+    summary = linklens("replay", weeks, "--network", method)
+
+    linklens("export", "--network", method, "--output", tmp_path / "live.csv")
+    linklens("backtest", weeks, "--method", method, "--output", tmp_path / "backtest.csv")
+    live = read(tmp_path / "live.csv")
+    assert live == read(tmp_path / "backtest.csv")
+    assert "3,024 scored" in summary
+    weekly = [
+        {(row["status"], row["model_version"]) for row in live[start:][:1008]} for start in (1008, 2016, 3024)
+    ]
+    assert weekly == [{("scored", "7")}, {("scored", "8")}, {("scored", "9")}]
+
+
+def test_the_abilene_script_adds_the_routing_where_the_links_have_names(service):
+    script = [sys.executable, ROOT / "scripts/replay_abilene.py", "--url", service.url]
+
+    subprocess.run([*script, shared("data/abilene-july/traffic.csv")], check=True, capture_output=True)
+
+    incidents = listed(service.http, "incidents", "abilene")
+    assert sum("Flow " in each["summary"] and "bit/s" in each["summary"] for each in incidents) > 20
+
+
+def test_a_paced_replay_and_its_repeat_store_each_window_once(linklens, service, tmp_path):
+    path = write_traffic(tmp_path / "traffic.csv", traffic(2))
+
+    first = linklens("replay", path, "--network", "paced", "--speed", 1_000_000)
+    again = linklens("replay", path, "--network", "paced")
+
+    assert first.splitlines()[-4:] == again.splitlines()[-4:]
+    network = ok(service.http.get("/v1/networks/paced"))
+    assert (network["window_seconds"], network["state"]["windows"]) == (3600, 48)
+
+
+def test_exported_windows_import_into_an_equal_network(linklens, service, tmp_path):
+    table = traffic(9, links=["=SUM(A1)", "a,b", 'say "hi"', "链路", "-x"])
+    table.values[30, 1] = float("nan")
+    path = write_traffic(tmp_path / "traffic.csv", table)
+    assert "216 windows stored" in linklens("import", path, "--network", "source")
+    assert "216 skipped" in linklens("import", path, "--network", "source")
+
+    linklens("export", "windows", "--network", "source", "--output", tmp_path / "windows.csv")
+    linklens("import", tmp_path / "windows.csv", "--network", "copy")
+
+    assert "'=SUM(A1)" in read(tmp_path / "windows.csv")[0]
+    assert sorted(ok(service.http.get("/v1/networks/copy"))["links"]) == sorted(table.links)
+    assert listed(service.http, "windows", "copy") == listed(service.http, "windows", "source")
+    assert "216 windows deleted" in linklens("networks", "undo-import", "copy", "--yes")
+
+
+def test_an_operators_day(linklens, tmp_path):
+    table = traffic(9, links=["a", "[bold]b", "c", "d"])
+    table.values[200, 1] *= 3
+    linklens("replay", write_traffic(tmp_path / "traffic.csv", table), "--network", "day", "--unit", "bit/s")
+    day = ("--network", "day")
+
+    (line,) = [line for line in linklens("incidents", "list", *day).splitlines() if "2024-01-09T08" in line]
+    assert "[bold]b up" in line
+    incident = line.split()[0]
+    assert "acknowledged" in linklens("incidents", "acknowledge", incident, *day)
+    assert "benign" in linklens("incidents", "mark", incident, "benign", *day)
+    linklens("maintenance", "add", "2024-01-09T07:00Z", "2024-01-09T10:00Z", "--note", "reboot", *day)
+    assert json.loads(linklens("incidents", "show", incident, *day))["muted"]
+    period = next(line for line in linklens("maintenance", "list", *day).splitlines() if "reboot" in line)
+    assert "Model 8 is in use" in linklens("models", "retrain", *day)
+    linklens("maintenance", "delete", period.split()[0], *day)
+    linklens("models", "rollback", 7, *day)
+    assert "pinned" in linklens("models", "list", *day)
+    linklens("models", "release", *day)
+    linklens("networks", "rename-link", "day", "a", "uplink")
+    linklens("networks", "retire-link", "day", "d")
+    assert json.loads(linklens("networks", "show", "day"))["links"] == ["uplink", "[bold]b", "c"]
+    linklens("networks", "delete", "day", typed="n\n", status=1)
+    assert " day " in linklens("networks", "list")
+    linklens("networks", "delete", "day", "--yes")
+    assert " day " not in linklens("networks", "list")
+
+
+def test_failures_get_one_clear_line(linklens, tmp_path):
+    assert "no network named 'absent'" in linklens("export", "--network", "absent", status=1)
+    assert "alpha" in linklens("networks", "set", "bad", "alpha=7.0", status=1)
+    assert "absent.csv" in linklens("replay", tmp_path / "absent.csv", status=1)
+    closed = f"http://127.0.0.1:{free_port()}"
+    assert "Start it with `linklens serve`" in linklens("networks", "list", "--url", closed, status=1)
