@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
 
     from linklens.detect.routing import Routing
     from linklens.ingest.files import ReadOptions
+    from linklens.ingest.selection import Selection
     from linklens.ingest.table import Table
 
 DAY_SECONDS = 86_400
+DEFAULT_WINDOW_SECONDS = 600
 # Prometheus keeps 15 days unless told otherwise, and a model wants whole weeks.
 DEFAULT_DAYS = 14
 
@@ -83,15 +86,43 @@ class Source:
     name_by_file: Annotated[bool, _files("--name-by-file", "Start link names with their file's name.")] = (
         False
     )
+    metrics: Annotated[
+        list[str] | None,
+        _prometheus("--metric", "A metric to read. Repeatable. Default: the usual traffic counters."),
+    ] = None
+    kind: Annotated[
+        Literal["octets", "counter", "gauge"] | None,
+        _prometheus("--kind", "What each --metric is. Default: octets, a byte counter read as bit/s."),
+    ] = None
+    link_name: Annotated[
+        str | None, _prometheus("--link-name", "Names links from labels, as in {instance}:{ifName}.")
+    ] = None
+    matchers: Annotated[
+        list[str] | None, _prometheus("--match", "LABEL=PATTERN that series must match. Repeatable.")
+    ] = None
+    include: Annotated[
+        list[str] | None, _prometheus("--include", "Read only links named like this pattern. Repeatable.")
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _prometheus("--exclude", "Leave out links named like this pattern. Repeatable.")
+    ] = None
+    prometheus_token: Annotated[
+        str | None, _prometheus("--prometheus-token", "A bearer token.", envvar="LINKLENS_PROMETHEUS_TOKEN")
+    ] = dataclasses.field(default=None, repr=False)
 
-    def load(self, window_seconds: int | None = None) -> "Table":
-        """The windows. `window_seconds` is the length to use unless --window is given."""
+    def load(self, window_seconds: int | None = None, selection: "Selection | None" = None) -> "Table":
+        """The windows. A network's own window length and selection apply where the options are silent."""
         window = self.window or window_seconds
         if self.days is not None and not 0 < self.days < 100_000:
             raise ValueError(f"--days is {self.days:g}, but must be above 0 and below 100000")
         if None not in (self.start, self.end, self.days):
             raise ValueError("--start, --end and --days are all given; any two settle the period")
-        return self._clipped(self._from_files(window))
+        options = self._read_options(window)
+        if any(re.match("https?://", path, re.IGNORECASE) for path in self.paths):
+            return self._from_prometheus(window or DEFAULT_WINDOW_SECONDS, selection)
+        if self.metrics or self.kind or self.link_name or self.matchers or self.include or self.exclude:
+            raise ValueError("the Prometheus options need a server's URL; choose within files with --column")
+        return self._clipped(self._from_files(options))
 
     def labels(self, path: Path, table: "Table") -> "NDArray[np.int8]":
         """1 (normal), -1 (abnormal) or 0 (unknown) for each window of the table."""
@@ -112,17 +143,53 @@ class Source:
         except ValueError as error:
             raise InputError(path, None, str(error)) from error
 
-    def _from_files(self, window: int | None) -> "Table":
+    def _from_prometheus(self, window: int, selection: "Selection | None") -> "Table":
+        from linklens.ingest.query_range import read_prometheus
+        from linklens.ingest.selection import Selection
+
+        if len(self.paths) > 1:
+            raise ValueError("a Prometheus URL must be the only PATH; read other sources in another run")
+        start, end = self._period(int(time.time()))
+        start = end - DEFAULT_DAYS * DAY_SECONDS if start is None else start
+        chosen = self._selection(selection or Selection())
+        return read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
+
+    def _selection(self, base: "Selection") -> "Selection":
+        from linklens.ingest.selection import MetricRule, Selection
+
+        if not self.metrics and (self.kind or self.link_name):
+            raise ValueError("--kind and --link-name describe a --metric; name the metric too")
+        match = {}
+        for matcher in self.matchers or ():
+            if not (parts := re.fullmatch(r'([\w.]+)="?([^~"].*?)?"?', matcher)):
+                raise ValueError(f"--match {matcher!r} is not LABEL=PATTERN; write it like job=core-*")
+            match[parts[1]] = parts[2] or ""
+        rules = [
+            rule
+            for metric in self.metrics or ()
+            for rule in [known for known in base.metrics if known.metric == metric] or [MetricRule(metric)]
+        ]
+        changed = [
+            dataclasses.replace(
+                rule, link=self.link_name or rule.link, kind=self.kind or rule.kind, match=rule.match | match
+            )
+            for rule in rules or base.metrics
+        ]
+        return Selection(
+            tuple(changed), tuple(self.include or base.include), (*base.exclude, *(self.exclude or ()))
+        )
+
+    def _from_files(self, options: "ReadOptions") -> "Table":
         from linklens.evaluate.zhang import read_zhang, zhang_files
         from linklens.ingest.files import read_files
 
         paths = [Path(path) for path in self.paths]
         weeks = [zhang_files(path) for path in paths]
         if all(weeks):
-            return read_zhang([file for files in weeks for file in files], window)
+            return read_zhang([file for files in weeks for file in files], options.window_seconds)
         if any(weeks):
             raise ValueError("Zhang's X01.gz files cannot be mixed with other files; read them on their own")
-        return read_files(paths, self._read_options(window))
+        return read_files(paths, options)
 
     def _read_options(self, window: int | None) -> "ReadOptions":
         from linklens.ingest.files import ReadOptions
@@ -155,19 +222,19 @@ class Source:
         zone = moment.tzinfo or (ZoneInfo(self.timezone) if self.timezone else UTC)
         return int(moment.replace(tzinfo=zone).timestamp())
 
-    def _period(self, latest: int, default_days: float | None) -> tuple[int | None, int]:
+    def _period(self, latest: int) -> tuple[int | None, int]:
         start, end = self._time("--start", self.start), self._time("--end", self.end)
         if start is not None and end is not None and start >= end:
             raise ValueError(f"--start {self.start} is not before --end {self.end}")
         if start is not None and self.days:
             end = start + round(self.days * DAY_SECONDS)
         end = latest if end is None else min(end, latest)
-        if start is None and (days := self.days or default_days):
-            start = end - round(days * DAY_SECONDS)
+        if start is None and self.days:
+            start = end - round(self.days * DAY_SECONDS)
         return start, end
 
     def _clipped(self, table: "Table") -> "Table":
-        start, end = self._period(int(table.times[-1]) + table.window_seconds, None)
+        start, end = self._period(int(table.times[-1]) + table.window_seconds)
         first = 0 if start is None else int(table.times.searchsorted(start - table.window_seconds, "right"))
         rows = slice(first, int(table.times.searchsorted(end)))
         if not len(table.times[rows]):

@@ -51,10 +51,7 @@ def zhang_files(path: Path) -> list[Path]:
 
 def read_zhang(files: Sequence[Path], window_seconds: int | None = None) -> Table:
     """Bit/s on Abilene's 41 links. Where two weeks overlap, as X20 and X21 do, the earlier one counts."""
-    routing = abilene_routing()
-    flows = [routing.flows.index(flow) if flow in routing.flows else None for flow in _flow_names()]
-    shares = routing.matrix(LINKS)
-    matrix = np.array([np.zeros(len(LINKS)) if flow is None else shares[flow] for flow in flows])
+    matrix = _routing_matrix()
     series: list[Series] = []
     covered = 0
     for file in sorted(files, key=_week):
@@ -70,8 +67,11 @@ def read_zhang(files: Sequence[Path], window_seconds: int | None = None) -> Tabl
     return to_table(series, ReadOptions(window_seconds=window_seconds or WINDOW_SECONDS, counters=False))
 
 
-def _flow_names() -> list[str]:
-    return [f"{source}>{target}" for source in ROUTERS for target in ROUTERS]
+def _routing_matrix() -> NDArray[np.float64]:
+    """The shares [flows, links], with the flows in the files' order. One of them crosses no link."""
+    shares = abilene_routing().shares
+    paths = [shares.get(f"{source}>{target}", {}) for source in ROUTERS for target in ROUTERS]
+    return np.array([[path.get(link, 0.0) for link in LINKS] for path in paths])
 
 
 def _week(file: Path) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ _WRAP = 2.0**32
 _RISING_SHARE = 0.9
 # A random walk rises that often in 30 changes four times in a million.
 _CONVINCING_CHANGES = 30
-# With fewer changes than this in all the files, rising is no evidence at all.
+# With fewer changes than this in all the files, rising is no evidence unless the names agree.
 _SUSPICIOUS_CHANGES = 10
 _REMEDY = "give --counters or --rates, or choose columns of one kind with --column"
 
@@ -34,7 +35,9 @@ def are_counters(series: Sequence[Series]) -> bool:
             None,
             f"{quoted(counter.link)} rises like a counter, but {quoted(rate.link)} does not; {_REMEDY}",
         )
-    if not convincing.any() and _SUSPICIOUS_CHANGES <= changes.sum() <= rises.sum() / _RISING_SHARE:
+    telling_names = any(re.search("octets|counter|total", one.link, re.IGNORECASE) for one in series)
+    suspicious = 2 if telling_names else _SUSPICIOUS_CHANGES
+    if not convincing.any() and suspicious <= changes.sum() <= rises.sum() / _RISING_SHARE:
         raise InputError(
             series[0].path, None, f"the values keep rising like counters, but are too few to tell; {_REMEDY}"
         )

@@ -26,10 +26,12 @@ _NUMERIC_DATE = (
     r"(?i)^(?P<a>[0-9]{1,4})(?P<mark>[-/.]) ?(?P<b>[0-9]{1,2})[-/.] ?(?P<c>[0-9]{1,4})"
     r"(?:(?:T|,?\s+)(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s*(?P<half>[ap]m)?\s*(?P<utc>Z|UTC|GMT)?"
-    r"(?:(?P<sign>[-+])(?P<zone_hour>[01]?[0-9])(?::?(?P<zone_minute>[0-5][0-9]))?)?(?:\s+(?-i:[A-Z]{3,4}))?)?$"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>[01]?[0-9])(?::?(?P<zone_minute>[0-5][0-9]))?)?"
+    r"(?:\s+(?P<abbreviation>(?-i:[A-Z]{3,5})))?)?$"
 )
 _ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}
-_LONGEST_DATE = 64
+_LONGEST_DATE = 80
+_DEFAULT_DATES = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 # Longer than any outage of a poller, so the rows beyond it carry a mistyped year.
 _STRAY_GAP_YEARS = 5
 
@@ -84,15 +86,19 @@ def _spelled_out(cell: str) -> str | None:
     compact = re.fullmatch(r"(?:19|20)[0-9]{6}(?:T[0-9]{4}.*|[0-9]{4}|[0-9]{6})", cell)
     if len(cell) > _LONGEST_DATE or not (compact or re.search(r"(?i)[a-z]{3}.*\d|\d.*[a-z]{3}", cell)):
         return None
-    # The parser would read GMT+2 the POSIX way, as two hours west.
-    cell = re.sub(r"(?:GMT|UTC)(?=[-+])", "", cell)
+    # The parser would read GMT+2 the POSIX way, as two hours west, and cannot read (Zone Names).
+    cell = re.sub(r"(?:GMT|UTC)(?=[-+])|\(.*\)$", "", cell)
+    abbreviation = ""
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        nonlocal abbreviation
+        abbreviation = name if name and offset is None else ""
+        return offset
+
     try:
         # The parser fills in what a cell leaves out, which two different defaults reveal.
-        first, second = (
-            parser.parse(cell, default=datetime(*default), tzinfos=lambda _, offset: offset)
-            for default in ((2000, 1, 1), (2004, 3, 3))
-        )
-        return first.isoformat() if first == second else None
+        first, second = (parser.parse(cell, default=default, tzinfos=zone) for default in _DEFAULT_DATES)
+        return f"{first.isoformat()} {abbreviation}".strip() if first == second else None
     except (ValueError, OverflowError):
         return None
 
@@ -116,6 +122,9 @@ def _written_times(
         zoned=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
     )
     _refuse(sheet, cells, wrong.to_numpy()[rows], "names a time of day that does not exist")
+    if options.timezone is None:
+        abbreviated = (parts["abbreviation"].is_not_null() & ~zoned).to_numpy()[rows]
+        _refuse(sheet, cells, abbreviated, "abbreviates its zone, which is ambiguous; give --timezone")
     days = _days(sheet, cells, parts, rows, options)
     return days * DAY_MS + clock.to_numpy()[rows], zoned.to_numpy()[rows]
 

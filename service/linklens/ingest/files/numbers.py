@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
 from linklens.ingest.files.sheet import Sheet
+from linklens.ingest.limits import MAX_VALUE
 
-# Far above any traffic, and small enough that the detector's squares and their sums stay finite.
-LARGEST_VALUE = 1e30
 # "U" is RRDtool's word for unknown.
 MISSING = ("", "-", "--", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "u", "undefined", r"\n")
 
@@ -41,7 +40,9 @@ def text_columns(sheet: Sheet, columns: Sequence[int]) -> list[int]:
     if not untyped:
         return []
     sample = _stacked([sheet.columns[column].head(_SAMPLE_ROWS) for column in untyped])
-    numeric = sample.cast(pl.Float64, strict=False).is_not_null().to_numpy().reshape(len(untyped), -1)
+    numeric = (
+        sample.str.strip_chars().str.contains(_QUANTITY).fill_null(False).to_numpy().reshape(len(untyped), -1)
+    )
     found = []
     for column in np.array(untyped)[~numeric.any(axis=1)].tolist():
         cells = sheet.text(column).unique()
@@ -72,13 +73,13 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], options: ReadOptions) -> 
 
 def check_loads(sheet: Sheet, columns: Sequence[int], values: NDArray[np.float64]) -> None:
     """Refuse values [columns, rows] that no link can carry."""
-    wrong = (values < 0) | (values > LARGEST_VALUE)
+    wrong = (values < 0) | (values > MAX_VALUE)
     if wrong.any():
         row, column = np.argwhere(wrong.T)[0]
         raise sheet.error(
             row,
             f"column {quoted(sheet.names[columns[column]])} holds {values[column, row]:g}, but traffic "
-            f"must be from 0 to {LARGEST_VALUE:g}; leave the cell empty if the value is unknown",
+            f"must be from 0 to {MAX_VALUE:g}; leave the cell empty if the value is unknown",
         )
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Literal
 from zoneinfo import available_timezones
 
+# The zone database lists these, but they name no place.
+_NOT_ZONES = {"localtime", "Factory"}
+
 
 class InputError(ValueError):
     """A file cannot be read as it is. The message names the file, the line if there is one, and the cause."""
@@ -46,5 +49,5 @@ class ReadOptions:
         for option, seconds in (("--window", self.window_seconds), ("--step", self.step_seconds)):
             if seconds is not None and seconds < 1:
                 raise ValueError(f"{option} is {seconds}, but must be at least 1 second")
-        if self.timezone is not None and self.timezone not in available_timezones():
+        if self.timezone is not None and self.timezone not in available_timezones() - _NOT_ZONES:
             raise ValueError(f"--timezone {self.timezone!r} is unknown; use a name such as Europe/Prague")

@@ -83,18 +83,18 @@ def read_cacti(path: Path, text: str, options: ReadOptions) -> list[Series] | No
     sheet = find_sheet(path, text, _find_cacti_header)
     if sheet is None:
         return None
-    step = head_rows(text.split("\n", 8)[:8], sheet.separator)[4][1][1]
+    step = head_rows(text, sheet.separator)[4][1][1]
     return _rates(sheet, read_times(sheet, sheet.text(0), options), int(step) * 1000, options)
 
 
 def _find_cacti_header(rows: list[Row]) -> Header | None:
-    # Cacti translates the labels, but their order is fixed: title, unit, start, end, step and row count.
-    details = [cells[1] for _, cells in rows[2:6] if len(cells) > 1 and not is_date(cells[0])]
-    if len(details) < 4 or not (is_date(details[0]) and is_date(details[1])):
+    # Cacti translates the labels, but their order is fixed: title, unit, start, end, step, rows, graph, host.
+    details = [cells[1] for _, cells in rows[2:8] if len(cells) > 1]
+    if len(details) < 6 or not re.fullmatch(r"[1-9][0-9]{0,8}(?: [0-9]*){3}", " ".join(details[2:])):
         return None
-    if not all(re.fullmatch("[1-9][0-9]{0,8}", detail) for detail in details[2:]):
+    if not (is_date(details[0]) and is_date(details[1])):
         return None
-    for (_, above), (line, cells) in pairwise(rows[6:]):
+    for (_, above), (line, cells) in pairwise(rows[8:]):
         if is_date(cells[0]):
             return Header(["time", *legend_names(above[1:])], line)
     return None

@@ -20,10 +20,9 @@ from linklens.ingest.files.options import InputError, quoted
 # The comma comes late because it is also a decimal mark. A space stands for any run of blanks.
 SEPARATORS = ("\t", ";", ",", "|", " ")
 # Titles and export details above a table are far shorter than this.
-HEAD_LINES = 100
+_HEAD_LINES = 60
 # Joins cells once their quotes are gone.
 _UNIT_SEPARATOR = "\x1f"
-_NOT_DATA = ("#", "```")
 
 Row = tuple[int, list[str]]
 
@@ -110,18 +109,18 @@ def read_parquet(path: Path) -> Sheet:
 
 def find_sheet(path: Path, text: str, find_header: Callable[[list[Row]], Header | None]) -> Sheet | None:
     """Split the text with the first separator under which `find_header` recognises the first rows."""
-    lines = text.split("\n")
     for separator in SEPARATORS:
-        if header := find_header(head_rows(lines, separator)):
-            return _split(path, lines, separator, header)
+        if header := find_header(head_rows(text, separator)):
+            return _split(path, text.split("\n"), separator, header)
     return None
 
 
-def head_rows(lines: Sequence[str], separator: str) -> list[Row]:
+def head_rows(text: str, separator: str) -> list[Row]:
     """The first rows that hold anything, with their line numbers."""
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(f'"{"".join(SEPARATORS)}'))
+    lines = (line[1] for line in re.finditer(r"(.*)\n?", text))
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip('"' + "".join(SEPARATORS)))
     rows = []
-    for number, line in islice(filled, HEAD_LINES):
+    for number, line in islice(filled, _HEAD_LINES):
         line = _single_spaced(line) if separator == " " else line
         try:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -146,9 +145,9 @@ def _split(path: Path, lines: list[str], separator: str, header: Header) -> Shee
         body, numbers = _unquoted(path, body, separator, header.first_line)
         joint = _UNIT_SEPARATOR
     rows = pl.Series(body, dtype=pl.String)
-    wanted = rows.str.contains(rf"[^\s{joint}]")
-    for mark in _NOT_DATA:
-        wanted &= ~rows.str.starts_with(mark)
+    # A link's name may start with # too, but then its row is as wide as the table.
+    misfit = (rows.str.count_matches(joint, literal=True) != len(header.names) - 1) | (len(header.names) == 1)
+    wanted = rows.str.contains(rf"[^\s{joint}]") & ~(rows.str.contains("^(?:#|```)") & misfit)
     rows, numbers = rows.filter(wanted), numbers[wanted.to_numpy()]
     if rows.is_empty():
         raise InputError(path, header.first_line - 1, "there are no rows below this header")

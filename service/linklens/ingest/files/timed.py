@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 
 import numpy as np
@@ -18,10 +19,13 @@ from linklens.ingest.table import numbered_links
 
 log = logging.getLogger(__name__)
 
-_KEY_NAMES = frozenset(
-    {"link", "interface", "if", "port", "device", "host", "router", "switch", "node", "source", "producer"}
-    | {"instance", "agenthost", "ifdescr", "ifindex", "direction", "metric", "series", "field", ""}
+# Names of columns that identify a link, each also with "name" or "id" after it.
+_KEY_NAMES = re.compile(
+    r"(?=.)(?:link|interface|if|ifdescr|ifindex|port|device|host|agenthost|router|switch|node|instance|producer"
+    r"|from|to|src|dst|source|target|destination|direction|metric|series|field)?(?:name|id)?"
 )
+# What pandas, R and spreadsheets call the row numbers in a first column.
+_ROW_NUMBER_NAMES = ("", "index", "unnamed0", "row")
 # What spreadsheets add below a table.
 _SUMMARY_ROW = r"(?i)^(?:grand |sub)?(?:totals?|sums?|averages?|avg|mean|min(?:imum)?|max(?:imum)?):?$"
 
@@ -38,10 +42,23 @@ def find_header(rows: list[Row]) -> Header | None:
             if find_column(below, TIME_NAMES) is not None and not _holds_time(below, column):
                 break
             if _holds_time(below, column) or any(cell and is_number(cell) for cell in below if cell != "-"):
-                return Header(cells, first_line)
+                # numpy starts its header with "# ", which is no column.
+                names = cells[1:] if cells[0] == "#" and len(cells) > len(below) else cells
+                return Header(_with_clock(names, below), first_line)
         if index == len(rows) - 1:
             return Header(cells, line + 1)
     return _header_above_times([row for row in rows if not row[1][0].startswith("#")])
+
+
+def _starts_with_clock(cells: list[str]) -> bool:
+    """Whether a separator, usually a blank, has cut the first time into a date and a time of day."""
+    return ":" not in cells[0] and ":" in cells[1] and is_date(f"{cells[0]} {cells[1]}")
+
+
+def _with_clock(names: list[str], below: list[str]) -> list[str]:
+    if not _starts_with_clock(below):
+        return names
+    return ["date", "time", *names[1 if len(names) < len(below) else 2 :]]
 
 
 def _holds_time(cells: list[str], column: int) -> bool:
@@ -61,8 +78,9 @@ def _header_above_times(rows: list[Row]) -> Header | None:
         if not all(timed[first:]) or stamps != sorted(stamps) or (first == 0 and len(set(stamps)) < 3):
             return None
     if first and not any(map(is_date, rows[first - 1][1][:1])) and any(rows[first - 1][1][1:]):
-        return Header(["time", *rows[first - 1][1][1:]], line)
-    return Header(["time", *numbered_links(len(cells) - 1)], line)
+        return Header(_with_clock(["time", *rows[first - 1][1][1:]], cells), line)
+    times = ["date", "time"] if _starts_with_clock(cells) else ["time"]
+    return Header([*times, *numbered_links(len(cells) - len(times))], line)
 
 
 def time_cells(sheet: Sheet) -> tuple[Sheet, pl.Series, list[int]]:
@@ -99,6 +117,9 @@ def read_timed(sheet: Sheet, options: ReadOptions) -> list[Series]:
     # The repeated autumn hour is resolved link by link, so the links must be known before the times.
     keys = keys or _key_columns(sheet, cells, free, words)
     columns = chosen or _value_columns(sheet, sorted(set(free) - set(keys)), words)
+    if keys:
+        # In a long table, an empty column is an unused one and not a silent link.
+        columns = [column for column in columns if (sheet.text(column) != "").any()] or columns
     names, owners = _link_names(sheet, keys)
     times = read_times(sheet, cells, options, owners)
     values = read_numbers(sheet, columns, options)
@@ -109,7 +130,9 @@ def read_timed(sheet: Sheet, options: ReadOptions) -> list[Series]:
     for name, rows in zip(names, runs, strict=True):
         own_times, lines = times[rows], sheet.lines[rows]
         for column, readings in zip(columns, values, strict=True):
-            link = name if keys and len(columns) == 1 else f"{name} {sheet.names[column]}".strip()
+            link = (
+                f"{name}:{sheet.names[column]}" if keys and len(columns) > 1 else name or sheet.names[column]
+            )
             series.append(Series(link, sheet.path, own_times, readings[rows], lines, step))
     return series
 
@@ -120,10 +143,11 @@ def _value_columns(sheet: Sheet, free: list[int], words: list[int]) -> list[int]
         name = sheet.names[column]
         if column in words:
             log.warning("%s: column %s holds no numbers and is left out", sheet.path, quoted(name))
-        elif name and not name.startswith("__index_level_"):
+        elif plain(name) == "indexlevel0" or (column == 0 and plain(name) in _ROW_NUMBER_NAMES):
+            continue
+        elif name:
             columns.append(column)
-        # An unnamed first column holds the row numbers that pandas and R write.
-        elif not name and column > 0 and (filled := sheet.text(column) != "").any():
+        elif (filled := sheet.text(column) != "").any():
             raise sheet.error(filled.arg_true()[0], f"column {column + 1} has values but no name; name it")
     if not columns:
         raise sheet.error(0, "no column beside the time holds numbers")
@@ -137,12 +161,7 @@ def _value_columns(sheet: Sheet, free: list[int], words: list[int]) -> list[int]
 
 def _key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[int]) -> list[int]:
     """The columns that say which link a row is about. There are none in a wide table."""
-    likely = [
-        column
-        for column in free
-        if sheet.names[column]
-        and plain(sheet.names[column]).removesuffix("name").removesuffix("id") in _KEY_NAMES
-    ]
+    likely = [column for column in free if _KEY_NAMES.fullmatch(plain(sheet.names[column]))]
     keys = [column for column in likely if column in words]
     doubtful = [column for column in dict.fromkeys(likely + words) if column not in keys]
     if not doubtful:
@@ -150,33 +169,35 @@ def _key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[in
     # Ranks among the distinct times are enough to see links take turns.
     moments = cells.rank("dense").to_numpy().astype(np.int64)
     for column in doubtful:
-        if _takes_turns(sheet, moments, keys, column):
+        if (sheet.text(column) == "").sum() > len(moments) / 2:
+            continue
+        before, after = _owners(sheet, keys), _owners(sheet, [*keys, column])
+        # A number under such a name that never changes, like an ifIndex, is no traffic.
+        identifies = column in likely and after.max() == before.max() < len(after) - 1
+        if identifies or _take_turns(moments, before, after):
             keys.append(column)
     return sorted(keys)
 
 
-def _takes_turns(sheet: Sheet, moments: NDArray[np.int64], keys: list[int], column: int) -> bool:
-    """Whether a column separates rows of the same time, or rows that alternate, as no remark does."""
-    if (sheet.text(column) == "").mean() > 0.5:  # type: ignore[operator]
+def _take_turns(moments: NDArray[np.int64], before: NDArray[np.int64], after: NDArray[np.int64]) -> bool:
+    """Whether a finer grouping parts rows of the same time, or rows that alternate, as no remark does."""
+    if after.max() + 1 > len(after) / 2 and moments.max() > 1:
         return False
-    before, after = _owners(sheet, keys), _owners(sheet, [*keys, column])
-    if after.max() + 1 > len(after) / 2 and len(np.unique(moments)) > 1:
-        return False
-    steps = [_median_step(moments, owners) for owners in (before, after)]
-    return steps[1] >= max(1, 2 * steps[0])
+    return _short_step(moments, after) >= max(1, 2 * _short_step(moments, before))
 
 
-def _median_step(moments: NDArray[np.int64], owners: NDArray[np.int64]) -> float:
+def _short_step(moments: NDArray[np.int64], owners: NDArray[np.int64]) -> float:
+    """The step that a third of the steps reach. Two links polled in random order swap places less often."""
     order = np.lexsort((moments, owners))
     steps = np.diff(moments[order])[np.diff(owners[order]) == 0]
-    return float(np.quantile(steps, 0.25, method="lower")) if len(steps) else np.inf
+    return float(np.quantile(steps, 1 / 3, method="lower")) if len(steps) else np.inf
 
 
 def _joined(sheet: Sheet, keys: list[int]) -> pl.Series:
-    names = pl.repeat("", len(sheet.lines), eager=True)
-    for key in keys:
-        names = names + " " + sheet.text(key)
-    return names.str.strip_chars()
+    if not keys:
+        return pl.repeat("", len(sheet.lines), eager=True)
+    parts = [sheet.text(key).replace("", None) for key in keys]
+    return pl.select(pl.concat_str(parts, separator=":", ignore_nulls=True)).to_series()
 
 
 def _owners(sheet: Sheet, keys: list[int]) -> NDArray[np.int64]:

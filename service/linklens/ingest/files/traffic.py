@@ -31,7 +31,7 @@ def read_files(paths: Sequence[Path], options: ReadOptions | None = None) -> Tab
         found = _read_file(file, options)
         if options.name_by_file:
             stem = Path(file.name.removesuffix(".gz")).stem
-            found = [replace(one, link=f"{stem} {one.link}") for one in found]
+            found = [replace(one, link=f"{stem}:{one.link}") for one in found]
         series += found
     _check_week_widths(series)
     return to_table(series, options)

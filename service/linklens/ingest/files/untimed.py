@@ -31,12 +31,18 @@ def find_header(rows: list[Row]) -> Header | None:
     for line, cells in rows:
         while cells and not cells[-1]:
             cells = cells[:-1]
-        if cells and all(map(is_number, cells)):
+        # Several numbers in one cell mean that this is the wrong separator.
+        if (
+            len(cells) == 1
+            and len(parts := re.split(r"[\s,;|]+", cells[0])) > 1
+            and all(map(is_number, parts))
+        ):
+            return None
+        # A row of mostly numbers is data with a bad cell. Passing over it would move every time.
+        if sum(map(is_number, cells)) > len(cells) / 2 and not cells[0].startswith("#"):
             if len(cells) > 1 and len(above) == len(cells):
                 return None
             return Header(list(numbered_links(len(cells))), line)
-        if len(cells) == 1 and len(cells[0].split()) > 1 and all(map(is_number, cells[0].split())):
-            return None
         above = [] if cells and cells[0].startswith("#") else cells
     return None
 

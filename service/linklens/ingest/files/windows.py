@@ -12,25 +12,58 @@ import numpy as np
 from linklens.ingest.files.counters import are_counters
 from linklens.ingest.files.options import InputError, ReadOptions, place, quoted
 from linklens.ingest.files.series import ROUND_SECONDS, STEP_TOLERANCE, Series
+from linklens.ingest.limits import MAX_CELLS, MAX_LINK_NAME, MAX_LINKS, is_link_name
 from linklens.ingest.table import Table
 
 log = logging.getLogger(__name__)
 
 
 def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
-    pieces: defaultdict[str, list[Series]] = defaultdict(list)
-    for one in series:
-        pieces[one.link].append(one)
-    merged = [_merged(parts) for parts in pieces.values()]
-    if not any(len(one.times) for one in merged):
-        raise InputError(series[0].path, None, "every value is missing")
+    merged = _by_link(series)
+    _check_links(merged)
     window = _window_seconds(series, options)
     counters = options.counters
     if counters is None:
         counters = are_counters([one for one in merged if not one.known_rates])
+        if counters:
+            log.warning(
+                "%s: the values are read as byte counters, in bit/s; --rates changes that", series[0].path
+            )
     if not counters and all(_fits_grid(one, window * 1000) for one in series):
         return _placed(merged, window)
-    raise InputError(series[0].path, None, "counters and times off the grid cannot be read yet")
+    # A rate covers the step of its own file, where a counter runs on from one file to the next.
+    groups: defaultdict[int | None, list[Series]] = defaultdict(list)
+    for one in series:
+        groups[None if counters and not one.known_rates else one.step_ms].append(one)
+    windows = [
+        one
+        for step, group in groups.items()
+        for one in _resampled(merged if len(groups) == 1 else _by_link(group), step, window)
+    ]
+    if not any(len(one.times) for one in windows):
+        raise InputError(
+            series[0].path, None, f"there are too few readings to fill a window of {window} seconds"
+        )
+    return _placed(windows, window)
+
+
+def _by_link(series: Sequence[Series]) -> list[Series]:
+    pieces: defaultdict[str, list[Series]] = defaultdict(list)
+    for one in series:
+        pieces[one.link].append(one)
+    return [_merged(parts) for parts in pieces.values()]
+
+
+def _check_links(merged: Sequence[Series]) -> None:
+    if not any(len(one.times) for one in merged):
+        raise InputError(merged[0].path, None, "every value is missing")
+    if len(merged) > MAX_LINKS:
+        cause = f"{len(merged):,} links are past the limit of {MAX_LINKS:,}; see --column and --link-column"
+        raise InputError(merged[-1].path, None, cause)
+    for one in merged:
+        if not is_link_name(one.link):
+            cause = f"the name {quoted(one.link)} has control characters or is over {MAX_LINK_NAME} long"
+            raise InputError(one.path, int(one.lines[0]) if len(one.lines) else None, cause)
 
 
 def _merged(parts: list[Series]) -> Series:
@@ -83,14 +116,41 @@ def _fits_grid(series: Series, window_ms: int) -> bool:
     return series.step_ms == window_ms and not (series.times % window_ms).any()
 
 
+def _resampled(series: Sequence[Series], step_ms: int | None, window: int) -> list[Series]:
+    """Windows by the live feeds' arithmetic, from rates that each cover `step_ms` or else from counters."""
+    # This loads compiled code, which files that are already windows can do without.
+    from linklens.ingest.bulk import readings_to_table
+
+    table, dropped = readings_to_table(
+        [one.link for one in series],
+        np.repeat(np.arange(len(series), dtype=np.int32), [len(one.times) for one in series]),
+        np.concatenate([one.times for one in series]),
+        np.concatenate([one.values for one in series]),
+        window,
+        "octets" if step_ms is None else "gauge",
+        step_ms,
+    )
+    for reason, count in dropped.items():
+        log.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
+    times = table.times * 1000
+    return [
+        replace(one, times=times, values=values) for one, values in zip(series, table.values.T, strict=True)
+    ]
+
+
 def _placed(series: Sequence[Series], window: int) -> Table:
-    """Readings that already are windows keep their exact values."""
+    """Lay readings that are windows side by side. They keep their exact values."""
     times = series[0].times
-    others = [one.times for one in series if not np.array_equal(one.times, times)]
-    times = np.unique(np.concatenate([times, *others]))
-    values = np.full((len(series), len(times)), np.nan)
-    for column, one in zip(values, series, strict=True):
-        column[slice(None) if len(one.times) == len(times) else np.searchsorted(times, one.times)] = (
-            one.values
-        )
-    return Table(tuple(one.link for one in series), times // 1000, np.ascontiguousarray(values.T), window)
+    times = np.unique(
+        np.concatenate([times, *(one.times for one in series if not np.array_equal(one.times, times))])
+    )
+    columns = {link: column for column, link in enumerate(dict.fromkeys(one.link for one in series))}
+    if len(columns) * len(times) > MAX_CELLS:
+        cause = f"{len(columns):,} links by {len(times):,} windows are past the limit of {MAX_CELLS:,} values"
+        raise InputError(series[0].path, None, f"{cause}; read a shorter period")
+    values = np.full((len(columns), len(times)), np.nan)
+    for one in series:
+        rows = np.arange(len(times)) if len(one.times) == len(times) else np.searchsorted(times, one.times)
+        known = ~np.isnan(one.values)
+        values[columns[one.link], rows[known]] = one.values[known]
+    return Table(tuple(columns), times // 1000, np.ascontiguousarray(values.T), window)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from linklens.cli.sources import RoutingOption, Source, reads_source
+
+MIDNIGHT = 1_704_067_200  # 2024-01-01
+
+
+@pytest.fixture
+def hourly(tmp_path):
+    rows = [f"{MIDNIGHT + 3600 * hour},{hour % 2}\n" for hour in range(72)]
+    (tmp_path / "traffic.csv").write_text("time,a\n" + "".join(rows))
+    return str(tmp_path / "traffic.csv")
+
+
+def test_a_command_gets_the_shared_options_beside_its_own(hourly, tmp_path):
+    app, seen = typer.Typer(), []
+
+    @app.command()
+    @reads_source
+    def show(source: Source, routing: RoutingOption = None):
+        seen.extend([source.load(), source.routing(routing)])
+
+    (tmp_path / "net.csv").write_text("from,to,weight\nA,B,1\nB,C,1\n")
+    arguments = [hourly, "--window", "7200", "--rates", "--routing", str(tmp_path / "net.csv")]
+    assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+    table, routing = seen
+    np.testing.assert_allclose(table.values, np.full((36, 1), 0.5))
+    assert routing.shares["C>A"] == {"C:B": 1, "B:A": 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "hours"),
+    [
+        ({"days": 1}, range(48, 72)),
+        ({"start": "2024-01-02", "days": 1}, range(24, 48)),
+        ({"end": "2024-01-02T06:00Z", "days": 0.25}, range(24, 30)),
+        ({"start": "2024-01-03 22:00", "timezone": "Europe/Prague"}, range(69, 72)),
+    ],
+)
+def test_a_period_is_cut_from_files(hourly, options, hours):
+    assert Source([hourly], **options).load().times.tolist() == [MIDNIGHT + 3600 * hour for hour in hours]
+
+
+def test_start_dates_weeks_and_their_labels_alike(tmp_path):
+    (tmp_path / "Week2.dat").write_text("4 5\n3 6\n")
+    (tmp_path / "Week2label.dat").write_text("1\n-1\n")
+    source = Source([str(tmp_path)], start="2024-01-01")
+    table = source.load()
+    assert table.times[0] == MIDNIGHT + 7 * 86_400
+    assert source.labels(tmp_path, table).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"start": "yesterday"}, "--start 'yesterday' is not a time"),
+        ({"start": "2024-01-02", "end": "2024-01-01"}, "is not before --end"),
+        ({"start": "2025-01-01"}, "the data runs from 2024-01-01 00:00 to 2024-01-03 23:00"),
+        ({"days": -1}, "--days is -1"),
+        ({"timezone": "Mars", "start": "2024-01-01"}, "--timezone 'Mars' is unknown"),
+        ({"include": ["a"]}, "need a server's URL"),
+    ],
+)
+def test_bad_options_are_named(hourly, options, message):
+    with pytest.raises(ValueError, match=message):
+        Source([hourly], **options).load()
