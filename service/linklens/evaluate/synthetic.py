@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.routing import Routing
@@ -139,13 +140,17 @@ def _plant_all(
                 start, flow = burst_start(free, random), str(random.choice(targets[kind]))
                 free = free[np.abs(free - start) > CLEARANCE * WINDOW_SECONDS]
                 row = int(np.searchsorted(times, start))
-                source, target = flow.split(">")
-                members = ((source == "*") | (ends[:, 0] == source)) & (
-                    (target == "*") | (ends[:, 1] == target)
-                )
-                size = _plant(flows[row : row + windows], members, kind, random)
+                size = _plant(flows[row : row + windows], _members(ends, flow), kind, random)
                 planted.append(Planted(kind, flow, start, start + windows * WINDOW_SECONDS, size))
     return sorted(planted, key=lambda anomaly: anomaly.start)
+
+
+def _members(ends: NDArray[np.str_], flow: str) -> Flags:
+    """The named flows. A flood comes from other routers, but an outage takes local traffic too."""
+    source, target = flow.split(">")
+    sources = ends[:, 0] != target if source == "*" else ends[:, 0] == source
+    members: Flags = sources if target == "*" else sources & (ends[:, 1] == target)
+    return members
 
 
 def _plant(flows: Floats, members: Flags, kind: Kind, random: np.random.Generator) -> float:
