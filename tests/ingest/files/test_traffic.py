@@ -187,6 +187,14 @@ def test_links_polled_in_any_order_are_told_apart_without_a_known_name(read):
 
 def test_every_column_that_identifies_a_link_is_in_its_name(read):
     assert_clean(read(long_text("time,src,dst,ifIndex,bps", "{},x,{},7,{}")), ("x:a:7", "x:b:7"))
+    assert_clean(read(long_text("time,ifName,Device,bps", "{},{},r1,{}")), ("r1:a", "r1:b"))
+
+
+@pytest.mark.parametrize(
+    ("written", "links"), [("'=a,'b", ("=a", "'b")), ("clock,router", ("clock", "router"))]
+)
+def test_exported_names_come_back_as_they_were(read, written, links):
+    assert_clean(read(CLEAN.replace("a,b", written)), links)
 
 
 def test_gzip(read):

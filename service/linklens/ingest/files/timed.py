@@ -19,11 +19,38 @@ from linklens.ingest.table import numbered_links
 
 log = logging.getLogger(__name__)
 
-# Names of columns that identify a link, each also with "name" or "id" after it.
-_KEY_NAMES = re.compile(
-    r"(?=.)(?:link|interface|if|ifdescr|ifindex|port|device|host|agenthost|router|switch|node|instance|producer"
-    r"|from|to|src|dst|source|target|destination|direction|metric|series|field)?(?:name|id)?"
+# Columns that identify a link, each also with "name" or "id" after it, in the order that link names have.
+_KEY_NAMES = (
+    *(
+        "instance",
+        "producer",
+        "agenthost",
+        "host",
+        "device",
+        "router",
+        "switch",
+        "node",
+        "from",
+        "src",
+        "source",
+    ),
+    *(
+        "to",
+        "dst",
+        "target",
+        "destination",
+        "link",
+        "interface",
+        "port",
+        "if",
+        "ifdescr",
+        "ifindex",
+        "series",
+    ),
+    *("name", "id", "metric", "field", "direction"),
 )
+# The apostrophe that keeps a spreadsheet from running a name as a formula, as in `linklens export`.
+_FORMULA_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[ "]*[-=+@＝＋－＠])""")
 # What pandas, R and spreadsheets call the row numbers in a first column.
 _ROW_NUMBER_NAMES = ("", "index", "unnamed0", "row")
 # What spreadsheets add below a table.
@@ -89,7 +116,8 @@ def time_cells(sheet: Sheet) -> tuple[Sheet, pl.Series, list[int]]:
     typed = [column for column, cells in enumerate(sheet.columns) if cells.dtype in (pl.Datetime, pl.Date)]
     if not named + typed:
         raise InputError(sheet.path, None, "no column holds times; name one 'time'")
-    used = named or typed[:1]
+    # Beyond the first, a column with such a name may be a link.
+    used = named[:1] + [column for column in named[1:] if _is_time_part(sheet.text(column)[0])] or typed[:1]
     cells = sheet.text(used[0])
     for column in used[1:]:
         other = sheet.text(column)
@@ -103,6 +131,10 @@ def time_cells(sheet: Sheet) -> tuple[Sheet, pl.Series, list[int]]:
     if not wanted.any():
         raise sheet.error(0, "the table has only rows of totals")
     return sheet.rows(wanted.to_numpy()), cells.filter(wanted), used
+
+
+def _is_time_part(cell: str) -> bool:
+    return ":" in cell or _holds_time([cell], 0)
 
 
 def _labelled_summary(sheet: Sheet, cells: pl.Series) -> pl.Series:
@@ -133,7 +165,9 @@ def read_timed(sheet: Sheet, options: ReadOptions) -> list[Series]:
             link = (
                 f"{name}:{sheet.names[column]}" if keys and len(columns) > 1 else name or sheet.names[column]
             )
-            series.append(Series(link, sheet.path, own_times, readings[rows], lines, step))
+            series.append(
+                Series(_FORMULA_GUARD.sub("", link), sheet.path, own_times, readings[rows], lines, step)
+            )
     return series
 
 
@@ -161,26 +195,29 @@ def _value_columns(sheet: Sheet, free: list[int], words: list[int]) -> list[int]
 
 def _key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[int]) -> list[int]:
     """The columns that say which link a row is about. There are none in a wide table."""
-    likely = [column for column in free if _KEY_NAMES.fullmatch(plain(sheet.names[column]))]
+    likely = [column for column in free if _key_rank(sheet.names[column]) < len(_KEY_NAMES)]
     keys = [column for column in likely if column in words]
     doubtful = [column for column in dict.fromkeys(likely + words) if column not in keys]
-    if not doubtful:
-        return keys
-    # Ranks among the distinct times are enough to see links take turns.
-    moments = cells.rank("dense").to_numpy().astype(np.int64)
     for column in doubtful:
-        if (sheet.text(column) == "").sum() > len(moments) / 2:
+        if (sheet.text(column) == "").sum() > len(cells) / 2:
             continue
         before, after = _owners(sheet, keys), _owners(sheet, [*keys, column])
-        # A number under such a name that never changes, like an ifIndex, is no traffic.
-        identifies = column in likely and after.max() == before.max() < len(after) - 1
-        if identifies or _take_turns(moments, before, after):
+        # An identifier that never changes within a link, like an ifIndex, is no traffic.
+        numbering = re.fullmatch("link|.*id|ifindex", plain(sheet.names[column])) and column in likely
+        if (numbering and after.max() == before.max()) or _take_turns(cells, before, after):
             keys.append(column)
-    return sorted(keys)
+    return sorted(keys, key=lambda column: (_key_rank(sheet.names[column]), column))
 
 
-def _take_turns(moments: NDArray[np.int64], before: NDArray[np.int64], after: NDArray[np.int64]) -> bool:
+def _key_rank(name: str) -> int:
+    stem = re.sub("(?<=.)(?:name|id)$", "", plain(name))
+    return _KEY_NAMES.index(stem) if stem in _KEY_NAMES else len(_KEY_NAMES)
+
+
+def _take_turns(times: pl.Series, before: NDArray[np.int64], after: NDArray[np.int64]) -> bool:
     """Whether a finer grouping parts rows of the same time, or rows that alternate, as no remark does."""
+    # Ranks among the distinct times are enough to see that.
+    moments = times.rank("dense").to_numpy().astype(np.int64)
     if after.max() + 1 > len(after) / 2 and moments.max() > 1:
         return False
     return _short_step(moments, after) >= max(1, 2 * _short_step(moments, before))
