@@ -87,7 +87,8 @@ class Study:
             return self.outcome
         if settings not in self._variants:
             verdicts = backtest(self.table, settings)
-            self._variants[settings] = Outcome(verdicts.score, verdicts.alarm)
+            # A view of the score would keep every link's columns in memory.
+            self._variants[settings] = Outcome(verdicts.score.copy(), verdicts.alarm)
         return self._variants[settings]
 
     def tally(self, alarm: Flags) -> Tally:
