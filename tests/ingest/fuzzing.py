@@ -1,4 +1,4 @@
-"""Damages valid input at random. LINKLENS_FUZZ_ROUNDS makes a longer run."""
+"""Damages valid input at random. FUZZ_ROUNDS makes a longer run."""
 
 import os
 import random
@@ -8,7 +8,7 @@ from linklens.ingest.limits import MAX_VALUE, is_link_name
 from linklens.ingest.samples import Samples
 from tests.ingest.feeds import START
 
-ROUNDS = int(os.environ.get("LINKLENS_FUZZ_ROUNDS", "1500"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1500"))
 _PIECES = [
     b"\xff" * 9,
     b"\x00",

@@ -78,6 +78,10 @@ def test_precision(precision, time):
     assert read(f"{GOOD.rsplit(' ', 1)[0]} {time}", precision).times.tolist() == [T]
 
 
+def test_a_backslash_in_a_tag_stays():
+    assert rows(read(GOOD.replace("xe-0/0/0", r"a\b\\ c")))[0][0] == r"r1:a\b\ c:in"
+
+
 def test_a_line_without_a_time_is_stamped_now():
     assert read(GOOD.rsplit(" ", 1)[0]).times.tolist() == [T + 5000]
 

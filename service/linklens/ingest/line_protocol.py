@@ -23,9 +23,10 @@ _log = logging.getLogger(__name__)
 _NANOSECONDS = {"ns": 1, "n": 1, "us": 10**3, "u": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9}
 _NANOSECONDS["h"] = 60 * _NANOSECONDS["m"]
 
-# Every repetition is possessive, so matching takes linear time on any input.
-_NAME = r"(?:[^\\ ,=\n]++|\\.)++"
-_TAG_VALUE = r"(?:[^\\ ,\n]++|\\.)++"
+# Every repetition is possessive, so that no input makes matching backtrack.
+# Outside a string, a backslash escapes only a separator, and not another backslash.
+_NAME = r"(?:[^\\ ,=\n]++|\\[ ,=]?+)++"
+_TAG_VALUE = r"(?:[^\\ ,\n]++|\\[ ,]?+)++"
 _NUMBER = r"[-+]?+(?:\d++[iu]|(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)"
 _OTHER_VALUE = r'"(?:[^"\\]++|\\.)*+"|true|True|TRUE|false|False|FALSE|[tTfF]'
 _PAIR = rf"{_NAME}=(?:{_NUMBER}|{_OTHER_VALUE})"
@@ -39,7 +40,7 @@ _LINE = re.compile(
 )
 _TAG = re.compile(rf",({_NAME})=({_TAG_VALUE})")
 _FIELD = re.compile(rf"({_NAME})=(?:({_NUMBER})|{_OTHER_VALUE})", re.ASCII)
-_ESCAPE = re.compile(r"\\([ ,=\\])")
+_ESCAPE = re.compile(r"\\([ ,=])")
 _LATEST_MS = 2**62
 
 _cache = LabelCache()

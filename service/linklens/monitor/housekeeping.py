@@ -29,14 +29,18 @@ async def keep_house(registry: Registry) -> None:
         registry.forget_idle()
         try:
             due = await registry.in_thread(reader.networks_to_close, registry.database, registry.clock())
-            if registry.clock() - max(available_since, registry.database.write_failed_at) > SETTLING_SECONDS:
-                for name in due:
-                    await _close(registry, name)
+            for name in due:
+                await _close(registry, name, max(available_since, registry.database.write_failed_at))
         except StoreUnavailableError:
             available_since = registry.clock()
 
 
-async def _close(registry: Registry, name: str) -> None:
+async def _close(registry: Registry, name: str, available_since: float) -> None:
+    # Once a feed is back, its assembler knows of the break and gives the slower shards their time.
+    monitor = registry.cached(name)
+    feed_is_back = monitor is not None and (monitor.summary.received_at or 0) >= available_since
+    if not feed_is_back and registry.clock() - available_since <= SETTLING_SECONDS:
+        return
     try:
         await close_due_windows(registry, name)
     except NotFoundError:

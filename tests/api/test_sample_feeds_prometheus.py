@@ -1,0 +1,86 @@
+"""A real Prometheus scrapes a test exporter and writes to a real service."""
+
+import threading
+import time
+from contextlib import contextmanager
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+
+from tests.prometheus_server import prometheus
+from tests.service import ServiceProcess, create, listed, ok, post, traffic
+from tests.support import wait_for
+
+WINDOW = 2
+PORTS = [f"xe-0/0/{number}" for number in range(6)]
+LINKS = [f"r1:{port}:in" for port in PORTS]
+HISTORY_WINDOWS = 45_000
+
+
+@contextmanager
+def exporter(table):
+    """Serves the table's rates as byte counters. Each reading is stamped, so a busy machine adds no noise."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            row = np.searchsorted(table.times, time.time()) - 1
+            counters = table.values[:row].sum(axis=0) * WINDOW / 8
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain; version=0.0.4")
+            self.end_headers()
+            for port, counter in zip(PORTS, counters, strict=True):
+                labels = f'ifName="{port}",ifAlias="to the core"'
+                self.wfile.write(f"ifHCInOctets{{{labels}}} {counter:.0f} {table.times[row]}000\n".encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def configuration(target, service):
+    job = {"job_name": "snmp", "static_configs": [{"targets": [target], "labels": {"instance": "r1"}}]}
+    queue = {"min_shards": 4, "batch_send_deadline": "200ms", "max_backoff": "500ms"}
+    return {
+        "global": {"scrape_interval": "1s"},
+        "scrape_configs": [job],
+        "remote_write": [{"url": f"{service.url}/v1/networks/net/remote-write", "queue_config": queue}],
+    }
+
+
+def test_a_surge_while_the_service_is_stopped_is_an_alarm_and_no_window_is_lost(tmp_path, sqlite_url):
+    live_from = int(time.time()) // WINDOW * WINDOW
+    table = traffic(1.1, LINKS, WINDOW, start=live_from - HISTORY_WINDOWS * WINDOW)
+
+    def live(what):
+        rows = listed(service.http, what, start=live_from)
+        return {int(datetime.fromisoformat(row["time"]).timestamp()): row for row in rows}
+
+    with ServiceProcess(sqlite_url) as service, exporter(table) as target:
+        create(service.http, window_seconds=WINDOW)
+        for rows in np.array_split(np.arange(HISTORY_WINDOWS), 3):
+            post(service.http, table, rows)
+        with prometheus(tmp_path, configuration(target, service)):
+            wait_for(lambda: live("verdicts"))
+            service.stop()
+            surge = np.searchsorted(table.times, time.time())
+            table.values[surge, 2] *= 3
+            wait_for(lambda: time.time() > table.times[surge + 1] + 1)
+            service.start()
+            wait_for(lambda: max(live("verdicts")) > table.times[surge])
+        verdicts, windows = live("verdicts"), live("windows")
+        dropped = ok(service.http.get("/v1/networks/net"))["state"]["dropped"]
+
+    rows = np.flatnonzero((table.times >= min(windows)) & (table.times <= max(windows)))
+    assert list(windows) == table.times[rows].tolist()
+    received = np.array([window["values"] for window in windows.values()])
+    np.testing.assert_allclose(received.sum(axis=0), table.values[rows].sum(axis=0), rtol=1e-6)
+    verdict = verdicts[table.times[surge]]
+    assert (verdict["alarm"], verdict["links"][0]["link"]) == (True, LINKS[2])
+    assert set(dropped) <= {"not_selected", "duplicate"}
