@@ -1,0 +1,46 @@
+"""A network's scores over a period, reduced so that no peak or alarm is lost."""
+
+import orjson
+from pydantic import BaseModel, Field
+
+from linklens.monitor.buckets import Buckets, survey
+from linklens.monitor.times import Time
+from linklens.monitor.views import NetworkView
+
+# Points that share a pixel cannot be told apart.
+_MOST_POINTS = 1100
+
+
+class TimelinePoint(BaseModel):
+    """The window with the highest score in a bucket."""
+
+    time: Time
+    score: float | None
+    limit: float | None = Field(description="Of the score, at that time.")
+    link: str | None = Field(description="The link that contributed most.")
+    windows: int = Field(description="In the whole bucket.")
+    alarms: int = Field(description="In the whole bucket.")
+
+
+class Timeline(BaseModel):
+    buckets: Buckets
+    points: list[TimelinePoint] = Field(description="One for each bucket that holds a window.")
+
+
+def timeline(view: NetworkView, start: int | None, end: int | None) -> Timeline:
+    buckets = Buckets.covering(view, start, end, _MOST_POINTS)
+    found = survey(view, buckets, per_bucket=1)
+    points = []
+    for time, stored in sorted(view.reader.windows_at(found.times.tolist(), ("time", "verdict"))):
+        verdict, bucket = orjson.loads(stored), buckets.of(time)
+        points.append(
+            TimelinePoint(
+                time=time,
+                score=verdict["score"],
+                limit=verdict["score_limit"],
+                link=next((each["link"] for each in verdict["links"]), None),
+                windows=int(found.windows[bucket]),
+                alarms=int(found.alarms[bucket]),
+            )
+        )
+    return Timeline(buckets=buckets, points=points)
