@@ -1,0 +1,60 @@
+// Runs what the operator asks for, at once or from a dialog, and says how it went.
+
+import { ApiError } from "./api.js";
+import { h } from "./dom.js";
+import { button, notice } from "./widgets.js";
+
+const TOAST_MILLISECONDS = 5000;
+
+export const refreshNow = () => dispatchEvent(new Event("stale"));
+
+export function tell(message) {
+  const toast = h("p.notice.good", message);
+  document.getElementById("toast").replaceChildren(toast);
+  setTimeout(() => toast.remove(), TOAST_MILLISECONDS);
+}
+
+/** It stays until it is dismissed, as it may take a while to read. */
+function complain(message) {
+  const toast = h("div.notice.bad.row.apart", h("span", message), button("Dismiss", () => toast.remove()));
+  document.getElementById("toast").replaceChildren(toast);
+}
+
+/** `work` may return a message. Resolves to whether it succeeded. */
+export async function attempt(work, report = complain) {
+  try {
+    const message = await work();
+    if (message) tell(message);
+    return true;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    report(error.isTemporary ? `${error.message} Try again in a moment.` : error.message);
+    return false;
+  } finally {
+    refreshNow();
+  }
+}
+
+/** A form that gives its fields to `work`, and shows a refusal without losing what was typed. */
+export function form(content, controls, work) {
+  const problem = h("div", { role: "alert" });
+  const element = h("form.stack", content, problem, h("div.row", controls));
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    const values = Object.fromEntries(new FormData(element));
+    const report = (message) => problem.replaceChildren(notice("bad", message));
+    if (await attempt(() => work(values), report)) element.closest("dialog")?.close();
+    element.ariaBusy = null;
+  });
+  return element;
+}
+
+export function ask({ title, content, confirm, kind = "primary", work }) {
+  const controls = [h(`button.${kind}`, confirm), button("Cancel", () => dialog.close())];
+  const attributes = { "aria-label": title, onclose: () => dialog.remove() };
+  const dialog = h("dialog", attributes, form([h("h2", title), content], controls, work));
+  document.body.append(dialog);
+  dialog.showModal();
+}

@@ -1,0 +1,53 @@
+// The score against its limit, with alarms and maintenance.
+
+import { counted, fixed, moment } from "../format.js";
+import { colour } from "../theme.js";
+import { legend } from "../widgets.js";
+import { axisTime, inert, line, maintenanceBands } from "./plot.js";
+
+export function timelineLegend() {
+  return legend(
+    [".solid.info", "Score"],
+    [".dashed.warn", "Limit"],
+    [".dot.bad", "Alarm"],
+    [".band.planned", "Maintenance"],
+  );
+}
+
+function hoverText(point) {
+  const lines = [moment(point.time), `Score ${fixed(point.score)}, limit ${fixed(point.limit)}`];
+  if (point.alarms && point.link) lines.push(`Most of all on ${inert(point.link)}`);
+  if (point.windows > 1) lines.push(`Highest of ${point.windows} windows, with ${counted(point.alarms, "alarm")}`);
+  return lines.join("<br>");
+}
+
+/** A picked alarm has its time as `customdata`. */
+export function drawTimeline(chart, { buckets, points }, { maintenance, bands = [], ...layout }) {
+  const column = (name) => points.map((point) => point[name]);
+  const alarms = points.filter((point) => point.alarms);
+  const traces = [
+    line(column("time"), column("score"), buckets, { color: colour("accent"), width: 1.2 }, points.map(hoverText)),
+    line(column("time"), column("limit"), buckets, { color: colour("warn"), width: 1.3, dash: "5px,4px" }),
+    {
+      x: alarms.map((point) => axisTime(point.time)),
+      y: alarms.map((point) => point.score),
+      text: alarms.map(hoverText),
+      customdata: alarms.map((point) => point.time),
+      mode: "markers",
+      marker: { color: colour("bad"), size: 7 },
+      hoverinfo: "text",
+      cliponaxis: false,
+    },
+  ];
+  const isScored = points.some((point) => point.score != null);
+  const nothing = { text: "No scores in this period", xref: "paper", yref: "paper", showarrow: false };
+  const total = alarms.reduce((sum, point) => sum + point.alarms, 0);
+  const { range } = layout;
+  const description = `Score from ${moment(range.start)} to ${moment(range.end)}, with ${counted(total, "alarm")}`;
+  return chart.draw(description, traces, {
+    ...layout,
+    yaxis: { visible: isScored },
+    annotations: isScored ? [] : [{ ...nothing, x: 0.5, y: 0.5, font: { size: 14 } }],
+    shapes: [...maintenanceBands(maintenance, range), ...bands],
+  });
+}

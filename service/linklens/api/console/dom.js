@@ -1,0 +1,34 @@
+// Builds elements. Strings only ever become text nodes and attribute values, so they cannot become markup.
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+/** `h("p.faint", {title: "…", onclick}, "text", element)`. The attributes can be left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+/** Replace the children if they differ, so that a refresh keeps the selection and the keyboard's place. */
+export function update(container, ...children) {
+  const fresh = container.cloneNode();
+  fresh.append(...present(children));
+  if (fresh.isEqualNode(container)) return;
+  const focused = container.contains(document.activeElement) ? document.activeElement : null;
+  container.replaceChildren(...fresh.childNodes);
+  if (!focused || focused === container) return;
+  const twin = [...container.querySelectorAll("a, button")].find((each) => keyOf(each) === keyOf(focused));
+  if (!twin) container.tabIndex = -1;
+  (twin ?? container).focus({ preventScroll: true });
+}
+
+const keyOf = (element) =>
+  element.dataset.key ?? element.getAttribute("href") ?? element.ariaLabel ?? element.textContent;

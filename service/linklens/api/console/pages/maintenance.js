@@ -1,0 +1,66 @@
+// The maintenance periods, latest first.
+
+import { ask } from "../actions.js";
+import { request, serviceTime } from "../api.js";
+import { h, update } from "../dom.js";
+import { HOUR, MINUTE, duration, moment, seconds } from "../format.js";
+import { askForMaintenance } from "../parts/maintenance-form.js";
+import { badge, button, card, empty, table } from "../widgets.js";
+
+function effects(period) {
+  const now = serviceTime();
+  return h(
+    "span.badges",
+    seconds(period.start) <= now && now < seconds(period.end) && badge("warn", "Under way"),
+    period.mute && badge("planned", "Muted"),
+    period.exclude && badge("info", "Excluded from training"),
+  );
+}
+
+function deleteButton(name, period) {
+  const confirm = () =>
+    ask({
+      title: "Delete this maintenance period?",
+      confirm: "Delete period",
+      kind: "danger",
+      content: h("p", `From ${moment(period.start)} to ${moment(period.end)}. It then no longer mutes or excludes anything.`),
+      async work() {
+        await request("DELETE", `/${name}/maintenance/${period.id}`);
+        return "The maintenance period is deleted.";
+      },
+    });
+  return button("Delete", confirm, { "aria-label": `Delete the period from ${moment(period.start)}`, "data-key": period.id });
+}
+
+function periodTable(name, periods) {
+  return table(
+    "Maintenance periods",
+    periods.toSorted((one, other) => seconds(other.start) - seconds(one.start)),
+    ["Start", (period) => moment(period.start), ".when"],
+    ["End", (period) => moment(period.end), ".when.wide-only"],
+    ["Length", (period) => duration(seconds(period.end) - seconds(period.start)), ".when"],
+    ["Note", (period) => period.note, ".prose"],
+    ["Effect", effects],
+    ["Actions", (period) => deleteButton(name, period), ".number"],
+  );
+}
+
+export function maintenancePage(name) {
+  const content = h("div");
+  const add = () => {
+    const start = Math.floor(serviceTime() / MINUTE) * MINUTE;
+    askForMaintenance(name, { start, end: start + 2 * HOUR });
+  };
+  return {
+    element: card(
+      "Maintenance",
+      button("Add a period…", add, { kind: "primary" }),
+      h("p.faint", "A period can mute its incidents, be left out of training, or both. It can lie in the past."),
+      content,
+    ),
+    async refresh({ get }) {
+      const { maintenance } = await get("/maintenance");
+      update(content, maintenance.length ? periodTable(name, maintenance) : empty("No maintenance periods."));
+    },
+  };
+}

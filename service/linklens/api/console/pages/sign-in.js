@@ -1,0 +1,36 @@
+// Asks for a token. The address stays, so a link from an alert leads to its incident afterwards.
+
+import { form } from "../actions.js";
+import { request } from "../api.js";
+import { h } from "../dom.js";
+import { keepToken } from "../session.js";
+import { checkbox, field, note, notice } from "../widgets.js";
+
+export function signInPage(wasSignedIn, onSignedIn) {
+  const input = h("input", {
+    type: "password",
+    name: "token",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+    // Nothing else fits in a header.
+    pattern: "\\s*[!-~]+\\s*",
+    title: "A token such as llk_…",
+  });
+  const content = [
+    h("h1", "Sign in"),
+    wasSignedIn && notice("warn", "Your token is no longer accepted."),
+    field("Token", input),
+    checkbox("stay", "Stay signed in on this device", false),
+    note("On the service's machine, ", h("code", "linklens token create NAME --scope write"), " makes a token."),
+  ];
+
+  async function signIn(values) {
+    const secret = values.token.trim();
+    await request("GET", "", { query: { limit: 1 }, secret });
+    keepToken(secret, "stay" in values);
+    onSignedIn();
+  }
+
+  return { title: "Sign in", element: h("div.card.narrow", form(content, h("button.primary", "Sign in"), signIn)) };
+}

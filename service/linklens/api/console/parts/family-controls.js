@@ -1,0 +1,54 @@
+// Naming and muting a family of incidents.
+
+import { ask, attempt } from "../actions.js";
+import { request } from "../api.js";
+import { h } from "../dom.js";
+import { amount, whole } from "../format.js";
+import { badge, button, field } from "../widgets.js";
+
+export const familyTitle = (family) => family.name ?? `Family ${family.id}`;
+
+export function familyBadges({ marks, muted }) {
+  return h(
+    "span.badges",
+    marks.real > 0 && badge("bad", `${whole(marks.real)} real`),
+    marks.benign > 0 && badge("good", `${whole(marks.benign)} benign`),
+    muted && badge("planned", "Muted"),
+  );
+}
+
+export function familyControls(network, family) {
+  const title = familyTitle(family);
+
+  async function change(body, message) {
+    await request("PATCH", `/${network.name}/families/${family.id}`, { body });
+    return message;
+  }
+
+  const rename = () =>
+    ask({
+      title: `Name ${title}`,
+      confirm: "Save",
+      content: field("Name", h("input", { name: "name", maxlength: 200, value: family.name, autocomplete: "off" })),
+      work: ({ name }) => change({ name: name.trim() || null }, "The name is saved."),
+    });
+  const mute = () =>
+    ask({
+      title: `Mute ${title}?`,
+      confirm: "Mute",
+      content: h(
+        "p",
+        "Its incidents stay in the list, but page nobody. ",
+        `One that is novel, or larger than ${amount(family.mute_limit, network.unit)}, still pages.`,
+      ),
+      work: () => change({ muted: true }, `${title} is muted.`),
+    });
+  const unmute = () => attempt(() => change({ muted: false }, `${title} pages again.`));
+  const control = (label, onclick, key) =>
+    button(label, onclick, { "aria-label": `${label} ${title}`, "data-key": `${key} ${family.id}` });
+  return h(
+    "div.row",
+    control("Name", rename, "name"),
+    family.muted ? control("Unmute", unmute, "mute") : control("Mute", mute, "mute"),
+  );
+}

@@ -1,0 +1,92 @@
+// The evidence for an incident: observed against expected on each of its links, and the score around it.
+
+import { choose, networkAddress } from "../address.js";
+import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
+import { band, plot, releaseCharts, whenChanged } from "../charts/plot.js";
+import { drawTimeline } from "../charts/timeline.js";
+import { h, update } from "../dom.js";
+import { DAY, HOUR, amount, change, fixed, percent, seconds } from "../format.js";
+import { card, choice, link, note } from "../widgets.js";
+import { incidentPeriod } from "./incident-table.js";
+import { rangeQuery } from "./range.js";
+
+const MARGINS = new Map([
+  ["±1h", HOUR],
+  ["±6h", 6 * HOUR],
+  ["±24h", DAY],
+  ["±7d", 7 * DAY],
+]);
+// Enough windows on each side to show what is usual.
+const USUAL_WINDOWS = 24;
+const LAYOUT = { height: 190, left: 58 };
+
+function chosenMargin(network, query) {
+  if (MARGINS.has(query.around)) return query.around;
+  const names = [...MARGINS.keys()];
+  return names.find((name) => MARGINS.get(name) >= USUAL_WINDOWS * network.window_seconds) ?? names.at(-1);
+}
+
+function rangeAround(network, period, margin) {
+  const newest = seconds(network.state.last_window) + network.window_seconds;
+  return { start: Math.max(0, period.start - margin), end: Math.min(period.end + margin, newest) };
+}
+
+function atPeak({ observed, expected, share }, unit) {
+  const load = `${amount(observed, unit)} at the peak, expected ${amount(expected, unit)}`;
+  return `${load} (${change(observed - expected, unit)}) · ${percent(share)} of the score`;
+}
+
+function panel() {
+  const chart = plot();
+  const caption = h("figcaption");
+  return { chart, caption, element: h("figure", caption, chart.element) };
+}
+
+export function incidentCharts() {
+  const margins = h("div.row");
+  const grid = h("div.columns");
+  const redraw = whenChanged();
+  let panels = [];
+
+  function arrange(count) {
+    if (panels.length === count) return;
+    releaseCharts(grid);
+    panels = Array.from({ length: count }, panel);
+    grid.replaceChildren(...panels.map((each) => each.element));
+  }
+
+  async function draw(network, incident, get, range, maintenance) {
+    const names = incident.links.map((each) => each.link);
+    const [timeline, loads] = await Promise.all([
+      get("/charts/timeline", range),
+      names.length && get("/charts/links", { ...range, link: names }),
+    ]);
+    // A window is drawn at its start, so the shade is moved by half a window to lie around its points.
+    const { start, end } = incidentPeriod(network, incident);
+    const half = network.window_seconds / 2;
+    const shared = () => ({ ...LAYOUT, range, maintenance, bands: [band({ start: start - half, end: end - half }, "bad")] });
+    const title = (text, name) => h("h3", link(networkAddress(network.name, "", { ...rangeQuery(range), link: name }), text));
+    arrange(names.length + 1);
+    update(panels.at(-1).caption, title("Score of the network"), note(`${fixed(incident.peak_score)} at the peak`));
+    await Promise.all([
+      ...incident.links.map((each, index) => {
+        const { caption, chart } = panels[index];
+        update(caption, title(each.link, each.link), note(atPeak(each, network.unit)));
+        return drawLinkLoad(chart, loads.links[index], loads.buckets, { ...shared(), unit: network.unit });
+      }),
+      drawTimeline(panels.at(-1).chart, timeline, shared()),
+    ]);
+  }
+
+  const keys = linkLoadLegend([".band.bad", "Incident"], [".band.planned", "Maintenance"]);
+  return {
+    element: card("Observed against expected", h("div.row.apart", keys, margins), grid),
+    async refresh({ network, query, get }, incident) {
+      const margin = chosenMargin(network, query);
+      update(margins, choice("Time around the incident", [...MARGINS.keys()], margin, (around) => choose({ around })));
+      const range = rangeAround(network, incidentPeriod(network, incident), MARGINS.get(margin));
+      const { maintenance } = await get("/maintenance");
+      await redraw(network, [incident.id, range, maintenance], () => draw(network, incident, get, range, maintenance));
+    },
+  };
+}

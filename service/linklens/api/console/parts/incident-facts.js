@@ -1,0 +1,34 @@
+// An incident in one line and a few figures.
+
+import { networkAddress } from "../address.js";
+import { h } from "../dom.js";
+import { change, counted, fixed, moment, percent } from "../format.js";
+import { facts, link } from "../widgets.js";
+import { incidentAddress, incidentBadges, incidentLength } from "./incident-table.js";
+
+export function incidentHeadline(network, incident) {
+  const { name } = network;
+  const family = incident.family != null && link(networkAddress(name, `families/${incident.family}`), "See its family");
+  return h(
+    "div.stack.tight",
+    h("div.row", h("a.faint", { href: incidentAddress(name, incident) }, `Incident ${incident.id}`), incidentBadges(incident)),
+    h("h2.headline", incident.summary),
+    h("p.faint", incident.kinship, family && [". ", family]),
+  );
+}
+
+export function incidentFacts(network, incident) {
+  const where = incident.flow ? incident.flow.flow : incident.links[0]?.link;
+  const hasPriority = incident.priority != null;
+  return facts(
+    ["Start", moment(incident.start), incident.open ? "still open" : `until ${moment(incident.end)}`],
+    ["Length", incidentLength(network, incident), counted(incident.alarms, "alarmed window")],
+    ["Size", change(incident.size, network.unit), where],
+    ["Peak score", fixed(incident.peak_score), `at ${moment(incident.peak_time)}`],
+    [
+      "Priority",
+      hasPriority ? percent(incident.priority) : "–",
+      hasPriority ? "learned from your marks" : "needs a real and a benign mark",
+    ],
+  );
+}

@@ -1,0 +1,28 @@
+// What surrounds every page of one network: its name, its state and the tabs.
+
+import { networkAddress } from "../address.js";
+import { request } from "../api.js";
+import { h, update } from "../dom.js";
+import { conditionBadges } from "./conditions.js";
+
+/** The page's refresh also gets the `network`, and `get` for paths beneath it. */
+export function networkFrame(name, tabs, currentTab, page) {
+  const state = h("div");
+  const tabLink = (tab) =>
+    h("a", { href: networkAddress(name, tab.path), "aria-current": tab === currentTab ? "page" : null }, tab.title);
+  const heading = h(
+    "div.stack.tight",
+    h("div.row", h("h1", name), state),
+    h("nav.tabs", { "aria-label": "Network" }, tabs.map(tabLink)),
+  );
+  return {
+    title: `${page.title ?? currentTab.title} · ${name}`,
+    element: h("div.stack", heading, page.element),
+    async refresh({ query, signal }) {
+      const get = (path, parameters) => request("GET", `/${name}${path}`, { query: parameters, signal });
+      const network = await get("");
+      update(state, conditionBadges(network));
+      await page.refresh({ network, query, get });
+    },
+  };
+}

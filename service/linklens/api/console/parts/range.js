@@ -1,0 +1,62 @@
+// The period that the overview shows. It counts back from the newest window, as a replay can be years old.
+
+import { choose } from "../address.js";
+import { h } from "../dom.js";
+import { DAY, HOUR, iso, moment, seconds } from "../format.js";
+import { button, choice } from "../widgets.js";
+
+const LENGTHS = new Map([
+  ["6h", 6 * HOUR],
+  ["24h", DAY],
+  ["7d", 7 * DAY],
+  ["30d", 30 * DAY],
+  ["1y", 365 * DAY],
+  ["All", Infinity],
+]);
+const DEFAULT_PRESET = "7d";
+const LEAST_WINDOWS = 4;
+
+function extent({ state, window_seconds }) {
+  return { start: seconds(state.first_window), end: seconds(state.last_window) + window_seconds };
+}
+
+/** {start, end} in Unix seconds, with the `preset` if the period follows the newest window. */
+export function chosenRange(network, query) {
+  const [start, end] = [query.from, query.to].map(seconds);
+  if (start >= 0 && end > start) return { start, end };
+  const preset = LENGTHS.has(query.range) ? query.range : DEFAULT_PRESET;
+  const all = extent(network);
+  return { start: Math.max(all.start, all.end - LENGTHS.get(preset)), end: all.end, preset };
+}
+
+export const rangeQuery = ({ start, end }) => ({ range: null, from: iso(Math.max(0, start)), to: iso(end) });
+
+/** Shows a period, moved and cut to lie within the data. */
+export function zoomTo(network, { start, end }) {
+  const all = extent(network);
+  const length = Math.min(all.end - all.start, Math.max(end - start, LEAST_WINDOWS * network.window_seconds));
+  const first = Math.min(Math.max(all.start, (start + end - length) / 2), all.end - length);
+  const from = first - (first % network.window_seconds);
+  const to = Math.ceil((first + length) / network.window_seconds) * network.window_seconds;
+  choose(rangeQuery({ start: from, end: to }));
+}
+
+export function rangePicker(network, { start, end, preset }) {
+  const length = end - start;
+  const step = (symbol, label, early, late) =>
+    button(symbol, () => zoomTo(network, { start: start + early * length, end: end + late * length }), {
+      "aria-label": label,
+      title: label,
+    });
+  return [
+    choice("Period", [...LENGTHS.keys()], preset, (range) => choose({ range, from: null, to: null })),
+    h(
+      "div.joined",
+      step("←", "Earlier", -0.5, -0.5),
+      step("−", "Zoom out", -0.5, 0.5),
+      step("+", "Zoom in", 0.25, -0.25),
+      step("→", "Later", 0.5, 0.5),
+    ),
+    h("span.faint", `${moment(start)} to ${moment(end)}`),
+  ];
+}
