@@ -1,0 +1,32 @@
+#!/usr/bin/env python3
+"""Times linklens beside its peers in one run, and prints Markdown tables. Run it on an idle Linux machine.
+
+scripts/setup peers && .venv/bin/python scripts/benchmark.py [GROUP...]
+"""
+
+import argparse
+import os
+
+# Every contestant gets one thread. These must be set before numpy loads, and child processes inherit them.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+from benchmarks import detector, features, growth, http, scale
+from benchmarks.results import print_table
+
+GROUPS = {
+    "detector": detector.run,
+    "http": http.run,
+    "scale": scale.run,
+    "features": features.run,
+    "growth": growth.run,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}; default: all")
+    chosen = parser.parse_args().groups or list(GROUPS)
+    if unknown := set(chosen) - set(GROUPS):
+        parser.error(f"there is no group {unknown.pop()!r}")
+    for name in chosen:
+        print(f"\n### {name}\n")
+        print_table(GROUPS[name]())

@@ -1,0 +1,130 @@
+"""The Python API beside PySAD, River and scikit-learn."""
+
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+
+from benchmarks import traffic
+from benchmarks.results import Row, against, duration, megabytes, seconds
+from benchmarks.servers import peak_memory
+from benchmarks.traffic import WEEK
+from linklens import Detector
+from linklens.detect.detector import warm_up
+from linklens.detect.sketch import DensitySketch
+
+_PEER_WINDOWS = 10_000
+
+
+def run() -> Iterator[Row]:
+    warm_up()
+    yield from streaming()
+    yield density()
+    yield wide_retrain()
+
+
+def streaming() -> Iterator[Row]:
+    year = traffic.abilene(52)
+    table = year.table
+    peer, peer_name = min(
+        (time / _PEER_WINDOWS, name) for name, time in _peer_times(table.values[:_PEER_WINDOWS]).items()
+    )
+
+    def in_bulk() -> None:
+        Detector(table.links, routing=year.routing).process(table.times, table.values)
+
+    def one_at_a_time() -> None:
+        detector = Detector(table.links, routing=year.routing)
+        for time, values in zip(table.times.tolist(), table.values, strict=True):
+            _ = detector.update(time, values).alarm
+
+    for work, scoring, target in (
+        ("A year in bulk", in_bulk, 3),
+        ("A year, one window at a time", one_at_a_time, 2),
+    ):
+        ours = seconds(scoring, repeats=5) / len(table.times)
+        ratio = peer / ours
+        described = f"{peer_name}, {duration(peer)}"
+        yield against(
+            work, f"{duration(ours)} a window", described, f"{ratio:.2f}×", f"{target}×", ratio >= target
+        )
+
+
+def _peer_times(values: np.ndarray) -> dict[str, float]:
+    """Each scores and learns at its default parameters, on input that is prepared beforehand."""
+    from pysad.models import LODA
+    from river.anomaly import HalfSpaceTrees
+
+    scaled = values / values.max(axis=0)
+    records = [dict(enumerate(row)) for row in scaled.tolist()]
+
+    def loda() -> None:
+        model = LODA()
+        for row in scaled:
+            model.fit_score_partial(row)
+
+    def trees() -> None:
+        model = HalfSpaceTrees(seed=0)
+        for record in records:
+            model.score_one(record)
+            model.learn_one(record)
+
+    return {"PySAD LODA": seconds(loda, repeats=3), "River half-space trees": seconds(trees, repeats=3)}
+
+
+def density(points: int = 100_000, queries: int = 1000) -> Row:
+    from sklearn.metrics import roc_auc_score
+    from sklearn.neighbors import KernelDensity
+
+    table = traffic.abilene(-(-(points + queries) // WEEK)).table
+    random = np.random.default_rng(0)
+    scores = random.permutation((table.values - table.values.mean(axis=0)) / table.values.std(axis=0))
+    known, asked = scores[:points], scores[points : points + queries]
+    # A tenth of the queries are pushed off the data on five links, by amounts from hidden to plain.
+    is_outlier = np.arange(queries) % 10 == 0
+    for row in np.flatnonzero(is_outlier):
+        asked[row, random.choice(asked.shape[1], 5, replace=False)] += random.uniform(1, 5)
+    exact = KernelDensity(bandwidth="scott").fit(known)
+    sketch = DensitySketch(table.links, width=4.0)
+    sketch.add(known)
+    found = {}
+    peer = seconds(lambda: found.update(exact=exact.score_samples(asked))) / queries
+    ours = seconds(lambda: found.update(sketch=sketch.density(asked)), repeats=5) / queries
+    exact_area, our_area = (roc_auc_score(is_outlier, -found[name]) for name in ("exact", "sketch"))
+    return against(
+        f"Density among {points:,} points",
+        f"{duration(ours)} a query, ROC AUC {our_area:.3f}",
+        f"KernelDensity, {duration(peer)}, {exact_area:.3f}",
+        f"{peer / ours:,.0f}×",
+        "100×, AUC within 0.01",
+        peer >= 100 * ours and our_area >= exact_area - 0.01,
+    )
+
+
+def wide_retrain(links: int = 10_000) -> Row:
+    from sklearn.decomposition import PCA
+
+    # In a process of its own, so that the peak of memory is the detector's.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        ours, memory, windows, rank = pool.submit(_retrain, links).result()
+    values = traffic.wide(links, windows).values
+    peer = seconds(lambda: PCA(rank, svd_solver="randomized", random_state=0).fit(values), repeats=3)
+    return against(
+        f"Retraining {links:,} links on {windows:,} windows, rank {rank}",
+        f"{duration(ours)}, {megabytes(memory)}",
+        f"randomized PCA, {duration(peer)}",
+        f"{ours / peer:.2f}× its time",
+        "at most 3×, under 1.5 GB",
+        ours <= 3 * peer and memory < 1.5e9,
+    )
+
+
+def _retrain(links: int) -> tuple[float, int, int, int]:
+    table = traffic.wide(links, 2 * WEEK)
+    detector = Detector(table.links)
+    for start in range(0, len(table.times), traffic.DAY):
+        detector.process(table.times[start:][: traffic.DAY], table.values[start:][: traffic.DAY])
+    del table
+    taken = seconds(detector.retrain, repeats=3)
+    return taken, peak_memory(), detector.model.windows, len(detector.model.axes)

@@ -1,0 +1,150 @@
+"""The service under load, beside a FastAPI route that only validates."""
+
+import statistics
+import sys
+import threading
+from collections.abc import Iterator
+
+import cramjam
+import numpy as np
+
+from benchmarks import load, traffic
+from benchmarks.results import Row, against, duration
+from benchmarks.servers import Server, running, service
+from benchmarks.traffic import DAY, WEEK
+from linklens.ingest.remote_write_messages import MESSAGES
+from linklens.ingest.table import Table
+
+CONNECTIONS = 32
+NETWORKS = 128
+WINDOWS_EACH = 256
+SERIES = 2000
+_BASELINE = [sys.executable, "-m", "uvicorn", "benchmarks.baseline_app:app", "--no-access-log"]
+
+
+def run() -> Iterator[Row]:
+    requests = single_window_requests()
+    with running(_BASELINE) as server:
+        load.send(server.port, [each[:50] for each in requests])
+        baseline = statistics.median(_rate(server, requests) for _ in range(3))
+    peer = f"{baseline:,.0f} requests/s"
+    for work, unit, measure, target in (
+        ("Single-window POSTs", "windows", single_windows, 0.5),
+        ("Batch POSTs of a week", "windows", batches, 4),
+        (f"Remote write, {SERIES:,} samples a request", "samples", remote_write, 20),
+    ):
+        with service() as server:
+            rate = measure(server)
+        ratio = rate / baseline
+        yield against(work, f"{rate:,.0f} {unit}/s", peer, f"{ratio:.2f}×", f"{target}×", ratio >= target)
+    with service() as server:
+        calm, busy = latency_beside_retrains(server)
+    yield against(
+        f"p99 latency while a network of {SERIES:,} links retrains",
+        duration(busy),
+        f"{duration(calm)} without",
+        f"{busy / calm:.2f}×",
+        "at most 3×",
+        busy <= 3 * calm,
+    )
+
+
+def _history(network: int) -> int:
+    """Staggered over a week, so that the run holds its fair share of retrains and snapshots."""
+    return WEEK + 1 + network * WEEK // NETWORKS
+
+
+def single_window_requests() -> list[list[bytes]]:
+    table = traffic.abilene(4).table
+    return [
+        [
+            load.request(f"n{network}", "windows", traffic.window_body(table, _history(network) + step))
+            for step in range(WINDOWS_EACH)
+            for network in range(connection, NETWORKS, CONNECTIONS)
+        ]
+        for connection in range(CONNECTIONS)
+    ]
+
+
+def single_windows(server: Server) -> float:
+    data = traffic.abilene(4)
+    for network in range(NETWORKS):
+        server.fill(f"n{network}", data.table, _history(network), routing=data.routing.shares)
+    return _rate(server, single_window_requests())
+
+
+def batches(server: Server, networks: int = 8, weeks: int = 13) -> float:
+    data = traffic.abilene(1 + weeks)
+    bodies = [traffic.batch_body(data.table, week * WEEK, (week + 1) * WEEK) for week in range(1, 1 + weeks)]
+    for network in range(networks):
+        server.fill(f"n{network}", data.table, WEEK, routing=data.routing.shares)
+    requests = [
+        [load.request(f"n{network}", "windows", body) for body in bodies] for network in range(networks)
+    ]
+    return _rate(server, requests) * WEEK
+
+
+def remote_write(server: Server, networks: int = 4, polls: int = 240) -> float:
+    """Four hours of one-minute polls into trained networks, closing and scoring their windows."""
+    table = traffic.wide(SERIES, 2 * DAY + 1 + polls // 10)
+    for network in range(networks):
+        server.fill(f"n{network}", table, 2 * DAY + 1)
+    bodies = list(_polls(table, 2 * DAY + 1))
+    requests = [
+        [load.request(f"n{network}", "remote-write", body, load.REMOTE_WRITE) for body in bodies]
+        for network in range(networks)
+    ]
+    # A new feed waits a while for its other shards before it closes a window.
+    load.send(server.port, [each[:12] for each in requests], pause=1)
+    rate = _rate(server, [each[12:] for each in requests]) * SERIES
+    stored = server.call("GET", "/v1/networks/n0").json()["state"]["windows"]
+    if stored < len(table.times) - 3:
+        raise RuntimeError(f"the samples made only {stored} of {len(table.times)} windows")
+    return rate
+
+
+def latency_beside_retrains(server: Server) -> tuple[float, float]:
+    small, count = traffic.abilene(8), 2000
+    server.fill("wide", traffic.wide(SERIES, 2 * WEEK + 1), 2 * WEEK + 1)
+    server.fill("small", small.table, 2 * WEEK + 1, routing=small.routing.shares)
+    rows = range(2 * WEEK + 1, 2 * WEEK + 1 + 2 * count)
+    requests = [load.request("small", "windows", traffic.window_body(small.table, row)) for row in rows]
+    _, calm = load.send(server.port, [requests[:count]], pause=0.002)
+    done = threading.Event()
+
+    def keep_retraining() -> None:
+        while not done.is_set():
+            server.call("POST", "/v1/networks/wide/models/retrain")
+
+    retraining = threading.Thread(target=keep_retraining)
+    retraining.start()
+    try:
+        _, busy = load.send(server.port, [requests[count:]], pause=0.002)
+    finally:
+        done.set()
+        retraining.join()
+    return float(np.quantile(calm, 0.99)), float(np.quantile(busy, 0.99))
+
+
+def _rate(server: Server, requests: list[list[bytes]]) -> float:
+    taken, latencies = load.send(server.port, requests)
+    return len(latencies) / taken
+
+
+def _polls(table: Table, first_row: int) -> Iterator[bytes]:
+    """What Prometheus sends for snmp_exporter: one sample for each series, with all its labels."""
+    labels = []
+    for index, link in enumerate(table.links):
+        router, port, _ = link.split(":")
+        pairs = {"__name__": "ifHCInOctets", "ifAlias": f"to customer {index}", "ifDescr": port}
+        pairs |= {"ifIndex": str(index), "ifName": port, "instance": router, "job": "snmp"}
+        labels.append(
+            [MESSAGES["Label"](name=name, value=text).SerializeToString() for name, text in pairs.items()]
+        )
+    counters = np.cumsum(np.repeat(table.values[first_row:], 10, axis=0) * 60 / 8, axis=0).round()
+    for poll, readings in enumerate(counters.view(np.uint64).tolist(), start=1):
+        message = MESSAGES["RequestV1"]()
+        for series, bits in zip(labels, readings, strict=True):
+            sample = {"value_bits": bits, "timestamp": (int(table.times[first_row]) + 60 * poll) * 1000}
+            message.timeseries.add(labels=series, samples=[sample])
+        yield bytes(cramjam.snappy.compress_raw(message.SerializeToString()))

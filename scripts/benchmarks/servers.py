@@ -1,0 +1,80 @@
+"""Servers under test, each a process of its own on loopback."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from benchmarks import traffic
+from linklens.ingest.table import Table
+
+LINKLENS = [sys.executable, "-m", "linklens"]
+
+
+class Server:
+    def __init__(self, command: list[str]) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=600, headers={"content-type": "application/json"})
+        self._command = [*command, "--port", str(self.port)]
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(
+            self._command, stderr=subprocess.DEVNULL, cwd=Path(__file__).parents[1]
+        )
+        while self.process.poll() is None:
+            try:
+                socket.create_connection(("127.0.0.1", self.port)).close()
+                return
+            except ConnectionRefusedError:
+                time.sleep(0.005)
+        raise RuntimeError(f"{' '.join(self._command)} exited")
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def call(self, method: str, path: str, **options: object) -> httpx.Response:
+        return self.http.request(method, path, **options).raise_for_status()
+
+    def fill(self, network: str, table: Table, windows: int, **settings: object) -> None:
+        self.call("PUT", f"/v1/networks/{network}", json=settings)
+        size = max(1, min(traffic.WEEK, 500_000 // len(table.links)))
+        for start in range(0, windows, size):
+            body = traffic.batch_body(table, start, min(windows, start + size))
+            self.call("POST", f"/v1/networks/{network}/windows", content=body)
+
+    def peak_memory(self) -> int:
+        return peak_memory(self.process.pid)
+
+
+def peak_memory(process: int | str = "self") -> int:
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024
+
+
+@contextmanager
+def running(command: list[str]) -> Iterator[Server]:
+    server = Server(command)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@contextmanager
+def service() -> Iterator[Server]:
+    """`linklens serve` on a new SQLite file. TMPDIR chooses the disk."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running([*LINKLENS, "serve", "--database", f"sqlite:///{folder}/linklens.db"]) as server,
+    ):
+        yield server
