@@ -82,9 +82,16 @@ CACTI = """\ufeff"Titel","r1 - Traffic - xe-0/0/0"
 """
 
 
-@pytest.mark.parametrize("unit", ["bits per second", ""])
-def test_a_translated_cacti_export_across_the_autumn_change(tmp_path, unit):
-    (tmp_path / "graph.csv").write_text(CACTI.format(unit=unit), encoding="utf-8")
+@pytest.mark.parametrize(
+    "text",
+    [
+        CACTI.format(unit="bits per second"),
+        "Report\n\n" + CACTI[1:].format(unit="").replace('"', "").replace("\n", ",\n"),
+    ],
+    ids=["as exported", "saved by a spreadsheet"],
+)
+def test_a_translated_cacti_export_across_the_autumn_change(tmp_path, text):
+    (tmp_path / "graph.csv").write_text(text, encoding="utf-8")
     table = read_files([tmp_path / "graph.csv"], ReadOptions(timezone="Europe/Berlin"))
     midnight_utc = 1_698_537_600
     assert table.links == ("Inbound", "Outbound")

@@ -83,20 +83,30 @@ def read_cacti(path: Path, text: str, options: ReadOptions) -> list[Series] | No
     sheet = find_sheet(path, text, _find_cacti_header)
     if sheet is None:
         return None
-    step = head_rows(text, sheet.separator)[4][1][1]
-    return _rates(sheet, read_times(sheet, sheet.text(0), options), int(step) * 1000, options)
+    rows = head_rows(text, sheet.separator)
+    step = int(rows[_cacti_details(rows)[0] + 2][1][1])
+    return _rates(sheet, read_times(sheet, sheet.text(0), options), step * 1000, options)
+
+
+def _cacti_details(rows: list[Row]) -> list[int]:
+    """Where start, end, step, row count, graph and host follow each other. Their labels are translated."""
+    values = [cells[1] if len(cells) > 1 else "" for _, cells in rows]
+    return [
+        index
+        for index in range(len(values))
+        if re.fullmatch(r"[1-9][0-9]{0,8}(?: [0-9]*){3}", " ".join(values[index + 2 : index + 6]))
+        and all(map(is_date, values[index : index + 2]))
+    ]
 
 
 def _find_cacti_header(rows: list[Row]) -> Header | None:
-    # Cacti translates the labels, but their order is fixed: title, unit, start, end, step, rows, graph, host.
-    details = [cells[1] for _, cells in rows[2:8] if len(cells) > 1]
-    if len(details) < 6 or not re.fullmatch(r"[1-9][0-9]{0,8}(?: [0-9]*){3}", " ".join(details[2:])):
-        return None
-    if not (is_date(details[0]) and is_date(details[1])):
-        return None
-    for (_, above), (line, cells) in pairwise(rows[8:]):
-        if is_date(cells[0]):
-            return Header(["time", *legend_names(above[1:])], line)
+    for index in _cacti_details(rows)[:1]:
+        for (_, legends), (line, cells) in pairwise(rows[index + 6 :]):
+            if is_date(cells[0]):
+                # A legend may be empty, but a column with neither legend nor value is a stray separator.
+                while len(legends) > 2 and not legends[-1] and not any(cells[len(legends) - 1 :]):
+                    legends = legends[:-1]
+                return Header(["time", *legend_names(legends[1:])], line)
     return None
 
 
