@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -13,6 +14,7 @@ from linklens.cli.client import Client
 from linklens.cli.sources import Source
 from linklens.detect.routing import Routing
 from linklens.detect.settings import DetectorSettings
+from linklens.ingest.selection import Selection
 from linklens.ingest.table import Table
 
 # About 4 MB of JSON at most, well inside the service's limits.
@@ -50,17 +52,14 @@ class ReplaySummary:
 
 
 def load_for(client: Client, source: Source) -> Table:
-    """Read the source at the network's window length, if that is settled."""
+    """Read the source with the network's link names, and at its window length if that is settled."""
     network = client.network_if_any()
-    if network and (
-        network["state"]["windows"] or network["state"]["received_at"] or not _has_default_window(network)
-    ):
-        return source.load(network["window_seconds"])
-    return source.load()
-
-
-def _has_default_window(network: dict[str, Any]) -> bool:
-    return bool(network["window_seconds"] == _DEFAULT_WINDOW_SECONDS)
+    if network is None:
+        return source.load()
+    state, window_seconds = network["state"], network["window_seconds"]
+    is_settled = state["windows"] or state["received_at"] or window_seconds != _DEFAULT_WINDOW_SECONDS
+    selection = TypeAdapter(Selection).validate_python(network["selection"])
+    return source.load(window_seconds if is_settled else None, selection)
 
 
 def prepare(client: Client, table: Table, routing: Routing | None, unit: str | None) -> None:
