@@ -11,18 +11,33 @@ from linklens.cli.output import print_json, print_table
 
 app = typer.Typer(help="List, acknowledge and mark a network's incidents.", no_args_is_help=True)
 
-_FLAGS = ("open", "provisional", "muted", "acknowledged")
+_FLAGS = ("open", "provisional", "novel", "outsized", "muted", "acknowledged")
 
 
 @app.command("list")
 def list_incidents(
     network: NetworkOption = DEFAULT_NETWORK,
     limit: Annotated[int, typer.Option(min=1, help="How many of the newest to show.")] = 50,
+    family: Annotated[int | None, typer.Option(help="Only those of this family.")] = None,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """List the newest incidents."""
     with connect(url, network) as client:
-        print_incidents(islice(client.items("/incidents", "incidents", order="desc"), limit))
+        print_incidents(islice(client.items("/incidents", "incidents", order="desc", family=family), limit))
+
+
+@app.command()
+def similar(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
+    """List the incidents most like this one."""
+    with connect(url, network) as client:
+        print_incidents(client.call("GET", f"/incidents/{incident}/similar")["incidents"])
+
+
+@app.command()
+def queue(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
+    """List the incidents whose marks would teach most."""
+    with connect(url, network) as client:
+        print_incidents(client.call("GET", "/review-queue")["incidents"])
 
 
 @app.command()
@@ -57,10 +72,19 @@ def mark(
 
 def print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
     rows = [
-        (each["id"], each["start"], each["alarms"], _state(each), each["mark"], each["summary"])
+        (
+            each["id"],
+            each["start"],
+            each["alarms"],
+            _state(each),
+            each["family_name"] or each["family"],
+            None if each["priority"] is None else f"{each['priority']:.2f}",
+            each["mark"],
+            each["summary"],
+        )
         for each in incidents
     ]
-    print_table(["Id", "Start", "Alarms", "State", "Mark", "Summary"], rows)
+    print_table(["Id", "Start", "Alarms", "State", "Family", "Priority", "Mark", "Summary"], rows)
 
 
 def _state(incident: dict[str, Any]) -> str:

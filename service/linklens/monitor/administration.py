@@ -1,12 +1,13 @@
-"""What an operator does to a network: settings, links, maintenance and models."""
+"""What an operator does to a network: settings, links, maintenance, incidents, families and models."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from linklens.detect.verdicts import Retrain
 from linklens.ingest.limits import MAX_LINKS, TooLargeError
-from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError
-from linklens.monitor.limits import MAX_MAINTENANCE_PERIODS
+from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError, unknown_family
+from linklens.monitor.limits import MAX_CURATED_FAMILIES, MAX_MAINTENANCE_PERIODS
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import Maintenance
 from linklens.store import tables
@@ -82,6 +83,23 @@ def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None
         raise NotFoundError(f"there is no incident {incident_id}")
     if given:
         monitor.update(tables.incidents, given, which)
+    if "mark" in given:
+        monitor.expect_refit(urgent=True)
+
+
+def curate(monitor: Monitor, family_id: int, given: Mapping[str, Any]) -> None:
+    """Set the name of a family, or whether it is muted."""
+    before = monitor.catalogue.find(family_id)
+    if before is None:
+        raise unknown_family(family_id)
+    after = replace(before, **given)
+    if after.is_curated > before.is_curated and monitor.catalogue.count_curated() >= MAX_CURATED_FAMILIES:
+        raise TooLargeError(
+            f"a network can have {MAX_CURATED_FAMILIES:,} named or muted families; clear old ones"
+        )
+    monitor.catalogue.put(after)
+    monitor.changed = True
+    monitor.summary.family_version += 1
 
 
 def retrain(monitor: Monitor) -> Retrain:

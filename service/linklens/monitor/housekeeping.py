@@ -1,10 +1,13 @@
-"""The little that follows the wall clock: closing windows that wait for samples, and freeing memory."""
+"""The little that follows the wall clock: closing windows, refitting families and freeing memory."""
 
 import asyncio
 import logging
+import random
+import time
 
 from linklens.monitor.errors import NotFoundError
 from linklens.monitor.feed import close_windows
+from linklens.monitor.refit import refit
 from linklens.monitor.registry import Registry
 from linklens.store import reader
 from linklens.store.database import StoreUnavailableError
@@ -14,6 +17,9 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 1.0
 # Samples queue up at the sender while the service or its store is down. They get this long to arrive.
 SETTLING_SECONDS = 60.0
+# However many networks are due, refits take a quarter of one core at most.
+_REST_PER_REFIT_SECOND = 3
+_REFITS_PER_ROUND = 16
 
 
 async def close_due_windows(registry: Registry, name: str) -> None:
@@ -23,6 +29,41 @@ async def close_due_windows(registry: Registry, name: str) -> None:
 
 async def keep_house(registry: Registry) -> None:
     """Runs until cancelled."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_keep_time(registry))
+        group.create_task(_keep_families(registry))
+
+
+async def _keep_families(registry: Registry) -> None:
+    due: list[str] = []
+    while True:
+        if len(due) < _REFITS_PER_ROUND:
+            await asyncio.sleep(_TICK_SECONDS)
+        try:
+            due = await registry.in_thread(
+                reader.networks_to_refit, registry.database, registry.clock(), _REFITS_PER_ROUND
+            )
+            # Replicas find the same networks due, and should not all begin with the same one.
+            for name in random.sample(due, len(due)):
+                await _refit(registry, name)
+        except StoreUnavailableError:
+            due = []
+
+
+async def _refit(registry: Registry, name: str) -> None:
+    started = time.monotonic()
+    try:
+        await refit(registry, name)
+    except NotFoundError:
+        pass
+    except StoreUnavailableError:
+        raise
+    except Exception:
+        logger.exception("storing the refitted families of %s failed", name)
+    await asyncio.sleep(_REST_PER_REFIT_SECOND * (time.monotonic() - started))
+
+
+async def _keep_time(registry: Registry) -> None:
     available_since = registry.clock()
     while True:
         await asyncio.sleep(_TICK_SECONDS)

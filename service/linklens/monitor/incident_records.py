@@ -1,21 +1,29 @@
 """Incidents as they are stored, and as users read them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
+from linklens.detect.triage import minhash, patterns
+from linklens.detect.triage.priority import Examples
+from linklens.monitor.families import Membership
 from linklens.monitor.incidents import Incident, Peak
+from linklens.monitor.lessons import Lessons
 from linklens.monitor.profile import Profile
 from linklens.monitor.times import Time
+from linklens.store import tables
 from linklens.store.reader import Record
 from linklens.store.upsert import Values
 
 # A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
 EXPOSED_SECONDS = 900
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+# A writer must leave the operator's own columns alone.
+WRITTEN_COLUMNS = [each.name for each in tables.incidents.c if each.name not in ("acknowledged", "mark")]
 
 Mark = Literal["real", "benign"]
 
@@ -34,6 +42,11 @@ class FlowChange(BaseModel):
     router: str | None
 
 
+class Marks(BaseModel):
+    real: int
+    benign: int
+
+
 class IncidentReport(BaseModel):
     id: int
     open: bool
@@ -50,37 +63,68 @@ class IncidentReport(BaseModel):
     summary: str
     provisional: bool = Field(description="Found before a week of data was in. It pages nobody.")
     imported: bool = Field(description="Found in imported history. It pages nobody.")
-    muted: bool
+    muted: bool = Field(description="By maintenance or with its family. It pages nobody.")
+    muted_by: Literal["maintenance", "family"] | None
     acknowledged: bool
     mark: Mark | None
+    family: int
+    family_name: str | None
+    family_size: int
+    family_marks: Marks
+    ordinal: int = Field(description="Its place in its family, from 1.")
+    novel: bool = Field(description="The first of its family. It is not muted with the family.")
+    outsized: bool = Field(description="Far larger than earlier members. It is not muted with the family.")
+    kinship: str = Field(description="Its place in its family, and the family's marks, in one line.")
+    priority: float | None = Field(
+        description="From 0, like those marked benign, to 1, like those marked real. It needs both marks."
+    )
+    in_review_queue: bool
 
 
-def to_row(incident: Incident, now: float, imported: bool) -> Values:
-    """Every column but the operator's own, which a writer must leave alone."""
+def to_row(incident: Incident, now: float) -> Values:
+    assert incident.membership
     exposed_until = math.inf if incident.open else now + EXPOSED_SECONDS
-    detail = {name: getattr(incident, name) for name in ("held_at", "alarms", "provisional", "peak")}
-    return {
+    detail = {name: getattr(incident, name) for name in ("held_at", "reach", "alarms", "provisional", "peak")}
+    return incident.membership._asdict() | {
         "id": incident.id,
         "start": incident.start,
         "last_alarm": incident.last_alarm,
         "open": incident.open,
-        "imported": imported,
-        "exposed_until": 0.0 if imported or incident.provisional else exposed_until,
+        "imported": incident.imported,
+        "exposed_until": 0.0 if incident.imported or incident.provisional else exposed_until,
         "detail": orjson.dumps(detail),
-        "deviation": incident.deviation.astype("<f4").tobytes(),
+        "pattern": incident.pattern.tobytes(),
+        "signature": minhash.signature(minhash.link_set(incident.pattern)),
     }
 
 
 def from_row(row: Record) -> Incident:
     detail: dict[str, Any] = orjson.loads(row.detail)
     detail["peak"] = Peak(**detail["peak"])
-    deviation = np.frombuffer(row.deviation, "<f4")
-    return Incident(row.id, row.start, row.last_alarm, deviation=deviation, open=row.open, **detail)
+    return Incident(
+        row.id,
+        row.start,
+        row.last_alarm,
+        pattern=np.frombuffer(row.pattern, patterns.ENTRY),
+        imported=row.imported,
+        open=row.open,
+        membership=Membership(row.family, row.ordinal, row.outsized),
+        unplaced=False,
+        **detail,
+    )
 
 
-def report(row: Record, profile: Profile) -> IncidentReport:
+def examples(incidents: Sequence[Incident]) -> Examples:
+    sizes = np.array([incident.peak.size for incident in incidents], np.float64)
+    return Examples(patterns.stack(incident.pattern for incident in incidents), sizes)
+
+
+def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
+    """`row` comes from `joins.incidents_with_family`."""
     incident = from_row(row)
-    peak = incident.peak
+    peak, muted_by = incident.peak, _muted_by(row, incident, profile)
+    marks = Marks(real=row.family_real, benign=row.family_benign)
+    classifier = lessons.classifier
     return IncidentReport(
         id=incident.id,
         open=incident.open,
@@ -96,12 +140,48 @@ def report(row: Record, profile: Profile) -> IncidentReport:
         flow=FlowChange(**peak.flow) if peak.flow else None,
         summary=describe(peak, profile.settings.unit),
         provisional=incident.provisional,
-        imported=row.imported,
-        # By the last alarm, so that an incident that outlasts the maintenance pages after all.
-        muted=profile.mutes(incident.last_alarm),
+        imported=incident.imported,
+        muted=muted_by is not None,
+        muted_by=muted_by,
         acknowledged=bool(row.acknowledged),
         mark=row.mark,
+        family=row.family,
+        family_name=row.family_name,
+        family_size=row.family_size,
+        family_marks=marks,
+        ordinal=row.ordinal,
+        novel=row.ordinal == 1,
+        outsized=row.outsized,
+        kinship=describe_kinship(row.ordinal, row.family_name, marks, row.outsized),
+        priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
+        in_review_queue=row.mark is None and incident.id in lessons.queue,
     )
+
+
+def _muted_by(row: Record, incident: Incident, profile: Profile) -> Literal["maintenance", "family"] | None:
+    # By the last alarm, so that an incident that outlasts the maintenance pages after all.
+    if profile.mutes(incident.last_alarm):
+        return "maintenance"
+    return "family" if row.family_muted and follows_family_mute(incident) else None
+
+
+def follows_family_mute(incident: Incident) -> bool:
+    """A router that fails again is no less urgent, so only maintenance mutes an outage."""
+    membership, flow = incident.membership, incident.peak.flow
+    is_outage = flow is not None and flow["kind"] == "outage"
+    return membership is not None and membership.ordinal > 1 and not membership.outsized and not is_outage
+
+
+def describe_kinship(ordinal: int, name: str | None, marks: Marks, outsized: bool) -> str:
+    suffix = "th" if ordinal % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(ordinal % 10, "th")
+    text = f"The {'first' if ordinal == 1 else f'{ordinal:,}{suffix}'} of its kind"
+    if name is not None:
+        text += f" ({name})"
+    if marks.real and marks.benign:
+        text += f", with {marks.real:,} marked real and {marks.benign:,} benign"
+    elif marks.real or marks.benign:
+        text += f", marked {'real' if marks.real else 'benign'}"
+    return f"{text}, but far larger than those before" if outsized else text
 
 
 def describe(peak: Peak, unit: str | None) -> str:

@@ -1,24 +1,24 @@
 """Turns a stream of verdicts into incidents: one for each event, however many windows it spans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from linklens.detect.arrays import Floats
+from linklens.detect.triage.patterns import Pattern, pattern_of, projection, weighted_change
 from linklens.detect.verdicts import Verdicts
+from linklens.monitor.families import Membership
 from linklens.monitor.settings import NetworkSettings
 
 CALM_WINDOWS_TO_CLOSE = 3
-# The hysteresis: an alarm needs p < α to open an incident, but p < 10α on the same links keeps it open.
-_HOLD_FACTOR = 10
-# A flow crosses about five links. The others would only add their noise to a comparison.
-_LEADING_LINKS = 5
-# Bursts of one flow vary in size from window to window, so a good part of the pattern is enough.
-_LEAST_OVERLAP = 0.3
-
-Deviation = NDArray[np.float32]
+MOST_OPEN = 4
+# Scores are in standard deviations. This far below the limit a window can still keep an incident open,
+# and up to this far above it an alarm may be mostly noise, so that its links say little.
+_NEAR_LIMIT = 1.5
+# Flows that share half of their links stay below this cosine.
+_LEAST_COSINE = 0.6
+# An event goes on, perhaps beneath a larger one, while this much of its last alarm remains.
+_LEAST_REMAINDER = 0.5
 
 
 @dataclass(slots=True)
@@ -40,93 +40,114 @@ class Incident:
     last_alarm: int
     # The last window that was not calm.
     held_at: int
-    alarms: int
-    provisional: bool
     peak: Peak
-    # Of every link in the last alarmed window, with zero where it is unknown.
-    deviation: Deviation
+    # At the peak.
+    pattern: Pattern
+    # How far the last alarm reached along the pattern.
+    reach: float = 0.0
+    alarms: int = 0
+    provisional: bool = True
+    # Whether all its alarms came from imported windows.
+    imported: bool = True
     open: bool = True
+    membership: Membership | None = None
+    # Whether the peak is newer than the membership.
+    unplaced: bool = True
+
+
+class _Window(NamedTuple):
+    """One that alarms or nearly does."""
+
+    peak: Peak
+    limit: float
+    change: Floats
+    pattern: Pattern
+    length: float
 
 
 class IncidentTracker:
-    """Its whole state is the open incident, if any, and the number of incidents so far."""
+    """Its whole state is the open incidents and the number of incidents so far."""
 
-    def __init__(self, count: int = 0, current: Incident | None = None) -> None:
+    def __init__(self, count: int = 0, current: Iterable[Incident] = ()) -> None:
         self.count = count
-        self.current = current
+        self.current = list(current)
 
     def observe(
-        self, verdicts: Verdicts, records: Sequence[dict[str, Any]], settings: NetworkSettings
-    ) -> list[Incident]:
-        """Follow verdicts, with `records` their `to_dicts()`. Returns the incidents that changed."""
-        changed: dict[int, Incident] = {}
-        for row, record in enumerate(records):
-            if (self.current or record["alarm"]) and not record["late"]:
-                if self.current:
-                    changed[self.current.id] = self.current
-                # Rounded as when stored, so that a restart changes no decision.
-                deviation = np.nan_to_num(verdicts.deviation[row]).clip(-1e15, 1e15).astype(np.float32)
-                self._step(int(verdicts.time[row]), record, deviation, settings)
-                if self.current:
-                    changed[self.current.id] = self.current
-        return list(changed.values())
-
-    def close(self) -> None:
-        if self.current:
-            self.current.open = False
-            self.current = None
-
-    def _step(
-        self, time: int, record: dict[str, Any], deviation: Deviation, settings: NetworkSettings
-    ) -> None:
+        self,
+        verdicts: Verdicts,
+        records: Sequence[dict[str, Any]],
+        settings: NetworkSettings,
+        imported: bool = False,
+    ) -> Iterator[Incident]:
+        """Follow verdicts, with `records` their `to_dicts()`. Yields an incident whenever it has changed."""
         patience = CALM_WINDOWS_TO_CLOSE * settings.window_seconds
-        if self.current and time - self.current.held_at > patience:
-            self.close()
-        p_value = record["p_value"]
-        near_limit = record["alarm"] or (p_value is not None and p_value < _HOLD_FACTOR * settings.alpha)
-        counts = near_limit and _is_wanted(_size(record), settings)
-        continues = counts and self.current is not None and _related(self.current.deviation, deviation)
-        if counts and record["alarm"]:
-            if not continues:
-                self.close()
-            self._add_alarm(time, record, deviation)
-        elif self.current and continues:
-            self.current.held_at = time
-        elif self.current and time - self.current.held_at >= patience:
-            self.close()
+        for row, record in enumerate(records):
+            if record["late"] or not (self.current or record["alarm"]):
+                continue
+            time = int(verdicts.time[row])
+            yield from self._close_calm_since(time - patience - 1)
+            if record["score"] is not None and record["score"] > record["score_limit"] - _NEAR_LIMIT:
+                window = _window(verdicts, row, record)
+                yield from self._hold(window)
+                if record["alarm"] and (incident := self._owner(window, settings)):
+                    _add_alarm(incident, window, settings)
+                    incident.provisional = record["status"] == "provisional"
+                    incident.imported &= imported
+                    yield incident
+                if len(self.current) > MOST_OPEN:
+                    yield self.close(min(self.current, key=lambda each: each.last_alarm))
+            yield from self._close_calm_since(time - patience)
 
-    def _add_alarm(self, time: int, record: dict[str, Any], deviation: Deviation) -> None:
-        peak = Peak(time, record["score"], record["links"], record["flow"], _size(record))
-        if self.current is None:
-            self.count += 1
-            self.current = Incident(self.count, time, time, time, 0, True, peak, deviation)
-        incident = self.current
-        incident.last_alarm = incident.held_at = time
-        incident.alarms += 1
-        incident.provisional = record["status"] == "provisional"
-        incident.deviation = deviation
-        if peak.score > incident.peak.score:
-            incident.peak = peak
+    def close(self, incident: Incident) -> Incident:
+        self.current = [each for each in self.current if each is not incident]
+        incident.open = False
+        return incident
+
+    def _close_calm_since(self, time: int) -> list[Incident]:
+        return [self.close(incident) for incident in self.current if incident.held_at <= time]
+
+    def _hold(self, window: _Window) -> Iterator[Incident]:
+        for incident in self.current:
+            if projection(window.change, incident.pattern) >= _LEAST_REMAINDER * incident.reach > 0:
+                incident.held_at = window.peak.time
+                yield incident
+
+    def _owner(self, window: _Window, settings: NetworkSettings) -> Incident | None:
+        """The incident that an alarm belongs to, which may be a new one."""
+        if self.current:
+            closest = max(self.current, key=lambda each: projection(window.change, each.pattern))
+            if projection(window.change, closest.pattern) >= _LEAST_COSINE * window.length:
+                return closest
+        if not _is_wanted(window.peak.size, settings):
+            return None
+        for incident in self.current:
+            if max(incident.peak.score, window.peak.score) < window.limit + _NEAR_LIMIT:
+                return incident
+        self.count += 1
+        time = window.peak.time
+        self.current.append(Incident(self.count, time, time, time, window.peak, window.pattern))
+        return self.current[-1]
 
 
-def _size(record: dict[str, Any]) -> float:
+def _window(verdicts: Verdicts, row: int, record: dict[str, Any]) -> _Window:
     if record["flow"]:
-        return float(record["flow"]["size"])
-    changes = (link["observed"] - link["expected"] for link in record["links"])
-    return float(next(changes, 0.0))
+        size = record["flow"]["size"]
+    else:
+        size = next((link["observed"] - link["expected"] for link in record["links"]), 0.0)
+    time = int(verdicts.time[row])
+    peak = Peak(time, record["score"], record["links"], record["flow"], float(size))
+    change = weighted_change(verdicts.observed[row], verdicts.expected[row], verdicts.deviation[row])
+    return _Window(peak, record["score_limit"], change, *pattern_of(change))
+
+
+def _add_alarm(incident: Incident, window: _Window, settings: NetworkSettings) -> None:
+    incident.last_alarm = incident.held_at = window.peak.time
+    incident.alarms += 1
+    if window.peak.score > incident.peak.score and _is_wanted(window.peak.size, settings):
+        incident.peak, incident.pattern, incident.unplaced = window.peak, window.pattern, True
+    incident.reach = projection(window.change, incident.pattern)
 
 
 def _is_wanted(size: float, settings: NetworkSettings) -> bool:
     direction = "rise" if size >= 0 else "drop"
     return abs(size) >= settings.minimum_size and settings.direction in ("both", direction)
-
-
-def _related(earlier: Deviation, later: Deviation) -> bool:
-    """Whether either window holds the other's pattern, perhaps beneath a second event."""
-    earlier = np.concatenate([earlier, np.zeros(len(later) - len(earlier), np.float32)])
-    return _holds(later, earlier) or _holds(earlier, later)
-
-
-def _holds(window: Deviation, pattern: Deviation) -> bool:
-    leading = np.argsort(np.abs(pattern))[-_LEADING_LINKS:]
-    return bool(window[leading] @ pattern[leading] >= _LEAST_OVERLAP * (pattern[leading] @ pattern[leading]))

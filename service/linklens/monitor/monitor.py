@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Delete, Table, Update, delete, update
+from sqlalchemy import Delete, Table, Update, delete, exists, update
 
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor import incident_records
+from linklens.monitor.catalogue import CURATED, Catalogue
 from linklens.monitor.incidents import Incident, IncidentTracker
 from linklens.monitor.model_changes import compare
 from linklens.monitor.profile import Links, Profile
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 # A restart replays at most this many windows, whatever the length of the history.
 SNAPSHOT_INTERVAL = 256
+# A refit waits for this long a pause between incidents, so that a replay is not slowed by useless ones.
+_REFIT_PAUSE_SECONDS = 1.0
 
 
 def _random_id() -> int:
@@ -49,6 +52,7 @@ class Monitor:
         self.state = ModelState.empty(self.reader)
         self.summary = Summary()
         self.tracker = IncidentTracker()
+        self.catalogue = Catalogue(self.reader)
         self.samples = SampleBuffer(self.reader)
         # Whether another process has lately written this network too.
         self.contended = False
@@ -72,13 +76,14 @@ class Monitor:
 
     def catch_up(self, row: Record) -> None:
         """Take in what was stored after this monitor's revision, up to that of the network's `row`."""
-        self.summary = Summary.from_bytes(row.summary)
+        family_version, self.summary = self.summary.family_version, Summary.from_bytes(row.summary)
+        if self.summary.family_version != family_version:
+            self.catalogue.load()
         self._catch_up_model(row)
         self._positions = None
-        current = self.reader.row(tables.incidents, tables.incidents.c.open)
-        self.tracker = IncidentTracker(
-            self.summary.incidents, incident_records.from_row(current) if current else None
-        )
+        columns = tables.incidents.c
+        current = self.reader.rows(tables.incidents, columns.open, order=columns.id)
+        self.tracker = IncidentTracker(self.summary.incidents, map(incident_records.from_row, current))
         self.samples.catch_up(self.settings, self.summary.sample_sequence)
         self.revision = row.revision
 
@@ -88,12 +93,14 @@ class Monitor:
         self.changed = False
         self._model_before = self.state.detector.model
         self._profile_changed = False
+        self._changed_incidents: dict[int, Incident] = {}
         self.state.history.stored_through(self.state.position)
 
     def finish(self) -> Changes:
         changes = self.changes
         if self.changed:
             self._store_retrains()
+            self._store_incidents()
             self._store_state()
             self.revision = _random_id()
             changes.head = {
@@ -101,6 +108,7 @@ class Monitor:
                 "position": self.state.position,
                 "last_time": self.state.detector.last_time,
                 "close_at": self.samples.deadline,
+                "refit_at": self.summary.refit_at,
                 "summary": orjson.dumps(self._summarise()),
             }
         self.begin(self.now)
@@ -142,8 +150,8 @@ class Monitor:
             self.summary.windows += len(records)
             self.summary.alarms += sum(record["alarm"] for record in records)
             self.summary.late_windows += sum(record["late"] for record in records)
-            for incident in self.tracker.observe(verdicts, records, self.settings):
-                self.put_incident(incident, imported)
+            for incident in self.tracker.observe(verdicts, records, self.settings, imported):
+                self.put_incident(incident)
         return replies
 
     def window_rows(
@@ -170,8 +178,20 @@ class Monitor:
             for row, (time, record) in enumerate(zip(verdicts.time.tolist(), records, strict=True))
         ]
 
-    def put_incident(self, incident: Incident, imported: bool) -> None:
-        self.put(tables.incidents, incident_records.to_row(incident, self.now, imported))
+    def put_incident(self, incident: Incident) -> None:
+        self.changed = True
+        self._changed_incidents[incident.id] = incident
+        if incident.unplaced:
+            self.summary.unfitted += 1
+            self.catalogue.place(incident, self.summary)
+            self.expect_refit()
+
+    def expect_refit(self, urgent: bool = False) -> None:
+        """An urgent one, which an operator waits for, goes before those of all other networks."""
+        summary = self.summary
+        self.changed = True
+        summary.family_version += 1
+        summary.refit_at = 0.0 if urgent or summary.refit_at == 0 else self.now + _REFIT_PAUSE_SECONDS
 
     def oldest_retained(self) -> int | None:
         days, newest = self.settings.retention_days, self.state.detector.last_time
@@ -221,6 +241,16 @@ class Monitor:
                 self.put(tables.models, row)
         self.state.retrains.clear()
 
+    def _store_incidents(self) -> None:
+        for incident in self._changed_incidents.values():
+            self.put(tables.incidents, incident_records.to_row(incident, self.now))
+        if self.catalogue.has_changes:
+            families, emptied = self.catalogue.take_changes()
+            for family in families:
+                self.put(tables.families, family.to_row())
+            if emptied:
+                self.delete(tables.families, tables.families.c.id.in_(emptied))
+
     def _store_state(self) -> None:
         state = self.state
         if self._profile_changed:
@@ -231,10 +261,15 @@ class Monitor:
             snapshot = arrays.pack(state.detector.to_arrays())
             self.put(tables.snapshots, {"position": state.position, "arrays": snapshot})
             if (oldest := self.oldest_retained()) is not None:
-                self.delete(tables.windows, tables.windows.c.time < oldest)
-                self.delete(
-                    tables.incidents, tables.incidents.c.last_alarm < oldest, ~tables.incidents.c.open
-                )
+                self._delete_before(oldest)
+
+    def _delete_before(self, oldest: int) -> None:
+        incidents, families = tables.incidents.c, tables.families.c
+        self.delete(tables.windows, tables.windows.c.time < oldest)
+        self.delete(tables.incidents, incidents.last_alarm < oldest, ~incidents.open)
+        in_use = exists().where(incidents.network_id == families.network_id, incidents.family == families.id)
+        self.delete(tables.families, families.last_seen < oldest, ~CURATED, ~in_use)
+        self.catalogue.forget_before(oldest)
 
     def _summarise(self) -> Summary:
         summary, detector, settings = self.summary, self.state.detector, self.settings

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linklens.detect.verdicts import Verdicts
+from linklens.monitor import incident_records
 from linklens.monitor.incidents import Incident, IncidentTracker
 from linklens.monitor.monitor import Monitor
 from linklens.store import tables
@@ -58,20 +59,25 @@ class _Rescoring:
             if old.imported:
                 monitor.put(tables.windows, new)
         imported_times = {row.time for row in stored if row.imported}
-        for incident in self._tracker.observe(verdicts, records, monitor.settings):
+        for incident in self._tracker.observe(verdicts, records, monitor.settings, imported=True):
             if incident.peak.time in imported_times:
                 self.incidents[incident.id] = incident
 
 
 def _replace_imported_incidents(monitor: Monitor, found: list[Incident]) -> None:
     tracker = monitor.tracker
-    if monitor.reader.row(tables.incidents, _INCIDENTS.open, _DISPOSABLE, columns=["id"]):
-        tracker.close()
-    monitor.delete(tables.incidents, _DISPOSABLE)
+    disposed = {row.id: row for row in monitor.reader.rows(tables.incidents, _DISPOSABLE)}
+    tracker.current = [incident for incident in tracker.current if incident.id not in disposed]
+    for row in disposed.values():
+        monitor.catalogue.withdraw(incident_records.from_row(row))
+    if disposed:
+        monitor.delete(tables.incidents, _DISPOSABLE)
+        monitor.summary.unfitted += len(disposed)
+        monitor.expect_refit()
     kept = monitor.reader.rows(tables.incidents, ~_DISPOSABLE, columns=["start", "last_alarm"])
     starts, ends = np.array(kept, np.int64).reshape(-1, 2).T
     for incident in found:
         if not ((starts <= incident.last_alarm) & (ends >= incident.start)).any():
             tracker.count += 1
             incident.id, incident.open = tracker.count, False
-            monitor.put_incident(incident, imported=True)
+            monitor.put_incident(incident)

@@ -5,6 +5,8 @@ from typing import Literal, Self
 
 import orjson
 
+from linklens.detect.triage.mixture import MEAN_CONCENTRATION
+
 Status = Literal["warming", "provisional", "scored"]
 
 
@@ -29,6 +31,17 @@ class Summary:
     retrain_error: str | None = None
     # Set when windows were stored behind the model's back. The next window on time rebuilds it first.
     needs_rebuild: bool = False
+    newest_family: int = 0
+    # Grows with every change to families, their members or marks. A refit holds only for the one it read.
+    family_version: int = 0
+    concentration: float = MEAN_CONCENTRATION
+    # Incidents that were placed or withdrawn since the sampler last ran.
+    unfitted: int = 0
+    # The wall time at which a refit is due.
+    refit_at: float | None = None
+    family_refits: int = 0
+    family_refit_failures: int = 0
+    family_refit_error: str | None = None
     sample_sequence: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     # Copied from the settings, which a scrape would otherwise have to parse for every network.

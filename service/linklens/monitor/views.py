@@ -1,24 +1,26 @@
 """Reads a network from the store, so that every replica gives the same answer and none runs ahead."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Table
+from sqlalchemy import ColumnElement, FromClause
 
 from linklens.detect.arrays import Floats
 from linklens.monitor import incident_records
 from linklens.monitor.errors import NotFoundError, unknown_network
 from linklens.monitor.incident_records import IncidentReport
+from linklens.monitor.lessons import Lessons
 from linklens.monitor.profile import Links, Profile
 from linklens.monitor.summary import Summary
 from linklens.monitor.times import Time, iso
 from linklens.store import reader, tables
 from linklens.store.arrays import observed_matrix
 from linklens.store.database import Database
+from linklens.store.joins import incidents_with_family
 from linklens.store.reader import Condition, NetworkReader, Record
 
 # Keeps the search for similar windows to about a second and 100 MB: two years of the reference network.
@@ -27,6 +29,7 @@ _MOST_COMPARED_VALUES = 4_000_000
 
 class NetworkState(BaseModel):
     windows_needed: int | None = Field(description="Until the first verdict with a score.")
+    window_seconds: int
     first_window: Time | None
     last_window: Time | None
     received_at: Time | None = Field(description="When live data last came, by the service's clock.")
@@ -55,6 +58,26 @@ class Span(BaseModel):
     newest_first: bool = False
 
 
+def exposed_incidents(database: Database, now: float, most: int) -> Iterator[tuple[int, IncidentReport]]:
+    """The incidents that may page, each with its network's id, in the order of `reader.exposed_incidents`."""
+    with database.read():
+        rows = reader.exposed_incidents(database, now, most)
+        profiles = reader.of_exposed_networks(database, tables.profiles, now)
+        lessons = reader.of_exposed_networks(database, tables.lessons, now)
+
+    @cache
+    def context(network_id: int) -> tuple[Profile, Lessons]:
+        profile = orjson.loads(profiles[network_id].profile)
+        # They take most of the time to check, and a report needs neither.
+        del profile["settings"]["routing"], profile["settings"]["selection"]
+        return Profile.model_validate(profile), Lessons.from_row(lessons.get(network_id))
+
+    for row in rows:
+        report = incident_records.report(row, *context(row.network_id))
+        if not report.muted:
+            yield row.network_id, report
+
+
 class NetworkView:
     """`row` comes from `reader.networks_with_latest_window`."""
 
@@ -77,6 +100,10 @@ class NetworkView:
         if row is None:
             raise unknown_network(self.name)
         return Profile.model_validate_json(row.profile)
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        return Lessons.from_row(self.reader.row(tables.lessons))
 
     def observed(self, rows: Sequence[Record]) -> Floats:
         return observed_matrix([row.observed or b"" for row in rows], len(self.links.columns))
@@ -104,7 +131,7 @@ class NetworkView:
         self, key: ColumnElement[int], span: Span, *conditions: Condition, columns: Sequence[str] = ()
     ) -> tuple[Sequence[Record], Span | None]:
         """The rows of `key`'s table in the span, and the span of the next page if there is one."""
-        table: Table = key.table
+        table: FromClause = key.table
         conditions = (*conditions, *reader.within(key, span.start, span.end))
         order = key.desc() if span.newest_first else key
         rows = self.reader.rows(table, *conditions, columns=columns, order=order, limit=span.limit + 1)
@@ -121,11 +148,18 @@ class NetworkView:
             raise NotFoundError(f"time: there is no window at {iso(start)}")
         return row
 
-    def incident(self, incident_id: int) -> IncidentReport:
-        row = self.reader.row(tables.incidents, tables.incidents.c.id == incident_id)
+    def incident_row(self, incident_id: int) -> Record:
+        row = self.reader.row(incidents_with_family, incidents_with_family.c.id == incident_id)
         if row is None:
             raise NotFoundError(f"there is no incident {incident_id}")
-        return incident_records.report(row, self.profile)
+        return row
+
+    def incident(self, incident_id: int) -> IncidentReport:
+        return self.report(self.incident_row(incident_id))
+
+    def report(self, row: Record) -> IncidentReport:
+        """`row` comes from `incidents_with_family`."""
+        return incident_records.report(row, self.profile, self.lessons)
 
     def similar_windows(self, time: int, count: int) -> dict[str, Any]:
         from linklens.detect.neighbours import similar_windows

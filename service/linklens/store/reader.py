@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Row, Table, and_, func, select
+from sqlalchemy import ColumnElement, Executable, FromClause, Row, Table, and_, func, select
 
 from linklens.store import tables
 from linklens.store.database import Database
+from linklens.store.joins import incidents_with_family
 from linklens.store.tables import networks, profiles, windows
 
 Record = Row[*tuple[Any, ...]]
@@ -60,13 +61,29 @@ def networks_with_latest_window(
     return fetch(database, query.where(*conditions).order_by(networks.c.name).limit(limit))
 
 
+def networks_to_refit(database: Database, now: float, limit: int) -> list[str]:
+    """Those whose families are due, the longest overdue first."""
+    query = select(networks.c.name).where(networks.c.refit_at <= now).order_by(networks.c.refit_at)
+    return [row.name for row in fetch(database, query.limit(limit))]
+
+
 def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Record]:
-    """For each network, the newest incidents that are open or closed a short while ago, with its profile."""
-    incidents = tables.incidents
-    rank = func.row_number().over(partition_by=incidents.c.network_id, order_by=incidents.c.id.desc())
-    ranked = select(incidents, rank.label("rank")).where(incidents.c.exposed_until > now).subquery()
-    query = select(ranked, profiles.c.profile).join(profiles, profiles.c.network_id == ranked.c.network_id)
-    return fetch(database, query.where(ranked.c.rank <= most))
+    """Up to `most` a network of the incidents that are open or closed a short while ago.
+
+    Open and newer ones rank first, and every network's first comes before any second.
+    """
+    columns = incidents_with_family.c
+    order = (columns.open.desc(), columns.id.desc())
+    rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
+    ranked = select(incidents_with_family, rank).where(columns.exposed_until > now).subquery()
+    return fetch(database, select(ranked).where(ranked.c.rank <= most).order_by(ranked.c.rank))
+
+
+def of_exposed_networks(database: Database, table: Table, now: float) -> dict[int, Record]:
+    """From a table with one row a network, the rows of those that have exposed incidents."""
+    exposed = select(tables.incidents.c.network_id).where(tables.incidents.c.exposed_until > now)
+    rows = fetch(database, select(table).where(table.c.network_id.in_(exposed)))
+    return {row.network_id: row for row in rows}
 
 
 class NetworkReader:
@@ -75,10 +92,16 @@ class NetworkReader:
     def __init__(self, database: Database, network_id: int) -> None:
         self.database = database
         self.network_id = network_id
+        self._lost_connections = database.lost_connections
+
+    @property
+    def is_unbroken(self) -> bool:
+        """Whether what it has read so far is sure to be a part of the stored history."""
+        return self._lost_connections == self.database.lost_connections
 
     def rows(
         self,
-        table: Table,
+        table: FromClause,
         *conditions: Condition,
         columns: Sequence[str] = (),
         order: ColumnElement[Any] | None = None,
@@ -88,7 +111,7 @@ class NetworkReader:
         query = select(*chosen).where(table.c.network_id == self.network_id, *conditions)
         return fetch(self.database, query.order_by(order).limit(limit))
 
-    def row(self, table: Table, *conditions: Condition, columns: Sequence[str] = ()) -> Record | None:
+    def row(self, table: FromClause, *conditions: Condition, columns: Sequence[str] = ()) -> Record | None:
         return next(iter(self.rows(table, *conditions, columns=columns, limit=1)), None)
 
     def window_pages(

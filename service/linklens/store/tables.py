@@ -35,6 +35,7 @@ networks = Table(
     Column("position", BigInteger, nullable=False),
     Column("last_time", BigInteger),
     Column("close_at", Double),
+    Column("refit_at", Double),
     _blob("summary"),
 )
 
@@ -96,11 +97,32 @@ incidents = Table(
     Column("exposed_until", Double, nullable=False),
     Column("acknowledged", Boolean),
     Column("mark", String),
+    Column("family", BigInteger, nullable=False),
+    Column("ordinal", BigInteger, nullable=False),
+    Column("outsized", Boolean, nullable=False),
     _blob("detail"),
-    _blob("deviation"),
+    _blob("pattern"),
+    _blob("signature"),
     Index("incidents_by_start", "network_id", "start"),
     Index("incidents_by_exposure", "exposed_until"),
+    Index("incidents_by_family", "network_id", "family", "mark"),
 )
+
+families = Table(
+    "families",
+    metadata,
+    _key("network_id"),
+    _key("id"),
+    Column("name", String),
+    Column("muted", Boolean, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("first_seen", BigInteger, nullable=False),
+    Column("last_seen", BigInteger, nullable=False),
+    _blob("centre"),
+    _blob("recent"),
+)
+
+lessons = Table("lessons", metadata, _key("network_id"), _blob("fit"), _blob("queue"), _blob("classifier"))
 
 tokens = Table(
     "tokens",

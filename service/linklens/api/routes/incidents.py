@@ -9,10 +9,10 @@ from starlette.concurrency import run_in_threadpool
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import Identifier, NetworkName, Page, TimeSpan, next_page
 from linklens.api.service import service_of, view_of
-from linklens.monitor import administration, incident_records
+from linklens.monitor import administration
 from linklens.monitor.incident_records import IncidentReport, Mark
 from linklens.monitor.settings import Maintenance
-from linklens.store import tables
+from linklens.store.joins import incidents_with_family
 
 router = guarded_router("Incidents")
 
@@ -50,14 +50,16 @@ def list_incidents(
     name: NetworkName,
     span: TimeSpan,
     is_open: Annotated[
-        bool | None, Query(alias="open", description="Only the open one, or only closed ones.")
+        bool | None, Query(alias="open", description="Only open, or only closed ones.")
     ] = None,
+    family: Annotated[int | None, Query(ge=1, le=2**62, description="Only those of this family.")] = None,
 ) -> IncidentPage:
     """Incidents, by their start."""
-    view, columns = view_of(request, name), tables.incidents.c
-    rows, following = view.page(columns.start, span, *(() if is_open is None else (columns.open == is_open,)))
-    reports = [incident_records.report(row, view.profile) for row in rows]
-    return IncidentPage(incidents=reports, next=next_page(request, following))
+    view, columns = view_of(request, name), incidents_with_family.c
+    filters = ((columns.open, is_open), (columns.family, family))
+    conditions = [column == value for column, value in filters if value is not None]
+    rows, following = view.page(columns.start, span, *conditions)
+    return IncidentPage(incidents=[view.report(row) for row in rows], next=next_page(request, following))
 
 
 @router.get("/v1/networks/{name}/incidents/{incident}")

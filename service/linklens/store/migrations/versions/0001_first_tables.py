@@ -21,6 +21,7 @@ def upgrade() -> None:
     _create_networks()
     _create_log()
     _create_incidents()
+    _create_families()
     _create_service_tables()
 
 
@@ -32,6 +33,7 @@ def _create_networks() -> None:
         *_required(sa.BigInteger, "revision", "position"),
         sa.Column("last_time", sa.BigInteger),
         sa.Column("close_at", sa.Double),
+        sa.Column("refit_at", sa.Double),
         *_required(sa.LargeBinary, "summary"),
     )
     op.create_table("profiles", *_keys("network_id"), *_required(sa.LargeBinary, "links", "profile"))
@@ -79,10 +81,25 @@ def _create_incidents() -> None:
         *_required(sa.Double, "exposed_until"),
         sa.Column("acknowledged", sa.Boolean),
         sa.Column("mark", sa.String),
-        *_required(sa.LargeBinary, "detail", "deviation"),
+        *_required(sa.BigInteger, "family", "ordinal"),
+        *_required(sa.Boolean, "outsized"),
+        *_required(sa.LargeBinary, "detail", "pattern", "signature"),
     )
     op.create_index("incidents_by_start", "incidents", ["network_id", "start"])
     op.create_index("incidents_by_exposure", "incidents", ["exposed_until"])
+    op.create_index("incidents_by_family", "incidents", ["network_id", "family", "mark"])
+
+
+def _create_families() -> None:
+    op.create_table(
+        "families",
+        *_keys("network_id", "id"),
+        sa.Column("name", sa.String),
+        *_required(sa.Boolean, "muted"),
+        *_required(sa.BigInteger, "size", "first_seen", "last_seen"),
+        *_required(sa.LargeBinary, "centre", "recent"),
+    )
+    op.create_table("lessons", *_keys("network_id"), *_required(sa.LargeBinary, "fit", "queue", "classifier"))
 
 
 def _create_service_tables() -> None:

@@ -1,0 +1,1 @@
+"""Learns which incidents belong together, and which of them matter to the operator."""
