@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from linklens.ingest import limits
 from linklens.monitor.errors import ConflictError, MalformedError, NotFoundError, RefusedError
+from linklens.monitor.settings import BY_NAME, IN_ORDER
 from linklens.store.database import StoreUnavailableError
 
 _STATUSES: dict[type[Exception], int] = {
@@ -23,7 +24,8 @@ _STATUSES: dict[type[Exception], int] = {
 }
 EXPECTED_ERRORS: tuple[type[Exception], ...] = (HTTPException, RequestValidationError, *_STATUSES)
 # In the location of an error, pydantic also names the branch of a union that it took.
-BRANCH_TAGS = ONE_WINDOW, BATCH, BY_NAME, IN_ORDER = "<window>", "<batch>", "<object>", "<array>"
+ONE_WINDOW, BATCH = "<window>", "<batch>"
+_BRANCH_TAGS = (ONE_WINDOW, BATCH, BY_NAME, IN_ORDER)
 _LONGEST_ECHO = 60
 
 
@@ -36,8 +38,16 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         "model": Problem,
         "description": "Refused, and nothing changed. `detail` names the field and the rule.",
     },
-    503: {"model": Problem, "description": "The database is unavailable. Send the same request again."},
+    503: {
+        "model": Problem,
+        "description": "The database is unavailable, or the service is busy. Send the same request again.",
+    },
 }
+
+
+def outage() -> StoreUnavailableError:
+    """For those who have shown no token. The true cause can name hosts and users."""
+    return StoreUnavailableError("the database is full, locked or gone; the service's log has the cause")
 
 
 def error_response(error: Exception) -> JSONResponse:
@@ -75,7 +85,7 @@ def _explain(error: Mapping[str, Any]) -> str:
 
 
 def _field(location: Sequence[str | int]) -> str:
-    steps = (step for step in location[1:] if step not in (*BRANCH_TAGS, "[key]"))
+    steps = (step for step in location[1:] if step not in (*_BRANCH_TAGS, "[key]"))
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{_shortened(step)}" for step in steps)
     return path.removeprefix(".") or str(location[0])
 

@@ -57,6 +57,13 @@ class _Outcome(Generic[T]):
         return value
 
 
+def _leads_to(monitor: Monitor, row: reader.Record) -> bool:
+    """Whether the stored network continues the monitor. After a failover or a restore it need not."""
+    if monitor.stale or monitor.reader.network_id != row.id:
+        return False
+    return monitor.revision == row.revision or monitor.reader.is_unbroken
+
+
 class Registry:
     """An operation first runs on the cached monitor, and its commit checks that the cache was current.
 
@@ -146,9 +153,7 @@ class Registry:
                 outcome = self._attempt(monitor, operation)
             else:
                 await lane.settle()
-                outcome = await self.in_thread(
-                    lambda: self._attempt(self._refresh(monitor, name, create), operation)
-                )
+                outcome = await self.in_thread(self._attempt_afresh, monitor, name, operation, create)
             if outcome.changes.based_on == UNSTORED and outcome.changes.head is None:
                 return outcome
             self._keep(outcome.monitor)
@@ -164,13 +169,20 @@ class Registry:
             with self.database.write() as connection:
                 changes.lock_network(connection, name)
                 revision = monitor and monitor.revision
-                monitor = self._refresh(monitor, name, create)
-                monitor.contended = monitor.revision != revision
-                outcome = self._attempt(monitor, operation)
+                outcome = self._attempt_afresh(monitor, name, operation, create)
+                if outcome.monitor:
+                    outcome.monitor.contended = outcome.changes.based_on != revision
                 if outcome.changes.head is None or changes.write(connection, [outcome.changes])[0]:
                     return outcome
             monitor = None
         raise StoreUnavailableError(f"other writers keep changing the network {name!r}")
+
+    def _attempt_afresh(
+        self, monitor: Monitor | None, name: str, operation: Operation[T], create: bool
+    ) -> _Outcome[T]:
+        # One moment for all reads, or another replica's commit could pair one log with another's snapshot.
+        with self.database.read():
+            return self._attempt(self._refresh(monitor, name, create), operation)
 
     def _refresh(self, monitor: Monitor | None, name: str, create: bool) -> Monitor:
         row = reader.find_network(self.database, name)
@@ -182,7 +194,7 @@ class Registry:
                     f"the service can hold at most {MAX_NETWORKS:,} networks; delete one first"
                 )
             return Monitor(self.database, name, None, self._on_retrain)
-        if monitor is None or monitor.stale or monitor.reader.network_id != row.id:
+        if monitor is None or not _leads_to(monitor, row):
             monitor = Monitor(self.database, name, row.id, self._on_retrain)
         if monitor.revision != row.revision:
             monitor.catch_up(row)

@@ -1,7 +1,10 @@
 """Connections and transactions, the same for SQLite and PostgreSQL."""
 
+import logging
+import math
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,36 +15,59 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from linklens.store import schema, tables
 from linklens.store.upsert import upsert
 
+logger = logging.getLogger(__name__)
+
 # How long a writer waits for a lock or a server before the client is told to try again.
-WAIT_SECONDS = 5
+WAIT_SECONDS = 5.0
 # More than twice the registry's workers, each of which can hold two connections.
-_POOL = {"pool_size": 5, "max_overflow": 15, "pool_timeout": WAIT_SECONDS}
+_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": WAIT_SECONDS}
 # A few bytes may still fit on a disk that has just refused a request.
 _RECOVERY_PROBE_BYTES = 1 << 20
+_SECONDS_BETWEEN_LOGS = 10
 
 
 class StoreUnavailableError(OSError):
     """The database is full, locked or gone. Trying again later is safe."""
 
 
-class Database:
-    """An open database at this release's format.
+class _Reading(threading.local):
+    connection: Connection | None = None
 
-    `location` is a SQLAlchemy URL for SQLite or PostgreSQL, or the path of a SQLite file.
+
+class Database:
+    """An open database.
+
+    Args:
+        location: a SQLAlchemy URL for SQLite or PostgreSQL, or the path of a SQLite file.
+        prepare: whether to create it and bring it to this release's format.
+        alone: for SQLite, whether to fail if any process has the file open, and to keep all others out.
+
+    Attributes:
+        lost_connections: grows when a server goes away. It may come back with older data.
     """
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, *, prepare: bool = True, alone: bool = False) -> None:
         self.url = parse_location(location)
         self.path = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
-        self._engine = _sqlite_engine(self.path) if self.path else _postgresql_engine(self.url)
-        self._inode = self.path.stat().st_ino if self.path else None
+        self._inode = _find_file(self.path, create=prepare) if self.path else None
+        self._engine = _sqlite_engine(self.path, alone) if self.path else _postgresql_engine(self.url)
+        self.lost_connections = 0
+        event.listen(self._engine, "invalidate", self._count_lost_connection)
         self.write_failed_at = 0.0
         self._probed_at = 0.0
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
+        self._reading = _Reading()
+        self._probing = threading.Lock()
+        # SQLite's own waiting is a poll, which a busy writer could starve.
+        self._sqlite_writing = threading.Lock()
+        # Until the database is in use, the caller reports its failures.
+        self._next_log_at = float("inf")
+        if prepare:
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+            self._next_log_at = 0.0
 
     @property
     def label(self) -> str:
@@ -53,16 +79,25 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A transaction that sees one moment of the database."""
+        """A transaction that sees one moment of the database. Reads inside the block share it."""
+        if self._reading.connection is not None:
+            yield self._reading.connection
+            return
         with self._connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
-            yield connection
+            self._reading.connection = connection
+            try:
+                yield connection
+            finally:
+                self._reading.connection = None
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends."""
+        # If the wait is in vain, SQLite itself reports the lock.
+        my_turn = self.path is not None and self._sqlite_writing.acquire(timeout=WAIT_SECONDS)
         try:
             with self._connect() as connection:
                 if self.path:
@@ -72,84 +107,137 @@ class Database:
         except StoreUnavailableError:
             self.write_failed_at = time.time()
             raise
+        finally:
+            if my_turn:
+                self._sqlite_writing.release()
 
-    def probe(self) -> None:
-        """Raise `StoreUnavailableError` unless the database takes a write."""
-        filler = os.urandom(_RECOVERY_PROBE_BYTES if self.write_failed_at > self._probed_at else 8)
-        with self.write() as connection:
-            upsert(connection, tables.probes, [{"id": 1, "filler": filler}])
-        self._probed_at = time.time()
+    def takes_writes(self) -> bool:
+        """Tries one. Anyone may ask, so while one try is under way the others get the last answer."""
+        if self._probing.acquire(blocking=False):
+            try:
+                filler = os.urandom(_RECOVERY_PROBE_BYTES if self.write_failed_at > self._probed_at else 8)
+                with self.write() as connection:
+                    upsert(connection, tables.probes, [{"id": 1, "filler": filler}])
+                self._probed_at = time.time()
+            except StoreUnavailableError:
+                return False
+            finally:
+                self._probing.release()
+        return self._probed_at >= self.write_failed_at
 
     def _prepare(self) -> None:
         with self.read() as connection:
             current = schema.is_current(connection)
         if self.path:
-            with self._connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            self._use_write_ahead_log()
         if not current:
             with self.write() as connection:
                 schema.migrate(connection)
 
+    def _use_write_ahead_log(self) -> None:
+        # Of two processes that switch at once, SQLite refuses one without waiting.
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                with self._connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                return
+            except StoreUnavailableError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
         # SQLite goes on writing to a deleted file, and all of that would be lost.
-        if self.path and not (self.path.exists() and self.path.stat().st_ino == self._inode):
-            raise StoreUnavailableError("the database file was moved, deleted or replaced")
+        if self.path and _inode_of(self.path) != self._inode:
+            raise self._unavailable("its file was moved, deleted or replaced; move it back, or restart")
         try:
             with self._engine.connect() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise StoreUnavailableError(f"the database is unavailable: {cause}") from error
+            raise self._unavailable(str(getattr(error, "orig", error)).strip().partition("\n")[0]) from error
+
+    def _unavailable(self, cause: str) -> StoreUnavailableError:
+        error = StoreUnavailableError(f"the database is unavailable: {cause}")
+        if time.monotonic() >= self._next_log_at:
+            self._next_log_at = time.monotonic() + _SECONDS_BETWEEN_LOGS
+            logger.error("%s", error)
+        return error
+
+    def _count_lost_connection(self, *_: object) -> None:
+        self.lost_connections += 1
 
 
 def parse_location(location: str) -> URL:
+    """Its errors never repeat the URL, which may hold a password."""
     try:
         url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
     except (exc.ArgumentError, ValueError):
         raise ValueError("database: the URL cannot be read") from None
-    if url.get_backend_name() in ("postgresql", "postgres"):
+    backend = url.get_backend_name()
+    if backend in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise ValueError(f"database: must be sqlite:///FILE or postgresql://HOST/NAME, got {url}")
+    if backend != "sqlite" or url.host or url.database in (None, "", ":memory:"):
+        given = "a sqlite URL with a host or without a file" if backend == "sqlite" else f"a {backend} URL"
+        raise ValueError(f"database: must be sqlite:///FILE or postgresql://HOST/NAME, got {given}")
     return url
 
 
-def _sqlite_engine(path: Path) -> Engine:
-    if not path.exists():
+def _inode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
+def _find_file(path: Path, create: bool) -> int:
+    if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         # Traffic figures are private, and SQLite gives its side files the same mode.
         path.touch(mode=0o600)
+    if not path.is_file():
+        raise ValueError(f"database: there is no file at {path}")
+    return path.stat().st_ino
+
+
+def _sqlite_engine(path: Path, alone: bool) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         # Transactions are begun by hand, as the driver cannot tell readers from writers.
-        connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
+        connect_args={"timeout": 0 if alone else WAIT_SECONDS, "isolation_level": None},
         hide_parameters=True,
         **_POOL,
     )
 
     @event.listens_for(engine, "connect")
-    def sync_every_commit(connection: sqlite3.Connection, _record: object) -> None:
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        if alone:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
         connection.execute("PRAGMA synchronous=FULL")
+        # On macOS a plain fsync leaves the data in the drive's cache.
+        connection.execute("PRAGMA fullfsync=ON")
+        # The log would otherwise keep the size of the largest import.
+        connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
 
     return engine
 
 
 def _postgresql_engine(url: URL) -> Engine:
-    milliseconds = WAIT_SECONDS * 1000
+    seconds, milliseconds = math.ceil(WAIT_SECONDS), round(WAIT_SECONDS * 1000)
     options = [
         f"-c lock_timeout={milliseconds}",
         "-c synchronous_commit=on",
         # The server must free the row locks of a replica whose machine has vanished.
-        f"-c tcp_keepalives_idle={WAIT_SECONDS} -c tcp_keepalives_interval={WAIT_SECONDS}",
+        f"-c tcp_keepalives_idle={seconds} -c tcp_keepalives_interval={seconds}",
         *url.normalized_query.get("options", ()),
     ]
     return create_engine(
         url,
         connect_args={
-            "connect_timeout": WAIT_SECONDS,
-            "keepalives_idle": WAIT_SECONDS,
-            "tcp_user_timeout": 3 * milliseconds,
+            "connect_timeout": seconds,
+            "keepalives_idle": seconds,
+            "tcp_user_timeout": 3000 * seconds,
             "options": " ".join(options),
         },
         pool_pre_ping=True,

@@ -12,6 +12,8 @@ from linklens.store.database import Database
 from linklens.store.reader import fetch
 from linklens.store.tables import tokens
 
+# Services rely on their copy of the tokens for this long, so that a request needs no query.
+FRESH_SECONDS = 0.25
 # Each scope includes those before it.
 Scope = Literal["read", "write", "admin"]
 _RANK = {scope: rank for rank, scope in enumerate(get_args(Scope))}

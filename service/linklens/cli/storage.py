@@ -1,0 +1,38 @@
+"""`linklens backup` and `linklens move`. Both work on the database itself."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linklens.cli.options import DatabaseOption, database_location
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The SQLite file to make. It must not exist.")],
+    database: DatabaseOption = None,
+) -> None:
+    """Copy the database to a file, even while it is served. `serve --database FILE` restores it."""
+    from linklens.store import copying
+
+    counts = copying.back_up(database_location(database), file)
+    typer.echo(f"Wrote {file}: {_contents(counts)}.")
+
+
+def move(
+    target: Annotated[str, typer.Argument(help="postgresql://HOST/NAME of an empty database.")],
+    database: DatabaseOption = None,
+) -> None:
+    """Copy a SQLite database or a backup to PostgreSQL. Stop its service first. The file stays as it is."""
+    from linklens.store import copying
+
+    counts = copying.move(database_location(database), target)
+    typer.echo(f"Copied {_contents(counts)}. Now give the PostgreSQL URL to `linklens serve --database`.")
+
+
+def _contents(counts: Mapping[str, int]) -> str:
+    return ", ".join(
+        f"{counts[table]:,} {table if counts[table] != 1 else table.removesuffix('s')}"
+        for table in ("networks", "windows", "models", "incidents", "tokens")
+    )
