@@ -8,15 +8,15 @@ import time
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 
+from linklens.api.bodies import BodyBudget
+from linklens.api.errors import outage
 from linklens.store import tokens
-from linklens.store.database import Database
+from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.tokens import Grant, Scope
 
-# A new or revoked token takes effect this soon, on every replica, without a query for each request.
-_FRESH_SECONDS = 0.25
+_PROXY_HEADERS = frozenset({"forwarded", "x-forwarded-for", "x-real-ip"})
 _LOCAL_OPERATOR = Grant("", "admin")
 
 
@@ -27,14 +27,17 @@ class Gate:
         self._database = database
         self._loopback_only = loopback_only
         self._grants: dict[str, Grant] = {}
-        self._fresh_until = 0.0
-        self._loading: asyncio.Task[None] | None = None
+        self._loaded_at = float("-inf")
+        self._loading: asyncio.Task[bool] | None = None
+        self.bodies = BodyBudget()
 
     async def admit(self, headers: Headers, scope: Scope, network: str | None) -> Grant:
-        if time.monotonic() > self._fresh_until:
+        # Reloading ahead of time spares a steady stream of requests the wait.
+        if (age := time.monotonic() - self._loaded_at) > tokens.FRESH_SECONDS / 2:
             if self._loading is None or self._loading.done():
                 self._loading = asyncio.create_task(self._load())
-            await asyncio.shield(self._loading)
+            if age > tokens.FRESH_SECONDS and not await asyncio.shield(self._loading):
+                raise outage()
         if not self._grants and self._loopback_only:
             _require_local(headers)
             return _LOCAL_OPERATOR
@@ -51,9 +54,15 @@ class Gate:
             raise HTTPException(403, f"the token is only for the network {grant.network!r}")
         return grant
 
-    async def _load(self) -> None:
-        self._grants = await run_in_threadpool(tokens.grants_by_digest, self._database)
-        self._fresh_until = time.monotonic() + _FRESH_SECONDS
+    async def _load(self) -> bool:
+        started = time.monotonic()
+        try:
+            # Not in the routes' threads, where slow pages of history could hold up every request.
+            self._grants = await asyncio.to_thread(tokens.grants_by_digest, self._database)
+        except StoreUnavailableError:
+            return False
+        self._loaded_at = started
+        return True
 
 
 def is_loopback(host: str) -> bool:
@@ -73,7 +82,7 @@ def _require_local(headers: Headers) -> None:
         named_locally = is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
         named_locally = False
-    if not named_locally or "x-forwarded-for" in headers or "forwarded" in headers:
+    if not named_locally or not _PROXY_HEADERS.isdisjoint(headers.keys()):
         raise HTTPException(
             403, "without tokens, the service only answers as localhost; `linklens token create` makes one"
         )

@@ -5,15 +5,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
+from linklens.api.bodies import BoundedRequest
 from linklens.api.errors import EXPECTED_ERRORS, PROBLEMS, error_response
 from linklens.api.service import Service, service_of
-from linklens.ingest.limits import MAX_BODY_BYTES
 from linklens.monitor.settings import NETWORK_NAME
 from linklens.store import reader
 from linklens.store.database import StoreUnavailableError
@@ -48,49 +46,25 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             started = time.perf_counter()
             service, network = service_of(request), request.path_params.get("name")
+            request = BoundedRequest(request.scope, request.receive)
+            request.budget = service.gate.bodies
             try:
                 request.scope["linklens.grant"] = await service.gate.admit(request.headers, scope, network)
-                response = await handle(_BoundedRequest(request.scope, request.receive))
+                response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
                 service.instruments.failures.labels(response.status_code).inc()
                 if scope == "write" and response.status_code not in (401, 403, 404, 503):
                     await _count_refusal(service, network)
+            finally:
+                if request.taken:
+                    request.budget.give_back(request.taken)
             service.instruments.request_seconds.labels(method, self.path).observe(
                 time.perf_counter() - started
             )
             return response
 
         return guarded
-
-
-class _BoundedRequest(Request):
-    _content: bytes | None = None
-
-    async def body(self) -> bytes:
-        if self._content is None:
-            _check_size(int(self.headers.get("content-length", 0)))
-            chunks, size = [], 0
-            try:
-                async for chunk in self.stream():
-                    _check_size(size := size + len(chunk))
-                    chunks.append(chunk)
-            except ClientDisconnect:
-                raise HTTPException(400, "body: the connection closed before its end") from None
-            self._content = b"".join(chunks)
-        return self._content
-
-    async def json(self) -> Any:
-        try:
-            # It limits nesting, and reads NaN so that validation can name the field that holds it.
-            return from_json(await self.body())
-        except ValueError as error:
-            raise HTTPException(400, f"body: must be valid JSON: {error}") from None
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise HTTPException(413, f"body: must be at most {MAX_BODY_BYTES >> 20} MiB; send smaller batches")
 
 
 async def _count_refusal(service: Service, network: str | None) -> None:

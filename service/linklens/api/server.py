@@ -4,6 +4,7 @@ import socket
 
 import uvicorn
 from threadpoolctl import threadpool_limits
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from linklens.api.access import is_loopback
 from linklens.api.app import create_app
@@ -12,6 +13,27 @@ from linklens.store.database import Database
 
 # Longer than a retrain of the widest network, and shorter than the compose file's grace period.
 _SHUTDOWN_SECONDS = 50
+MAX_HEADER_BYTES = 64 << 10
+
+
+class _BoundedProtocol(HttpToolsProtocol):
+    """uvicorn's fast parser would buffer a stranger's endless header."""
+
+    _bytes_without_progress = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._bytes_without_progress += len(data)
+        super().data_received(data)
+        if self._bytes_without_progress > MAX_HEADER_BYTES:
+            self.send_400_response(f"headers: must be at most {MAX_HEADER_BYTES >> 10} KiB")
+
+    def on_body(self, body: bytes) -> None:
+        self._bytes_without_progress = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._bytes_without_progress = 0
+        super().on_message_complete()
 
 
 def listen(database: Database, host: str, port: int) -> socket.socket:
@@ -46,6 +68,7 @@ def make_server(database: Database, listener: socket.socket) -> uvicorn.Server:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=_BoundedProtocol,
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )

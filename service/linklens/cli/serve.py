@@ -1,6 +1,8 @@
 """`linklens serve`."""
 
 import logging
+import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +32,8 @@ def serve(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logger.setLevel(logging.INFO)
+    # uvicorn finishes its requests and raises the signal again, which must not skip closing the database.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with closing(open_database(database)) as opened:
         if token_file:
             ensure_token_file(opened, Grant("first-admin", "admin"), token_file)

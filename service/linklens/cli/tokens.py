@@ -1,6 +1,9 @@
 """`linklens token`. It works on the database itself, so that the first token needs no other."""
 
-from contextlib import closing
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -47,6 +50,8 @@ def create(
             secret = tokens.new_secret()
             tokens.add(opened, grant, secret)
             typer.echo(secret)
+    # When the command returns, every running service obeys it.
+    time.sleep(tokens.FRESH_SECONDS)
 
 
 @app.command("list")
@@ -67,7 +72,7 @@ def revoke(
     last: Annotated[bool, typer.Option("--last", help="Revoke it even if it is the last one.")] = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Revoke a token. Running services refuse it within a second."""
+    """Revoke a token. Running services refuse it from then on."""
     from linklens.store import tokens
 
     with closing(open_database(database)) as opened:
@@ -77,19 +82,41 @@ def revoke(
                 "this machine's users; create another first, or give --last"
             )
         tokens.revoke(opened, name)
+    time.sleep(tokens.FRESH_SECONDS)
 
 
 def ensure_token_file(database: "Database", grant: "Grant", file: Path) -> None:
     """An existing file is left alone, so that a restart never brings back a revoked token."""
     from linklens.store import tokens
 
-    if file.exists():
-        return
-    secret = tokens.new_secret()
-    draft = file.with_name(f"{file.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.touch(mode=0o600, exist_ok=False)
-    draft.write_text(secret)
-    # The file appears last. If a crash comes before, the next start replaces the token that nobody has.
-    tokens.add(database, grant, secret, replace=True)
-    draft.replace(file)
+    with _locked(file.parent):
+        if file.exists():
+            if not tokens.grants_by_digest(database):
+                raise ValueError(
+                    f"{file} exists, but the database {database.label} has no tokens; "
+                    "delete the file to get a new token, or check --database"
+                )
+            return
+        secret = tokens.new_secret()
+        draft = file.with_name(f"{file.name}.new")
+        draft.unlink(missing_ok=True)
+        with open(draft, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+            opened.write(secret)
+            opened.flush()
+            os.fsync(opened.fileno())
+        # The file appears last. If a crash comes before, the next start replaces the token that nobody has.
+        tokens.add(database, grant, secret, replace=True)
+        draft.replace(file)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Replicas that start at once may share the folder."""
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

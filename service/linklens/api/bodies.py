@@ -1,0 +1,118 @@
+"""Reads request bodies within bounds on the memory that one of them, and all together, can take."""
+
+import asyncio
+from itertools import islice
+from typing import Any
+
+from fastapi import HTTPException, Request
+from pydantic_core import from_json, to_json
+from starlette.requests import ClientDisconnect
+
+from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
+
+# Up to this size a body costs no more than its connection's buffers, and is read without further ado.
+SMALL_BYTES = 128 << 10
+# Decoded, a body takes up to twenty times its size.
+BUDGET_BYTES = 2 * MAX_BODY_BYTES
+TURN_SECONDS = 20.0
+# A sender that stalls must give its part of the budget back.
+UPLOAD_SECONDS = 120.0
+# The routing of the largest topology has half as many.
+MAX_CONTAINERS = 500_000
+_BULK_FIELDS = ("windows", "values", "links", "routing", "topology")
+_MOST_FIELDS = 100
+
+
+class BodyBudget:
+    """Large bodies wait, unread, until those in hand leave room for them."""
+
+    def __init__(self) -> None:
+        self._free = BUDGET_BYTES
+        self._freed = asyncio.Event()
+
+    async def take(self, size: int) -> None:
+        try:
+            async with asyncio.timeout(TURN_SECONDS):
+                while size > self._free:
+                    self._freed.clear()
+                    await self._freed.wait()
+        except TimeoutError:
+            raise HTTPException(503, "too many large requests are under way; send this one again") from None
+        self._free -= size
+
+    def give_back(self, size: int) -> None:
+        self._free += size
+        self._freed.set()
+
+
+class BoundedRequest(Request):
+    """Set `budget` before use. Afterwards, give `taken` back to it."""
+
+    budget: BodyBudget
+    taken = 0
+    _content: bytes | None = None
+
+    async def body(self) -> bytes:
+        if self._content is None:
+            declared = int(self.headers.get("content-length", -1))
+            try:
+                if 0 <= declared <= SMALL_BYTES:
+                    self._content = b"".join([chunk async for chunk in self.stream()])
+                else:
+                    self._content = await self._large_body(declared)
+            except ClientDisconnect:
+                raise HTTPException(400, "body: the connection closed before its end") from None
+            except TimeoutError:
+                raise HTTPException(408, f"body: must arrive within {UPLOAD_SECONDS:g} seconds") from None
+        return self._content
+
+    async def json(self) -> Any:
+        body = await self.body()
+        is_large = len(body) > SMALL_BYTES
+        if is_large and body.count(b"[") + body.count(b"{") > MAX_CONTAINERS:
+            raise HTTPException(413, f"body: must hold at most {MAX_CONTAINERS:,} arrays and objects")
+        try:
+            # It limits nesting, and reads NaN so that validation can name the field that holds it.
+            content = from_json(body)
+        except ValueError as error:
+            raise HTTPException(400, f"body: must be valid JSON: {error}") from None
+        if is_large and isinstance(content, dict):
+            _check_bulk(content)
+        return content
+
+    async def _large_body(self, declared: int) -> bytes:
+        """A chunked body declares no size. Once it proves large, it counts as the largest."""
+        _check_size(declared)
+        chunks, size = [], 0
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in self.stream():
+                _check_size(size := size + len(chunk))
+                if size > SMALL_BYTES and not self.taken:
+                    wanted = MAX_BODY_BYTES if declared < 0 else declared
+                    await self.budget.take(wanted)
+                    self.taken = wanted
+                chunks.append(chunk)
+        return b"".join(chunks)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise HTTPException(413, f"body: must be at most {MAX_BODY_BYTES >> 20} MiB; send smaller batches")
+
+
+def _check_bulk(content: dict[str, Any]) -> None:
+    """Validation describes every fault, at a kilobyte each. Only in bulk fields does it stop early."""
+    _check_fields("body", content)
+    if len(to_json([member for name, member in content.items() if name not in _BULK_FIELDS])) > SMALL_BYTES:
+        raise HTTPException(
+            413, f"body: apart from {', '.join(_BULK_FIELDS)}, must be at most {SMALL_BYTES >> 10} KiB"
+        )
+    for name in _BULK_FIELDS:
+        if isinstance(member := content.get(name), list):
+            for index, item in enumerate(islice(member, MAX_LINKS + 1)):
+                _check_fields(f"{name}[{index}]", item)
+
+
+def _check_fields(field: str, value: object) -> None:
+    if isinstance(value, dict) and len(value) > _MOST_FIELDS:
+        raise HTTPException(422, f"{field}: has {len(value):,} fields, most of them unknown")
