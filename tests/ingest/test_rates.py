@@ -117,6 +117,19 @@ def test_a_narrow_counter_may_wrap_at_nearly_every_poll(windows):
     assert windows(rows, 300) == (flat(1e8, times=range(0, 6000, 300)), {})
 
 
+def test_a_flood_that_wraps_a_narrow_counter_at_once_is_kept(windows):
+    rows = changed(steady(NARROW, MINUTES), lambda time, value: (value + 6e7 * max(time - 600, 0)) % 2**32)
+    assert windows(rows) == (pytest.approx({time: 8000 + 4.8e8 * (time >= 600) for time in MINUTES[:-1]}), {})
+
+
+@pytest.mark.parametrize("key", [NARROW, series_key("a", "counter")])
+def test_two_reboots_running_make_no_spike(windows, key):
+    values, dropped = windows(
+        [(key, 60 * poll, value) for poll, value in enumerate([600, 660, 720, 50, 20, 80])]
+    )
+    assert (sorted(values), dropped) == ([0, 60, 240], {Drop.RESET: 2})
+
+
 def test_a_reboot_of_a_narrow_counter_is_not_a_wrap(windows):
     rows = changed(steady(NARROW, MINUTES), lambda time, value: value if time < 600 else (time - 590) * 1000)
     assert windows(rows) == (flat(8000, without=[540]), {Drop.RESET: 1})

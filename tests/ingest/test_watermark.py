@@ -90,6 +90,14 @@ def test_a_clock_that_runs_behind_holds_windows_only_at_first():
     assert feed.assembler.dropped[Drop.LATE] > 20
 
 
+def test_a_clock_that_was_never_set_does_not_date_the_first_window():
+    feed = Feed(Assembler(60))
+    for time in range(0, 600, 10):
+        feed.send(polls([A, B], [time]) + steady(C, [time - 10**8], base=1e12), time + 1)
+    assert feed.cells == complete("ab", range(0, 540, 60))
+    assert feed.assembler.dropped == {Drop.LATE: 60}
+
+
 def test_a_link_that_is_dead_before_an_outage_does_not_hold_the_catch_up():
     feed = Feed(Assembler(600)).live(polls([A, B], range(0, 1300, 60)) + steady(C, range(0, 300, 60)))
     feed.send(polls([A, B], range(1320, 8460, 60)), 8401)

@@ -115,6 +115,7 @@ class Assembler:
         readings = reader.prepare(self._buffered(), self.dropped)
         rates = reader.read(readings, self._memory)
         self._watermark.measure(rates.poll / 1000, rates.unconfirmed_from / 1000)
+        self._pass_over_strays(readings)
         boundary = self._boundary(readings, now)
         intervals = self._with_tally(rates.intervals.between(self._position.closed_ms, boundary))
         most = MAX_CELLS_PER_CLOSE // max(len(self._series.links), 1)
@@ -187,6 +188,16 @@ class Assembler:
 
     def _floor(self, time_ms: int) -> int:
         return time_ms - time_ms % self._window_ms
+
+    def _pass_over_strays(self, readings: Readings) -> None:
+        """A sender whose clock was never set must not date the network's first window years back."""
+        first = self._tally["first"]
+        if self._position.closed_ms or not (first < NEVER).any():
+            return
+        stray = self._watermark.series["newest"] * 1000 < np.median(first[first < NEVER]) - _FORGET_MS
+        if (stray & (first < NEVER)).any():
+            self._position.closed_ms = self._floor(int(first[~stray].min()))
+            self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
 
     def _boundary(self, readings: Readings, now: float) -> int:
         """The event time to close up to. It lies inside a window only when the buffer must shrink."""

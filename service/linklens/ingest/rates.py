@@ -229,10 +229,11 @@ def _count(
         return _GARBLED, np.nan, True
     octets = meter in (Meter.OCTETS_64, Meter.OCTETS_32)
     rate = rise * (8000.0 if octets else 1000.0) / elapsed
-    absurd = octets and sudden and rate >= _TERABIT and not _lasts(time, value, ahead, rise / elapsed)
+    lasts = sudden and _lasts(time, value, ahead, narrow, rise / elapsed)
+    absurd = octets and sudden and rate >= _TERABIT and not lasts
     if elapsed > _longest_ms(memory, window):
         outcome = _GAP
-    elif sudden and (inherited or (fell and not _wraps_at_first_sight(memory, rise, narrow))):
+    elif sudden and not lasts and (inherited or (fell and not _wraps_at_first_sight(memory, rise, narrow))):
         outcome = _RESET
     elif absurd or rate > (_IMPOSSIBLE if octets else MAX_VALUE) or _rebounds(memory, value, rise / elapsed):
         outcome = _GARBLED
@@ -282,8 +283,12 @@ def _rebounds(memory: Any, value: float, slope: float) -> bool:
 
 
 @njit()
-def _lasts(time: int, value: float, ahead: Any, slope: float) -> bool:
-    return bool(_SUDDEN * (ahead[1] - value) >= slope * (ahead[0] - time))
+def _lasts(time: int, value: float, ahead: Any, narrow: bool, slope: float) -> bool:
+    """Whether the counter goes on at about this slope until the next reading."""
+    expected = slope * (ahead[0] - time)
+    # A device that restarts twice running seems to rise by nearly its whole range each time.
+    most = min(2 * expected, 0.95 * _modulus(value, narrow))
+    return bool(expected / 2 <= _rise(value, ahead[1], narrow) <= most)
 
 
 @njit()
