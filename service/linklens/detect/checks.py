@@ -1,13 +1,14 @@
 """Checks what callers hand to the detector, before anything changes."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.compiled import entry
 from linklens.detect.roster import Roster
+from linklens.detect.scorer import LEARN_ALL
 
 # Far above any traffic, and low enough that the sixth powers in the limit of Q stay finite.
 LARGEST_VALUE = 1e30
@@ -28,16 +29,16 @@ def check_time(time: float | datetime, window_seconds: int) -> int:
 
 def check_values(values: Any, roster: Roster) -> Floats:
     """One window's values as a new array [1, links]."""
-    if isinstance(values, Mapping):
+    if hasattr(values, "items"):
         by_name, values = values, [None] * len(roster.names)
         for name, value in by_name.items():
             values[roster.column(name)] = value
-    row = np.array(values, np.float64, ndmin=2)
+    row = np.array(values, np.float64, ndmin=2, order="C")
     if row.shape != (1, len(roster.names)):
         raise ValueError(
             f"values has shape {np.shape(values)}, but must hold {len(roster.names)}, one for each link"
         )
-    for column in np.flatnonzero((row < 0) | (row > LARGEST_VALUE)):
+    if (column := _first_outside(row, 0.0)) >= 0:
         raise ValueError(
             f"link {roster.names[column]!r} has the value {row[0, column]}, but a value must be "
             f"from 0 to {LARGEST_VALUE:g}; give None for one that is unknown"
@@ -47,12 +48,26 @@ def check_values(values: Any, roster: Roster) -> Floats:
 
 def check_batch(times: Any, values: Any, learn: Any, width: int) -> tuple[Integers, Floats, Flags]:
     times, values = np.array(times, np.int64), np.array(values, np.float64, order="C")
-    learn = np.ones(len(times), np.bool_) if learn is None else np.array(learn, np.bool_)
-    if times.ndim != 1 or values.shape != (len(times), width) or learn.shape != times.shape:
+    learn = LEARN_ALL if learn is None else np.array(learn, np.bool_)
+    if (
+        times.ndim != 1
+        or values.shape != (len(times), width)
+        or (learn is not LEARN_ALL and learn.shape != times.shape)
+    ):
         raise ValueError(
             f"times, values and learn have the shapes {times.shape}, {values.shape} and {learn.shape}, "
             f"but must have (n,), (n, {width}) and (n,)"
         )
-    if (np.abs(values) > LARGEST_VALUE).any():
+    if _first_outside(values, -LARGEST_VALUE) >= 0:
         raise ValueError(f"values must be at most {LARGEST_VALUE:g}; give NaN for one that is unknown")
     return times, values, learn
+
+
+@entry
+def _first_outside(values: Floats, lowest: float) -> int:
+    """The column of the first value that is out of range, or -1."""
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            if values[row, column] < lowest or values[row, column] > LARGEST_VALUE:
+                return column
+    return -1

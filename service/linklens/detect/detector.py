@@ -10,19 +10,22 @@ from linklens.detect import diagnosis
 from linklens.detect import layout as at
 from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays, nest, unnest
 from linklens.detect.checks import check_batch, check_time, check_values
+from linklens.detect.diagnosis import Diagnoser, Diagnosis
 from linklens.detect.history import History, MemoryHistory
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model, read_facts, write_facts
-from linklens.detect.roster import NEVER, Roster
+from linklens.detect.roster import Roster
 from linklens.detect.routing import Routing
-from linklens.detect.schedule import Schedule, fewest_windows, read_training
-from linklens.detect.scorer import Scorer
-from linklens.detect.settings import DAY, WEEK, DetectorSettings
+from linklens.detect.schedule import Schedule, fewest_windows
+from linklens.detect.scorer import LEARN_ALL, Scorer
+from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
 from linklens.detect.training import fit
 from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link
 
 DEFAULT_SETTINGS = DetectorSettings()
-_FOREVER = 2**62
+UNTIL = 1
+# While warming, this many windows are looked at in one go.
+WARMING_STRETCH = 1024
 
 
 class Detector:
@@ -53,7 +56,7 @@ class Detector:
         self._schedule = Schedule()
         self._scorer: Scorer | None = None
         self._pinned = False
-        self._diagnoser: diagnosis.Diagnoser | None = None
+        self._diagnoser: Diagnoser | None = None
         self._refresh()
 
     @property
@@ -82,38 +85,34 @@ class Detector:
 
     @property
     def first_time(self) -> int | None:
-        return self._schedule.first_time
+        return None if self._schedule.last_time == NEVER else self._schedule.first_time
 
     @property
     def last_time(self) -> int | None:
-        return self._schedule.last_time
+        return None if self._schedule.last_time == NEVER else self._schedule.last_time
 
     @property
     def windows_needed(self) -> int:
         """How many more windows will be answered with "warming"."""
-        if self._scorer:
-            return 0
-        schedule, step = self._schedule, self._settings.window_seconds
-        ahead = DAY if schedule.last_time is None else self._first_fit_time() - schedule.last_time - step
-        return max(-(-ahead // step), fewest_windows(step) - schedule.windows, 0)
+        return 0 if self._scorer else self._schedule.windows_needed(self._settings.window_seconds)
 
     @property
     def next_retrain(self) -> int | None:
-        """A retrain comes before the first window at or after this time."""
+        """No retrain comes before a window earlier than this. Each window can bring it forward."""
         schedule, step = self._schedule, self._settings.window_seconds
-        if schedule.last_time is None or self._pinned:
+        if schedule.last_time == NEVER or self._pinned:
             return None
         if not self._scorer:
-            return max(self._first_fit_time(), schedule.last_time + (self.windows_needed + 1) * step)
+            return max(schedule.first_time + DAY, schedule.last_time + (self.windows_needed + 1) * step)
         if schedule.urgent:
             return schedule.last_time + step
         if schedule.mature and self._settings.retraining == "offline":
             return None
         if schedule.thin:
-            return schedule.next_multiple(DAY, schedule.attempted)
+            return schedule.next_mark(DAY, schedule.attempted)
         if self._newcomers.size and self._roster.reports[self._newcomers].max() >= fewest_windows(step):
-            return schedule.next_multiple(DAY, max(schedule.last_time, schedule.attempted or NEVER))
-        return schedule.next_multiple(WEEK, schedule.attempted)
+            return schedule.next_mark(DAY, max(schedule.last_time, schedule.attempted))
+        return schedule.next_mark(WEEK, schedule.attempted)
 
     def update(
         self, time: float | datetime, values: Sequence[float | None] | Floats | Mapping[str, float | None]
@@ -124,8 +123,13 @@ class Detector:
             time: Unix seconds or a datetime with a zone. It is rounded down to the grid.
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
-        start = check_time(time, self._settings.window_seconds)
-        return self.process(np.array([start]), check_values(values, self._roster))[0]
+        start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
+        if start >= self._stops[UNTIL] or not self._scorer:
+            return self.process(np.array([start]), row)[0]
+        out = np.empty((1, at.PER_LINK + 3 * row.size))
+        self._score(self._scorer, np.array([start]), row, LEARN_ALL, out)
+        flow = self._diagnose(out).get(0) if self._routing and out.item(at.ALARM) else None
+        return Verdict(start, out[0], self._context, flow, 0)
 
     def process(self, times: Integers, values: Floats, learn: Flags | None = None) -> Verdicts:
         """Score a batch, with the verdicts that its windows would get one at a time.
@@ -138,26 +142,37 @@ class Detector:
         """
         times, values, learn = check_batch(times, values, learn, len(self.links))
         verdicts = Verdicts(self.links, times)
-        newest = np.maximum.accumulate(times)
         start = 0
         while start < len(times):
-            if retrain := self.retrain_if_due(int(times[start])):
+            if times[start] >= self._stops[UNTIL] and (retrain := self.retrain_if_due(int(times[start]))):
                 verdicts.retrains.append(retrain)
-            end = max(start + 1, int(newest.searchsorted(self._horizon(times[start:]))))
-            self._score(verdicts, start, end, values[start:end], learn[start:end])
-            start = end
+            rest = times[start:], values[start:], learn[start:], verdicts.rows[start:]
+            if self._scorer:
+                count = self._score(self._scorer, *rest)
+                if self._routing:
+                    flows = self._diagnose(verdicts.rows[start : start + count])
+                    verdicts.flows |= {start + row: flow for row, flow in flows.items()}
+            else:
+                needed = self._warm(*rest)
+                verdicts.windows_needed.update(enumerate(needed, start))
+                count = len(needed)
+            verdicts.contexts += [self._context] * count
+            start += count
         return verdicts
 
     def retrain_if_due(self, time: int) -> Retrain | None:
         """Retrain if a window at this time calls for it."""
         due, schedule = self.next_retrain, self._schedule
-        if due is None or schedule.last_time is None or time < due or time <= schedule.last_time:
+        if due is None or time < due or time <= schedule.last_time:
             return None
-        if schedule.attempted is not None and time <= schedule.attempted and not schedule.urgent:
+        if not self._scorer and not schedule.is_ready(time, self._settings.window_seconds):
+            return None
+        if time <= schedule.attempted and not schedule.urgent:
             return None
         retrain = self._retrain(time)
         schedule.attempted, schedule.urgent = time, False
         schedule.thin = schedule.thin or retrain.model is None
+        self._plan()
         return retrain
 
     def retrain(self) -> Retrain:
@@ -170,12 +185,15 @@ class Detector:
 
     def pin(self, model: Model) -> None:
         """Score with this model, and do not retrain, until `release`."""
-        scorer = Scorer(model, self._settings)
-        scorer.columns = self._roster.columns_of(model.links, model.trained_at)
+        scorer = self._scorer
+        if scorer is None or (model.version, model.trained_at) != (
+            scorer.model.version,
+            scorer.model.trained_at,
+        ):
+            scorer = Scorer(model, self._settings)
+            scorer.columns = self._roster.columns_of(model.links, model.trained_at)
         if (scorer.columns < 0).all():
             raise ValueError(f"model {model.version} knows none of the present links; pin a newer one")
-        if self._scorer:
-            scorer.take_over(self._scorer)
         self._scorer, self._pinned = scorer, True
         self.last_version = max(self.last_version, model.version)
         self._refresh()
@@ -183,13 +201,15 @@ class Detector:
     def release(self) -> None:
         """Let retraining go on. A retrain that was missed comes before the next window."""
         self._pinned = False
+        self._plan()
 
     def configure(self, settings: DetectorSettings, routing: Routing | None) -> None:
         """A new alpha, limit or routing applies at once. Other changes bring a retrain."""
         old = self._settings
         if settings.window_seconds != old.window_seconds and self.last_time is not None:
             raise ValueError(
-                f"window_seconds is {settings.window_seconds}, but must stay {old.window_seconds} once there is data"
+                f"window_seconds is {settings.window_seconds}, but must stay {old.window_seconds} "
+                "once there is data; start a new detector for another length"
             )
         self._settings = settings
         if routing is not self._routing:
@@ -213,7 +233,7 @@ class Detector:
 
     def retire_link(self, name: str) -> None:
         """Ignore a link and its past. Its column stays, and if it reports again it starts as a new link."""
-        column = self._roster.retire(name, self.last_time)
+        column = self._roster.retire(name, self._schedule.last_time)
         if self._scorer:
             self._scorer.columns[self._scorer.columns == column] = -1
         self._refresh()
@@ -229,9 +249,8 @@ class Detector:
         arrays = write_facts(facts)
         if self._scorer:
             arrays |= nest("model", self._scorer.model.to_arrays()) | nest("scorer", self._scorer.to_arrays())
-            arrays["columns"] = self._scorer.columns.copy()
         if self._owns_history:
-            arrays["history.times"], arrays["history.values"] = self._history.read(NEVER, _FOREVER)
+            arrays["history.times"], arrays["history.values"] = self._history.read(NEVER, FOREVER)
         return arrays
 
     @classmethod
@@ -251,83 +270,67 @@ class Detector:
             Schedule(**facts["schedule"]),
         )
         detector.last_version, detector._pinned = facts["last_version"], facts["pinned"]
-        if "columns" in arrays:
+        if "scorer.columns" in arrays:
             detector._scorer = Scorer(Model.from_arrays(unnest("model", arrays)), settings)
             detector._scorer.load(unnest("scorer", arrays))
-            detector._scorer.columns = np.array(arrays["columns"])
         if history is None and "history.times" in arrays:
             detector._history.add(arrays["history.times"], arrays["history.values"])
         detector._refresh()
         return detector
 
-    def _first_fit_time(self) -> int:
-        return self._schedule.next_multiple(DAY, None)
-
-    def _horizon(self, times: Integers) -> int:
-        """A time before which no window can bring a retrain, whatever the windows until then hold."""
+    def _score(self, scorer: Scorer, times: Integers, values: Floats, learn: Flags, rows: Floats) -> int:
+        """Score windows up to the next possible retrain. Returns how many."""
         schedule = self._schedule
-        if not self._scorer or schedule.first_time is None:
-            return NEVER
-        if not schedule.mature and times.min() < schedule.first_time:
-            return NEVER
-        due = self.next_retrain or _FOREVER
-        if self._newcomers.size:
-            return min(due, schedule.next_multiple(DAY, schedule.last_time))
-        return due
+        count, schedule.last_time = scorer.score(times, values, learn, schedule.last_time, self._stops, rows)
+        if count < len(times):
+            times, values, learn, rows = times[:count], values[:count], learn[:count], rows[:count]
+        self._keep(times, values, learn, rows)
+        earliest, until, may_restart = self._stops
+        if (last := times.item(-1)) < earliest:
+            # History that arrives after the first windows is put to use at once.
+            schedule.first_time, schedule.urgent = last, True
+        if may_restart and (restart := scorer.take_restart()) is not None:
+            schedule.restart, schedule.urgent = restart, True
+        if schedule.urgent or schedule.last_time >= until:
+            self._plan()
+        return count
 
-    def _score(self, verdicts: Verdicts, start: int, end: int, values: Floats, learn: Flags) -> None:
-        times, rows, schedule = verdicts.time[start:end], verdicts.rows[start:end], self._schedule
-        newest = NEVER if schedule.last_time is None else schedule.last_time
-        if self._scorer:
-            self._scorer.score(times, values, learn, newest, rows)
+    def _warm(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> list[int]:
+        """Take windows until the first model is due. Returns how many more were needed after each."""
+        missing = np.isnan(values[:WARMING_STRETCH]).sum(axis=1)
+        useful = (missing < len(self.links)) & (learn[:WARMING_STRETCH] if len(learn) else True)
+        late, needed = self._schedule.warm(times[:WARMING_STRETCH], useful, self._settings.window_seconds)
+        count = len(needed)
+        rows = rows[:count]
+        rows[:] = np.nan
+        rows[:, [at.ALARM, at.Q_ALARM, at.DENSITY_ALARM]] = 0
+        rows[:, at.LATE], rows[:, at.MISSING] = late, missing[:count]
+        per_link(rows, at.OBSERVED)[:] = values[:count]
+        self._keep(times[:count], values[:count], learn[:count], rows)
+        return needed
+
+    def _keep(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> None:
+        if len(learn):
+            self._history.add(times[learn], values[learn])
         else:
-            rows[:] = np.nan
-            rows[:, [at.ALARM, at.Q_ALARM, at.DENSITY_ALARM]] = 0
-            rows[:, at.LATE], rows[:, at.MISSING] = times <= newest, np.isnan(values).sum(axis=1)
-            per_link(rows, at.OBSERVED)[:] = values
-            schedule.windows += int(learn[0] and rows[0, at.MISSING] < len(self.links))
-        schedule.last_time = max(newest, int(times.max()))
-        if not schedule.mature and (schedule.first_time is None or times[0] < schedule.first_time):
-            schedule.first_time, schedule.urgent = int(times[0]), self._scorer is not None
-        self._history.add(times[learn], values[learn])
-        self._note_links(times, values, learn, rows)
-        verdicts.contexts += [self._context] * (end - start)
-        if not self._scorer:
-            verdicts.windows_needed[start] = self.windows_needed
-        elif self._routing and (alarmed := np.flatnonzero(rows[:, at.ALARM])).size:
-            found = zip((start + alarmed).tolist(), self._diagnose(rows[alarmed]), strict=True)
-            verdicts.flows |= {row: flow for row, flow in found if flow}
+            self._history.add(times, values)
+        if self._newcomers.size or self._roster.retired:
+            rows[:, at.MISSING] -= self._roster.note(times, values, learn, self._newcomers)
 
-    def _note_links(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> None:
-        roster = self._roster
-        for column in list(roster.retired):
-            back = np.logical_or.accumulate(~np.isnan(values[:, column]) & (times > roster.since[column]))
-            rows[:, at.MISSING] -= ~back & np.isnan(values[:, column])
-            if back[-1]:
-                roster.retired.remove(column)
-        if self._newcomers.size:
-            roster.reports[self._newcomers] += np.isfinite(values[learn][:, self._newcomers]).sum(axis=0)
-
-    def _diagnose(self, rows: Floats) -> "list[diagnosis.Diagnosis | None]":
-        assert self._scorer and self._routing
-        self._diagnoser = self._diagnoser or diagnosis.Diagnoser(self._routing, self.links)
-        model, columns = self._scorer.model, self._scorer.columns
-        used = columns >= 0
-        scale, factors = np.ones(len(self.links)), np.zeros((len(self.links), len(model.axes)))
-        scale[columns[used]] = model.scale[used]
-        factors[columns[used]] = model.axes.T[used] * np.sqrt(np.maximum(1 - model.damping, 1e-3) ** -2 - 1)
-        return self._diagnoser.diagnose(
-            per_link(rows, at.OBSERVED), per_link(rows, at.EXPECTED), scale, factors
-        )
+    def _diagnose(self, rows: Floats) -> dict[int, Diagnosis]:
+        """The flow behind each alarm, by row."""
+        alarmed = np.flatnonzero(rows[:, at.ALARM])
+        if not (alarmed.size and self._scorer and self._routing):
+            return {}
+        self._diagnoser = self._diagnoser or Diagnoser(self._routing, self.links)
+        observed, expected = (per_link(rows[alarmed], block) for block in (at.OBSERVED, at.EXPECTED))
+        flows = self._diagnoser.diagnose(observed, expected, *self._scorer.noise_model(len(self.links)))
+        return {row: flow for row, flow in zip(alarmed.tolist(), flows, strict=True) if flow}
 
     def _retrain(self, time: int) -> Retrain:
         settings, fewest = self._settings, fewest_windows(self._settings.window_seconds)
-        assert self.last_time is not None
-        # A store may already hold windows that the detector has not seen.
-        times, values = read_training(self._history, time, len(self.links), settings)
-        seen = times.searchsorted(self.last_time, "right")
-        times, values = times[:seen], values[:seen]
-        links, values = self._roster.select(times, values, fewest)
+        times, values = self._schedule.read(self._history, time, len(self.links), settings)
+        links, times, values = self._roster.select(times, values, fewest)
         if not links:
             self._schedule.windows = int(self._roster.reports.max(initial=0))
             return Retrain(None, f"no link has the {fewest} recent values that a model needs")
@@ -338,7 +341,7 @@ class Detector:
         scorer.settle(times, values)
         scorer.columns = self._roster.columns_of(links, time)
         self._scorer, self.last_version = scorer, scorer.model.version
-        self._schedule.note_fit(time, times, settings)
+        self._schedule.note_fit(time, times)
         self._refresh()
         return Retrain(scorer.model, None)
 
@@ -348,11 +351,24 @@ class Detector:
         if scorer:
             status: Status = "scored" if self._schedule.mature else "provisional"
             limit = upper_point(self._settings.alpha)
-            self._context = Context(self.links, status, scorer.model.version, limit, scorer.limit.value)
+            self._context = Context(self.links, status, scorer.model.version, limit, scorer.analytic_limit)
         else:
             self._context = Context(self.links, "warming", None, None, None)
-        modelled = scorer.columns if scorer else np.arange(len(self.links))
-        self._newcomers = np.flatnonzero(~np.isin(np.arange(len(self.links)), modelled))
+        lacking = np.full(len(self.links), scorer is not None)
+        if scorer:
+            lacking[scorer.columns[scorer.columns >= 0]] = False
+        self._newcomers = np.flatnonzero(lacking)
+        self._plan()
+
+    def _plan(self) -> None:
+        """Work out where the compiled loop must hand back, because a retrain may be due."""
+        schedule, due = self._schedule, self.next_retrain
+        until = FOREVER if due is None else due
+        if not self._scorer:
+            until = NEVER
+        elif self._newcomers.size:
+            until = min(until, schedule.next_mark(DAY, schedule.last_time))
+        self._stops = (NEVER if schedule.mature else schedule.first_time, until, due is not None)
 
 
 def warm_up() -> None:

@@ -1,33 +1,28 @@
-"""Positions in the plain arrays that Python shares with the compiled loop."""
+"""Positions in the plain arrays that Python shares with the compiled loop.
 
-# Rows of the per-link table. The model's axes follow them.
-CENTRE, SCALE, SPREAD, LEVEL, FAST, SEEN, AXES = range(7)
+Numba renews its cache only when recurrence.py changes, so touch that file after editing what it imports.
+"""
 
-# Entries of the vector of running numbers.
-Q_CENTRE, Q_SPREAD, D_CENTRE, D_SPREAD, TODAY, SLOT, LAST_INSERT, RUNNING_SIZE = range(8)
+# Rows of the per-link table: first those that change with each window, then the model's, then its axes.
+OFFSET, SEEN, BREACH, USUAL, SPREAD, REACH, LOW, AXES = range(8)
+RUNNING_ROWS = SPREAD
 
-# Entries of the vector of fixed numbers. Each axis's damping and variance follow them.
-ADAPTIVE, POINT, PACE, LIMIT, POWER, LIMIT_SPREAD, FIXED_SIZE = range(7)
+# Entries of the vector of numbers: first those that change with each window, then the fixed ones. Each
+# axis's damping, and then each axis's variance, follow from DAMPING on.
+RECORDED, UNRECORDED, HELD, ADRIFT, ADRIFT_SINCE, HEARD, GROWTH, TODAY, SLOT, RUNNING_NUMBERS = range(10)
+ADAPTIVE, POINT, PACE, SCALE, CUSHION, CAUTION, LIMIT, POWER, LIMIT_SPREAD, DAMPING = range(9, 19)
 
-# Columns of a row of results. The leading links follow them, then observed, expected and deviation.
-(
-    ALARM,
-    SCORE,
-    P_VALUE,
-    Q,
-    Q_LIMIT,
-    Q_ALARM,
-    T2,
-    DENSITY,
-    DENSITY_LIMIT,
-    DENSITY_ALARM,
-    LATE,
-    MISSING,
-    LEADERS,
-) = range(13)
+# Rows of the loop's scratch space, each a vector over the model's links.
+VALUE, BASE, SLOW, FAST, SLOW_WHITE, WHITE, EXCESS, WEIGHT, POINT_IN_SKETCH, WORK_ROWS = range(10)
+
+# The statistics that are calibrated.
+OF_Q, OF_DENSITY, OF_SCORE, STATISTICS = range(4)
+
+# Columns of a row of results. The leading links follow, then a block for each of the per-link results.
+ALARM, SCORE, P_VALUE, Q, Q_LIMIT, Q_ALARM, T2, DENSITY, DENSITY_LIMIT, DENSITY_ALARM = range(10)
+LATE, MISSING, LEADERS = range(10, 13)
 LEADER_COUNT = 5
-# A leading link has its column, observed and expected values, and share.
+# A leading link has its column, its observed and expected values, and its share.
 LEADER_SIZE = 4
 PER_LINK = LEADERS + LEADER_COUNT * LEADER_SIZE
-
 OBSERVED, EXPECTED, DEVIATION = range(3)

@@ -1,13 +1,15 @@
 """One fitted model, as plain data."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linklens.detect import limits
 from linklens.detect.arrays import Arrays, Floats, SavedArrays
+from linklens.detect.layout import STATISTICS
 from linklens.detect.settings import HashFamily, LimitRule, Method
 
 FORMAT = 1
@@ -21,14 +23,20 @@ class Model:
     Attributes:
         trained_at: the event time of the retrain. Every training window is earlier.
         reason: why the normal subspace has the size it has.
+        days: how much experience the training windows amount to.
+        scale: the network's usual residual. Eigenvalues and Q are held in units of its square.
         centre, spread: each link's usual value and usual residual.
-        scale: what each link's residual is divided by before it is projected.
+        baseline: [slots, links], the usual values through the day, from midnight UTC.
+        reach, low: how far above its baseline each link may go, and the value below which it is dead.
+        usual_terms: each link's usual term of Q, which stands in for it when it is missing.
         axes: [k, links], the normal subspace.
         damping: [k], the share of each projection that is taken out of the residual.
-        eigenvalues: of the scaled residuals, largest first.
+        eigenvalues: of the residuals, largest first.
         residual_variances: the eigenvalues of what is left, whose squared length is Q.
         q_mean, q_deviation: of Q over the training windows.
+        cushion: what is added to Q before its logarithm is taken.
         width: the narrowest bucket of the density sketch.
+        statistics, counts: the calibration and the sketch at the end of training, for a rollback.
     """
 
     version: int
@@ -41,19 +49,27 @@ class Model:
     limit_rule: LimitRule
     hash_family: HashFamily
     seed: int
+    days: float
+    scale: float
+    cushion: float
     q_mean: float
     q_deviation: float
     width: float
     centre: Floats
     spread: Floats
-    scale: Floats
+    baseline: Floats
+    reach: Floats
+    low: Floats
+    usual_terms: Floats
     axes: Floats
     damping: Floats
     eigenvalues: Floats
     residual_variances: Floats
+    statistics: Floats = field(default_factory=lambda: np.empty((STATISTICS, 0)))
+    counts: NDArray[np.uint16] = field(default_factory=lambda: np.empty(0, np.uint16))
 
     def limit(self, rule: LimitRule, alpha: float) -> limits.Limit:
-        """The analytic limit of Q."""
+        """The analytic limit of Q, in units of `scale` squared."""
         if rule == "mean-deviation":
             return limits.mean_deviation(self.q_mean, self.q_deviation, alpha)
         return limits.jackson_mudholkar(self.residual_variances, alpha)
@@ -70,15 +86,15 @@ class Model:
             "components": size,
             "components_reason": self.reason,
             "variance_explained": float(self.eigenvalues[:size].sum()) / total if total else 0.0,
-            "eigenvalues": self.eigenvalues[:SUMMARY_EIGENVALUES].tolist(),
-            "total_variance": total,
+            "eigenvalues": (self.eigenvalues[:SUMMARY_EIGENVALUES] * self.scale**2).tolist(),
+            "total_variance": total * self.scale**2,
             "alpha": self.alpha,
             "h0": limits.skew_exponent(self.residual_variances),
-            "analytic_limit": self.limit(self.limit_rule, self.alpha).value,
+            "analytic_limit": self.limit(self.limit_rule, self.alpha).value * self.scale**2,
         }
 
     def to_arrays(self) -> Arrays:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {part.name: getattr(self, part.name) for part in fields(self)}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
         return arrays | write_facts({name: values[name] for name in values if name not in arrays})
 
@@ -86,9 +102,8 @@ class Model:
     def from_arrays(cls, arrays: SavedArrays) -> "Model":
         facts = read_facts(arrays)
         facts["links"] = tuple(facts["links"])
-        return cls(
-            **facts, **{field.name: arrays[field.name] for field in fields(cls) if field.name not in facts}
-        )
+        facts |= {part.name: arrays[part.name] for part in fields(cls) if part.name not in facts}
+        return cls(**facts)
 
 
 def write_facts(facts: dict[str, Any]) -> Arrays:

@@ -1,135 +1,197 @@
-"""The per-window recurrence, as one compiled loop."""
+"""The per-window recurrence, as one compiled loop. Both methods run it; textbook skips the extra stages."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.calibration import MEMORY, centre_and_spread, record
+from linklens.detect.compiled import entry, step
+from linklens.detect.envelope import count_breaches, find_breaches
+from linklens.detect.report import start_row, write_links
+from linklens.detect.residual import gather, measure, whiten
 from linklens.detect.settings import DAY
-from linklens.detect.sketch import TOTAL, estimate, insert, locate
+from linklens.detect.sketch import estimate, expire, insert, locate, points_in
+from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin
+
+# The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.
+PEAK_WEIGHT, DENSITY_WEIGHT = 0.15, 0.33
+# The sketch sees residuals squashed to this many usual ones, so it notices many links being a little off.
+SQUASH = 6.0
+# Densities below this are mostly the noise of the sketch.
+DENSITY_FLOOR = 0.01
+# A day of the sketch lasts until it has the fewest. Seven days of the most still fit 16-bit counters.
+FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
+# A window is adrift if the baseline alone would put Q this many times over its limit.
+ADRIFT_FACTOR = 8.0
 
 
-@njit(nogil=True, cache=True)
+@entry
 def run(
     times: Integers,
     values: Floats,
     learn: Flags,
     newest: int,
+    earliest: int,
+    until: int,
+    may_restart: bool,
     columns: Integers,
+    baseline: Floats,
     table: Floats,
-    fixed: Floats,
-    running: Floats,
+    numbers: Floats,
+    rings: Floats,
     hashes: Floats,
     counts: NDArray[Any],
     out: Floats,
-) -> None:
-    m, width = len(columns), values.shape[1]
-    k = len(table) - at.AXES
-    adaptive, point = fixed[at.ADAPTIVE] > 0, fixed[at.POINT]
-    x, r, e, t = np.empty(m), np.empty(m), np.empty(m), np.empty(k)
-    sums, cells = np.empty(hashes.shape[1]), np.empty(counts.shape[1:3], np.int64)
+) -> tuple[int, int]:
+    """Score windows and learn from them. Returns how many were taken, and the newest time so far.
+
+    It stops where a retrain may be due: before a window at or after `until`, after one older than
+    `earliest`, and, if `may_restart`, after one that leaves the model adrift. An empty `learn` stands for
+    all True, and an empty `out` asks for no results.
+    """
+    work = np.empty((at.WORK_ROWS, len(columns)))
+    sums, cells = np.empty(hashes.shape[1]), np.empty((counts.shape[1], counts.shape[2]), np.int64)
     for i in range(len(times)):
-        row = out[i]
-        for c in range(len(row)):
-            row[c] = np.nan
-        row[at.ALARM] = row[at.Q_ALARM] = row[at.DENSITY_ALARM] = 0.0
-        late = times[i] <= newest
-        newest = max(newest, times[i])
-        row[at.LATE] = late
-        missing = 0
-        for c in range(width):
-            row[at.PER_LINK + c] = values[i, c]
-            missing += math.isnan(values[i, c])
-        row[at.MISSING] = missing
-        learns = learn[i] and not late
-        present = 0
-        for j in range(m):
-            x[j] = values[i, columns[j]] if columns[j] >= 0 else np.nan
-            r[j] = 0.0
-            if not math.isnan(x[j]):
-                present += 1
-                if adaptive and learns and times[i] - table[at.SEEN, j] > 3 * DAY:
-                    table[at.LEVEL, j] = table[at.FAST, j] = x[j]
-                r[j] = (x[j] - table[at.LEVEL, j]) / table[at.SCALE, j]
-        if present == 0:
-            continue
-        for _ in range(1 if present == m else 6):
-            for j in range(m):
-                e[j] = r[j]
-            t2 = 0.0
-            for a in range(k):
-                t[a] = 0.0
-                for j in range(m):
-                    t[a] += table[at.AXES + a, j] * r[j]
-                t2 += t[a] ** 2 / fixed[at.FIXED_SIZE + k + a]
-                for j in range(m):
-                    e[j] -= fixed[at.FIXED_SIZE + a] * t[a] * table[at.AXES + a, j]
-            for j in range(m):
-                if math.isnan(x[j]):
-                    r[j] -= e[j]
-        q = 0.0
-        for j in range(m):
-            q += e[j] ** 2
-        q *= m / present
-        locate(e, hashes, counts.shape[3] - 1, sums, cells)
-        density = 0.0
-        for level in range(cells.shape[0]):
-            density += estimate(counts, level, cells) / cells.shape[0]
-        density = max(density, 1e-3)
-        zd = (-math.log(density) - running[at.D_CENTRE]) / running[at.D_SPREAD]
-        if adaptive:
-            zq = (math.log(q + 1e-9) - running[at.Q_CENTRE]) / running[at.Q_SPREAD]
-            row[at.Q_LIMIT] = math.exp(running[at.Q_CENTRE] + point * running[at.Q_SPREAD])
-        else:
-            ratio, power = max(q / fixed[at.LIMIT], 1e-30), fixed[at.POWER]
-            shift = math.log(ratio) if power == 0 else (ratio**power - 1) / power
-            zq = point + shift / fixed[at.LIMIT_SPREAD]
-            row[at.Q_LIMIT] = fixed[at.LIMIT]
-        row[at.ALARM] = row[at.Q_ALARM] = zq > point
-        row[at.SCORE], row[at.P_VALUE] = zq, 0.5 * math.erfc(zq / math.sqrt(2))
-        row[at.Q], row[at.T2], row[at.DENSITY] = q, t2, density
-        row[at.DENSITY_LIMIT] = math.exp(-running[at.D_CENTRE] - point * running[at.D_SPREAD])
-        row[at.DENSITY_ALARM] = zd > point
-        total = 1e-300
-        for j in range(m):
-            if math.isnan(x[j]):
-                r[j] = -1.0
-                continue
-            expected = table[at.FAST, j] if adaptive else x[j] - e[j]
-            row[at.PER_LINK + width + columns[j]] = expected
-            row[at.PER_LINK + 2 * width + columns[j]] = (x[j] - expected) / table[at.SPREAD, j]
-            r[j] = ((x[j] - expected) / table[at.SCALE, j]) ** 2
-            total += r[j]
-        for place in range(min(at.LEADER_COUNT, present)):
-            j = 0
-            for other in range(m):
-                if r[other] > r[j]:
-                    j = other
-            c = at.LEADERS + place * at.LEADER_SIZE
-            row[c], row[c + 1], row[c + 3] = columns[j], x[j], r[j] / total
-            row[c + 2] = row[at.PER_LINK + width + columns[j]]
-            r[j] = -1.0
-        if not learns:
-            continue
-        for c, z in ((at.Q_CENTRE, zq), (at.D_CENTRE, zd)):
-            running[c] += 0.003 * running[c + 1] * (1.0 if z > 0 else -1.0)
-            running[c + 1] = max(running[c + 1] * (1 + 0.009 * ((z < -1.2816) - 0.1)), 0.05)
-        if times[i] // DAY != running[at.TODAY]:
-            running[at.TODAY] = times[i] // DAY
-            running[at.SLOT] = running[at.SLOT] % (len(counts) - 1) + 1
-            old, kept = counts[int(running[at.SLOT])].ravel(), counts[TOTAL].ravel()
-            for c in range(len(old)):
-                kept[c] -= old[c]
-                old[c] = 0
-        if counts[int(running[at.SLOT]), 0, 0, -1] < 8000:
-            insert(counts, int(running[at.SLOT]), cells)
-        for j in range(m):
-            if adaptive and not math.isnan(x[j]):
-                clip = 2 * table[at.SPREAD, j]
-                table[at.LEVEL, j] += 0.01 * fixed[at.PACE] * min(max(x[j] - table[at.LEVEL, j], -clip), clip)
-                table[at.FAST, j] += (0.002 if zq > point else 0.2) * (x[j] - table[at.FAST, j])
-                table[at.SEEN, j] = times[i]
+        time = times[i]
+        if i > 0 and time >= until and time > newest:
+            return i, newest
+        learns = time > newest and (len(learn) == 0 or learn[i])
+        if len(out):
+            start_row(out[i], values[i], time <= newest)
+        present = gather(time, values[i], columns, baseline, numbers, work)
+        if present:
+            if learns and numbers[at.ADAPTIVE]:
+                rejoin(time, work, table, numbers)
+            t2 = whiten(work, table, numbers, present == len(columns))
+            q, peak, slow_q = measure(work, table)
+            statistics = _statistics(
+                q, peak, _log_density(work, hashes, counts, sums, cells), numbers, len(columns)
+            )
+            breach = find_breaches(work, table, numbers)
+            if len(out):
+                _write_scores(out[i], q, t2, statistics, breach, numbers, rings)
+                write_links(out[i], columns, work, table, numbers, breach > 0)
+            if learns and numbers[at.ADAPTIVE]:
+                _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
+            if learns:
+                _remember(time, statistics, numbers, rings, counts, cells)
+        newest = max(newest, time)
+        if time < earliest or (may_restart and numbers[at.ADRIFT] >= ADRIFT_WINDOWS):
+            return i + 1, newest
+    return len(times), newest
+
+
+def squash(residuals: Any) -> Any:
+    return residuals / (1 + abs(residuals) / SQUASH)
+
+
+_squash = step(squash)
+
+
+@step
+def _log_density(work: Floats, hashes: Floats, counts: NDArray[Any], sums: Floats, cells: Integers) -> float:
+    """The mean, over the sketch's widths, of the log density at the residual from the baseline."""
+    for j in range(work.shape[1]):
+        work[at.POINT_IN_SKETCH, j] = _squash(work[at.SLOW_WHITE, j])
+    locate(work[at.POINT_IN_SKETCH], hashes, counts.shape[3] - 1, sums, cells)
+    product = 1.0
+    for level in range(len(cells)):
+        product *= (max(estimate(counts, level, cells), 0.0) + DENSITY_FLOOR) / (1 + 2 * DENSITY_FLOOR)
+    return math.log(product) / len(cells)
+
+
+@step
+def _statistics(
+    q: float, peak: float, log_density: float, numbers: Floats, links: int
+) -> tuple[float, float, float]:
+    """What is calibrated, in the order of the rings. Each is about normal on calm traffic."""
+    # The cushion shortens the long lower tail that the logarithm of a sum of few squares has.
+    of_q = math.log(q + numbers[at.CUSHION])
+    of_peak = math.log(peak + numbers[at.CUSHION] / math.sqrt(links))
+    # Minus the logarithm of the density grows like the distance from the crowd, and Q like its square.
+    of_density = 2 * math.log(-log_density)
+    of_score = (1 - PEAK_WEIGHT - DENSITY_WEIGHT) * of_q + PEAK_WEIGHT * of_peak + DENSITY_WEIGHT * of_density
+    return of_q, of_density, of_score
+
+
+@step
+def _standard(value: float, which: int, numbers: Floats, rings: Floats) -> float:
+    centre, spread = centre_and_spread(rings, which, int(numbers[at.RECORDED]), numbers[at.CAUTION])
+    return (value - centre) / spread
+
+
+@step
+def _limit(point: float, which: int, numbers: Floats, rings: Floats) -> float:
+    centre, spread = centre_and_spread(rings, which, int(numbers[at.RECORDED]), numbers[at.CAUTION])
+    # Wildly uneven traffic must not push a limit to infinity.
+    return math.exp(min(centre + point * spread, 400.0))
+
+
+@step
+def _write_scores(
+    row: Floats,
+    q: float,
+    t2: float,
+    statistics: tuple[float, float, float],
+    breach: float,
+    numbers: Floats,
+    rings: Floats,
+) -> None:
+    point, unit = numbers[at.POINT], (numbers[at.SCALE] * numbers[at.GROWTH]) ** 2
+    if numbers[at.ADAPTIVE]:
+        limit = _limit(point, at.OF_Q, numbers, rings) - numbers[at.CUSHION]
+        score = _standard(statistics[at.OF_SCORE], at.OF_SCORE, numbers, rings)
+        if breach:
+            # A breach is an alarm at any alpha.
+            score = max(score, max(point, FROZEN_SCORE) + math.log(breach) / 4)
+    else:
+        limit, power = numbers[at.LIMIT], numbers[at.POWER]
+        ratio = math.log(max(q / limit, 1e-30))
+        score = point + (math.expm1(power * ratio) / power if power else ratio) / numbers[at.LIMIT_SPREAD]
+    row[at.SCORE], row[at.ALARM] = score, score > point
+    row[at.P_VALUE], row[at.T2] = math.erfc(score / math.sqrt(2)) / 2, t2
+    row[at.Q], row[at.Q_LIMIT], row[at.Q_ALARM] = q * unit, limit * unit, q > limit
+    row[at.DENSITY] = math.exp(-math.exp(statistics[at.OF_DENSITY] / 2))
+    row[at.DENSITY_LIMIT] = math.exp(-math.sqrt(_limit(point, at.OF_DENSITY, numbers, rings)))
+    row[at.DENSITY_ALARM] = row[at.DENSITY] < row[at.DENSITY_LIMIT]
+
+
+@step
+def _adapt(
+    time: int, statistic: float, slow_q: float, work: Floats, table: Floats, numbers: Floats, rings: Floats
+) -> None:
+    score = _standard(statistic, at.OF_SCORE, numbers, rings)
+    far = slow_q > ADRIFT_FACTOR * _limit(FROZEN_SCORE, at.OF_Q, numbers, rings)
+    count_adrift(time, far or score > FROZEN_SCORE, numbers)
+    follow(time, score, work, table, numbers)
+    count_breaches(work, table, numbers[at.PACE])
+
+
+@step
+def _remember(
+    time: int,
+    statistics: tuple[float, float, float],
+    numbers: Floats,
+    rings: Floats,
+    counts: NDArray[Any],
+    cells: Integers,
+) -> None:
+    recorded, day = int(numbers[at.RECORDED]), int(numbers[at.SLOT])
+    numbers[at.UNRECORDED] += numbers[at.PACE]
+    # Of short windows only some are recorded, so that the rings span longer.
+    if numbers[at.UNRECORDED] >= 1 or recorded < MEMORY:
+        for which in range(at.STATISTICS):
+            record(rings, which, recorded, statistics[which])
+        numbers[at.RECORDED], numbers[at.UNRECORDED] = recorded + 1, 0.0
+    # Only days with windows count, so a gap does not empty the sketch.
+    points = points_in(counts, day)
+    if points >= MOST_POINTS_A_DAY or (time // DAY != numbers[at.TODAY] and points >= FEWEST_POINTS_A_DAY):
+        day = day % (len(counts) - 1) + 1
+        expire(counts, day)
+        numbers[at.SLOT] = day
+    numbers[at.TODAY] = time // DAY
+    insert(counts, day, cells)

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from linklens.detect.arrays import Floats, Integers
-
-NEVER = -(2**62)
+from linklens.detect.arrays import Flags, Floats, Integers
 
 
 class Roster:
-    """Attributes:
-    names: in the caller's column order.
-    since: by column, for links that were once retired: windows up to this time belong to a past life.
-    retired: the columns that are ignored until they report again.
-    reports: by column, how many values a link that the model lacks has reported.
-    aliases: the present name of each link that a model knows by an older one.
+    """Knows each link by its column, which never changes.
+
+    Attributes:
+        since: for links that were once retired: windows up to this time belong to a past life.
+        retired: the columns that are ignored until they report again.
+        reports: how many values each link that the model lacks has reported.
+        aliases: the columns of past names, by which older models know their links.
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -38,10 +37,10 @@ class Roster:
         self._name((*self.names[:column], new, *self.names[column + 1 :]))
         self.aliases[old] = column
 
-    def retire(self, name: str, time: int | None) -> int:
+    def retire(self, name: str, time: int) -> int:
         column = self.column(name)
         self.retired.add(column)
-        self.since[column] = NEVER if time is None else time
+        self.since[column] = time
         self.reports[column] = 0
         return column
 
@@ -57,18 +56,39 @@ class Roster:
         gone = self.retired | {column for column, time in self.since.items() if time >= trained_at}
         return np.array([-1 if column in gone else column for column in found], np.int64)
 
-    def select(self, times: Integers, values: Floats, fewest: int) -> tuple[tuple[str, ...], Floats]:
-        """The links with enough values to train on, sorted by name, and a copy of their values."""
-        counts = len(times) - np.isnan(values).sum(axis=0)
+    def select(
+        self, times: Integers, values: Floats, fewest: int
+    ) -> tuple[tuple[str, ...], Integers, Floats]:
+        """What there is to train on: the links with enough values, sorted by name, and their windows."""
+        known = ~np.isnan(values)
         for column, time in self.since.items():
-            counts[column] = 0 if column in self.retired else np.isfinite(values[times > time, column]).sum()
-        links = tuple(sorted(self.names[column] for column in np.flatnonzero(counts >= fewest).tolist()))
-        chosen = values.take([self.columns[link] for link in links], axis=1)
-        for column, time in self.since.items():
-            if counts[column] >= fewest:
-                chosen[times <= time, links.index(self.names[column])] = np.nan
+            known[: len(times) if column in self.retired else times.searchsorted(time, "right"), column] = (
+                False
+            )
+        complete = known.all()
+        counts = np.full(len(self.names), len(times)) if complete else known.sum(axis=0)
         self.reports = np.where(counts >= fewest, 0, counts)
-        return links, chosen
+        links = tuple(sorted(self.names[column] for column in np.flatnonzero(counts >= fewest).tolist()))
+        columns = np.array([self.columns[link] for link in links], np.int64)
+        if complete:
+            return links, times, values.take(columns, axis=1)
+        known = known[:, columns]
+        values, rows = values.take(columns, axis=1), known.any(axis=1)
+        values[~known] = np.nan
+        return (links, times, values) if rows.all() else (links, times[rows], values[rows])
+
+    def note(self, times: Integers, values: Floats, learn: Flags, newcomers: Integers) -> Integers:
+        """Count the reports of links that the model lacks. Returns how many are retired at each window."""
+        absent = np.zeros(len(times), np.int64)
+        for column in list(self.retired):
+            missing = np.isnan(values[:, column])
+            back = np.logical_or.accumulate(~missing & (times > self.since[column]))
+            absent += missing & ~back
+            if back[-1]:
+                self.retired.remove(column)
+        reported = ~np.isnan(values[:, newcomers])
+        self.reports[newcomers] += (reported[learn] if len(learn) else reported).sum(axis=0)
+        return absent
 
     def to_facts(self) -> dict[str, Any]:
         return {

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.history import MOST_TRAINING_WINDOWS, History, widen
-from linklens.detect.settings import DAY, WEEK, DetectorSettings
+from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
+
+TRAINING_WEEKS = {"adaptive": 2, "textbook": 8}
 
 
 def fewest_windows(window_seconds: int) -> int:
@@ -14,60 +16,85 @@ def fewest_windows(window_seconds: int) -> int:
     return min(max(DAY // window_seconds // 2, 8), 72)
 
 
-def most_windows(settings: DetectorSettings) -> int:
-    return MOST_TRAINING_WINDOWS if settings.method == "textbook" else MOST_TRAINING_WINDOWS // 2
-
-
-def read_training(
-    history: History, end: int, width: int, settings: DetectorSettings
-) -> tuple[Integers, Floats]:
-    """The newest windows before `end`: two weeks, or eight for textbook, and at most `most_windows`."""
-    most, step = most_windows(settings), settings.window_seconds
-    # Windows of more than an hour need a longer span to be enough.
-    oldest = end - (8 if settings.method == "textbook" else 2) * max(WEEK, 168 * step)
-    blocks: list[tuple[Integers, Floats]] = []
-    found, span = 0, most * step
-    # Short windows fill the quota long before the span ends, so read backwards in growing steps.
-    while end > oldest and found < most:
-        start = max(oldest, end - span)
-        times, values = history.read(start, end)
-        if len(times):
-            blocks.insert(0, (times[found - most :], widen(values[found - most :], width)))
-        found, end, span = found + len(times), start, 2 * span
-    if len(blocks) == 1:
-        return blocks[0]
-    blocks.append((np.empty(0, np.int64), np.empty((0, width))))
-    return np.concatenate([times for times, _ in blocks]), np.concatenate([values for _, values in blocks])
-
-
 @dataclass
 class Schedule:
     """Refits fall on whole days from the first window, and on whole weeks once a model has seen a week.
 
     Attributes:
-        windows: how many there were to train on, counted only until the first model.
+        windows: how many there are to train on, counted only until the first model.
         attempted: the time of the last scheduled retrain.
+        restart: the adaptive method trains on nothing older, because the traffic changed for good.
         mature: whether any model has seen a week.
         thin: whether the last retrain failed or saw less than a week.
         urgent: whether the next window must be preceded by a retrain.
     """
 
-    first_time: int | None = None
-    last_time: int | None = None
+    first_time: int = FOREVER
+    last_time: int = NEVER
     windows: int = 0
-    attempted: int | None = None
+    attempted: int = NEVER
+    restart: int = NEVER
     mature: bool = False
     thin: bool = True
     urgent: bool = False
 
-    def next_multiple(self, period: int, after: int | None) -> int:
+    def next_mark(self, period: int, after: int) -> int:
         """The first time after `after` that is a whole number of periods from the first window."""
-        assert self.first_time is not None
-        passed = 0 if after is None else max(after - self.first_time, 0) // period
-        return self.first_time + (passed + 1) * period
+        return self.first_time + (max(after - self.first_time, 0) // period + 1) * period
 
-    def note_fit(self, time: int, times: Integers, settings: DetectorSettings) -> None:
-        assert self.first_time is not None
-        covered = time - int(times[0]) > WEEK - DAY or len(times) == most_windows(settings)
-        self.thin = not covered or time < self.first_time + WEEK
-        self.mature = self.mature or not self.thin
+    def windows_needed(self, window_seconds: int) -> int:
+        """How many more windows come before the first model, if none is skipped."""
+        ahead = DAY if self.last_time == NEVER else self.first_time + DAY - self.last_time - window_seconds
+        return max(-(-ahead // window_seconds), fewest_windows(window_seconds) - self.windows, 0)
+
+    def warm(self, times: Integers, useful: Flags, window_seconds: int) -> tuple[list[bool], list[int]]:
+        """Count windows until the first model is due. Returns, for each, whether late and how many needed."""
+        late: list[bool] = []
+        needed: list[int] = []
+        for time, counts in zip(times.tolist(), useful.tolist(), strict=True):
+            if late and self.is_ready(time, window_seconds):
+                break
+            late.append(time <= self.last_time)
+            self.first_time, self.last_time = min(self.first_time, time), max(self.last_time, time)
+            self.windows += counts
+            needed.append(self.windows_needed(window_seconds))
+        return late, needed
+
+    def is_ready(self, time: int, window_seconds: int) -> bool:
+        """Whether the first model is due before a window at this time."""
+        return (
+            time >= self.first_time + DAY
+            and time > self.last_time
+            and self.windows >= fewest_windows(window_seconds)
+        )
+
+    def read(
+        self, history: History, time: int, width: int, settings: DetectorSettings
+    ) -> tuple[Integers, Floats]:
+        """The training windows for a retrain at this time: the newest, and a bounded number."""
+        step = settings.window_seconds
+        # Windows of more than an hour need a longer span to be enough.
+        oldest = time - TRAINING_WEEKS[settings.method] * max(WEEK, 168 * step)
+        if settings.method == "adaptive":
+            oldest = max(oldest, self.restart)
+        # A store may already hold windows that the detector has not seen.
+        end, span, room = self.last_time + 1, MOST_TRAINING_WINDOWS * step, MOST_TRAINING_WINDOWS
+        blocks: list[tuple[Integers, Floats]] = []
+        # Short windows fill the room long before the span ends, so read backwards in growing steps.
+        while end > oldest and room > 0:
+            times, values = history.read(max(oldest, end - span), end)
+            if len(times):
+                blocks.insert(0, (times[-room:], widen(values[-room:], width)))
+            room, end, span = room - len(times), end - span, 2 * span
+        if len(blocks) == 1:
+            return blocks[0]
+        blocks.append((np.empty(0, np.int64), np.empty((0, width))))
+        return np.concatenate([times for times, _ in blocks]), np.concatenate(
+            [values for _, values in blocks]
+        )
+
+    def note_fit(self, time: int, times: Integers) -> None:
+        covered = time - int(times[0]) > WEEK - DAY or len(times) == MOST_TRAINING_WINDOWS
+        has_week = time >= self.first_time + WEEK
+        self.thin = not (covered and has_week)
+        self.mature = self.mature or (has_week and (covered or self.restart != NEVER))

@@ -1,67 +1,132 @@
 """A model together with the running state that follows the traffic."""
 
-import math
+from dataclasses import replace
 
 import numpy as np
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays
+from linklens.detect.calibration import ARRIVED, MEMORY, rings_from
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model
 from linklens.detect.recurrence import run
-from linklens.detect.settings import DetectorSettings
-from linklens.detect.sketch import draw_hashes, empty_counts
+from linklens.detect.settings import FOREVER, NEVER, DetectorSettings
+from linklens.detect.sketch import TOTAL, draw_hashes, empty_counts
+from linklens.detect.tracking import ADRIFT_WINDOWS, pace_of
+from linklens.detect.training import SMALLEST_VARIANCE
 
-BEFORE_ALL = -(2**62)
+SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 32, 63
+# A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
+# wider by this share divided by its days of experience, until it has a week.
+YOUNG_CAUTION = 0.8
+LEARN_ALL = np.empty(0, np.bool_)
+_NO_RESULTS = np.empty((0, 0))
 
 
 class Scorer:
+    """Holds the arrays that the compiled loop works on. It starts where the model's training ended.
+
+    Attributes:
+        columns: for each link of the model, its column in the caller's arrays, or -1.
+    """
+
     def __init__(self, model: Model, settings: DetectorSettings) -> None:
         self.model = model
         self.columns = np.arange(len(model.links))
-        seen = np.full(len(model.links), np.inf)
-        self.table = np.vstack(
-            [model.centre, model.scale, model.spread, model.centre, model.centre, seen, model.axes]
-        )
-        self.running = np.array([math.log(model.residual_variances.sum()), 0.7, 1.0, 0.5, np.nan, 0, 0])
-        width = model.width if model.hash_family == "euclidean" else 0.0
-        self.hashes = draw_hashes(model.links, 24, 3, width, model.seed)
-        self.counts = empty_counts(7, 3, 24, 64, np.uint16)
+        self._table = np.zeros((at.AXES + len(model.axes), len(model.links)))
+        self._table[at.SEEN] = np.inf
+        self._table[at.USUAL : at.AXES] = model.usual_terms, model.spread, model.reach, model.low
+        self._table[at.AXES :] = model.axes
+        self._numbers = np.zeros(at.DAMPING + 2 * len(model.axes))
+        self._numbers[[at.RECORDED, at.HEARD, at.GROWTH, at.SLOT]] = model.statistics.shape[1], np.inf, 1, 1
+        self._rings = rings_from(model.statistics)
+        widths, width = (SKETCH_WIDTHS, model.width) if model.hash_family == "euclidean" else (1, 0.0)
+        self._hashes = draw_hashes(model.links, SKETCH_TABLES, widths, width, model.seed)
+        self._counts = empty_counts(SKETCH_DAYS, widths, SKETCH_TABLES, SKETCH_BUCKETS, np.uint16)
+        if model.counts.size:
+            self._counts[TOTAL] = self._counts[1] = model.counts
         self.configure(settings)
 
     def configure(self, settings: DetectorSettings) -> None:
         model = self.model
-        self.limit = model.limit(settings.limit, settings.alpha)
-        pace = min(max(settings.window_seconds / 600, 0.1), 3)
-        head = [model.method == "adaptive", upper_point(settings.alpha), pace, *self.limit]
-        self.fixed = np.r_[head, model.damping, model.eigenvalues[: len(model.axes)]]
+        limit = model.limit(settings.limit, settings.alpha)
+        self.analytic_limit = limit.value * model.scale**2
+        self._numbers[at.RUNNING_NUMBERS :] = (
+            model.method == "adaptive",
+            upper_point(settings.alpha),
+            pace_of(settings.window_seconds),
+            model.scale,
+            model.cushion,
+            1 + YOUNG_CAUTION * max(1 / model.days - 1 / 7, 0),
+            *limit,
+            *model.damping,
+            *np.maximum(model.eigenvalues[: len(model.axes)], SMALLEST_VARIANCE),
+        )
 
-    def score(self, times: Integers, values: Floats, learn: Flags, newest: int, out: Floats) -> None:
-        run(
+    def score(
+        self,
+        times: Integers,
+        values: Floats,
+        learn: Flags,
+        newest: int,
+        stops: tuple[int, int, bool],
+        out: Floats,
+    ) -> tuple[int, int]:
+        """See `recurrence.run`."""
+        return run(
             times,
             values,
             learn,
             newest,
+            *stops,
             self.columns,
-            self.table,
-            self.fixed,
-            self.running,
-            self.hashes,
-            self.counts,
+            self.model.baseline,
+            self._table,
+            self._numbers,
+            self._rings,
+            self._hashes,
+            self._counts,
             out,
         )
 
     def settle(self, times: Integers, values: Floats) -> None:
-        out = np.empty((len(times), at.PER_LINK + 3 * values.shape[1]))
-        self.score(times, values, np.ones(len(times), np.bool_), BEFORE_ALL, out)
+        """Replay the newest training windows, which brings forecast, calibration and sketch up to date."""
+        start = -int(MEMORY / min(self._numbers[at.PACE], 1))
+        self.score(times[start:], values[start:], LEARN_ALL, NEVER, (NEVER, FOREVER, False), _NO_RESULTS)
+        self.model = replace(self.model, statistics=self._statistics(), counts=self._counts[TOTAL].copy())
 
-    def take_over(self, other: "Scorer") -> None:
-        self.counts = other.counts
+    def take_restart(self) -> int | None:
+        """If the traffic has left the model behind, the time at which it did. It is told only once."""
+        if self._numbers.item(at.ADRIFT) < ADRIFT_WINDOWS:
+            return None
+        self._numbers[at.ADRIFT] = 0
+        return int(self._numbers[at.ADRIFT_SINCE])
+
+    def noise_model(self, width: int) -> tuple[Floats, Floats]:
+        """By column, the scales and factors with which residuals have the covariance I + factors factorsᵀ."""
+        model, used = self.model, self.columns >= 0
+        scales, factors = np.full(width, model.scale), np.zeros((width, len(model.axes)))
+        factors[self.columns[used]] = model.axes.T[used] * np.sqrt(
+            np.maximum(1 - model.damping, 1e-3) ** -2 - 1
+        )
+        return scales, factors
 
     def to_arrays(self) -> Arrays:
-        return {"table": self.table.copy(), "running": self.running.copy(), "counts": self.counts.copy()}
+        return {
+            "columns": self.columns.copy(),
+            "table": self._table[: at.RUNNING_ROWS].copy(),
+            "numbers": self._numbers[: at.RUNNING_NUMBERS].copy(),
+            "statistics": self._statistics(),
+            "counts": self._counts[TOTAL + 1 :].copy(),
+        }
 
     def load(self, arrays: SavedArrays) -> None:
-        self.table, self.running, self.counts = (
-            np.array(arrays[name]) for name in ("table", "running", "counts")
-        )
+        self.columns = np.array(arrays["columns"])
+        self._table[: at.RUNNING_ROWS] = arrays["table"]
+        self._numbers[: at.RUNNING_NUMBERS] = arrays["numbers"]
+        self._rings = rings_from(arrays["statistics"])
+        self._counts[TOTAL + 1 :] = arrays["counts"]
+        self._counts[TOTAL] = self._counts[TOTAL + 1 :].sum(axis=0)
+
+    def _statistics(self) -> Floats:
+        return self._rings[:, ARRIVED, : int(self._numbers[at.RECORDED])].copy()

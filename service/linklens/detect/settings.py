@@ -11,6 +11,8 @@ HashFamily = Literal["euclidean", "cosine"]
 
 DAY = 86_400
 WEEK = 7 * DAY
+# Times before and after any real one.
+NEVER, FOREVER = -(2**62), 2**62
 
 
 @dataclass(frozen=True)

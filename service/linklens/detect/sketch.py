@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from linklens.detect.arrays import Floats
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.compiled import entry, step
 from linklens.detect.settings import HashFamily
 
 HASHES_PER_TABLE = 4
@@ -46,8 +46,8 @@ def empty_counts(days: int, widths: int, tables: int, buckets: int, dtype: type)
     return np.zeros((1 + days, widths, tables, buckets + 1), dtype)
 
 
-@njit(nogil=True, cache=True)
-def locate(point: Floats, hashes: Floats, buckets: int, sums: Floats, cells: NDArray[np.int64]) -> None:
+@step
+def locate(point: Floats, hashes: Floats, buckets: int, sums: Floats, cells: Integers) -> None:
     """Fill cells[widths, tables] with the point's buckets. `sums` is scratch space, one for each hash."""
     widths, tables = cells.shape
     count = len(sums)
@@ -73,8 +73,8 @@ def locate(point: Floats, hashes: Floats, buckets: int, sums: Floats, cells: NDA
             cells[level, table] = ((key >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
 
 
-@njit(nogil=True, cache=True)
-def insert(counts: NDArray[Any], day: int, cells: NDArray[np.int64]) -> None:
+@step
+def insert(counts: NDArray[Any], day: int, cells: Integers) -> None:
     for level in range(cells.shape[0]):
         for table in range(cells.shape[1]):
             counts[TOTAL, level, table, cells[level, table]] += 1
@@ -83,18 +83,32 @@ def insert(counts: NDArray[Any], day: int, cells: NDArray[np.int64]) -> None:
     counts[day, 0, 0, -1] += 1
 
 
-@njit(nogil=True, cache=True)
-def estimate(counts: NDArray[Any], level: int, cells: NDArray[np.int64]) -> float:
+@step
+def points_in(counts: NDArray[Any], day: int) -> int:
+    return int(counts[day, 0, 0, -1])
+
+
+@step
+def expire(counts: NDArray[Any], day: int) -> None:
+    for level in range(counts.shape[1]):
+        for table in range(counts.shape[2]):
+            for bucket in range(counts.shape[3]):
+                counts[TOTAL, level, table, bucket] -= counts[day, level, table, bucket]
+                counts[day, level, table, bucket] = 0
+
+
+@step
+def estimate(counts: NDArray[Any], level: int, cells: Integers) -> float:
     """The mean kernel value at one width. It is unbiased, so it can be a little below zero."""
     tables, buckets = cells.shape[1], counts.shape[3] - 1
     hits = 0
     for table in range(tables):
         hits += counts[TOTAL, level, table, cells[level, table]]
     # Folding puts one in `buckets` of all other points into the same counter.
-    return float((hits / (tables * max(counts[TOTAL, 0, 0, -1], 1)) * buckets - 1) / (buckets - 1))
+    return float((hits / (tables * max(points_in(counts, TOTAL), 1)) * buckets - 1) / (buckets - 1))
 
 
-@njit(nogil=True, cache=True)
+@entry
 def _visit(points: Floats, hashes: Floats, counts: NDArray[Any], day: int, densities: Floats) -> None:
     """Add the points to a day, or for day 0 look them up."""
     _, widths, tables, size = counts.shape
@@ -127,7 +141,13 @@ class DensitySketch:
         buckets: int = 4096,
         seed: int = 0,
     ) -> None:
-        self._hashes = draw_hashes(names, tables, widths, width if family == "euclidean" else 0.0, seed)
+        if not 0 < width < math.inf or min(widths, tables, buckets - 1) < 1:
+            raise ValueError(
+                f"width, widths, tables and buckets are {width}, {widths}, {tables} and {buckets}, "
+                "but must be finite and above 0, with at least 2 buckets"
+            )
+        widths, width = (widths, width) if family == "euclidean" else (1, 0.0)
+        self._hashes = draw_hashes(names, tables, widths, width, seed)
         self._counts = empty_counts(1, widths, tables, buckets, np.int32)
 
     def add(self, points: Floats) -> None:
@@ -148,8 +168,3 @@ class DensitySketch:
         if points.ndim != 2 or points.shape[1] != size or not np.isfinite(points).all():
             raise ValueError(f"points has shape {points.shape}, but must be finite with shape (n, {size})")
         return points
-
-
-def width_from(points: Floats) -> float:
-    """A bucket width for centred points: twice their median distance from the centre."""
-    return 2 * math.sqrt(np.median(np.einsum("ij,ij->i", points, points))) or 1.0

@@ -23,7 +23,10 @@ class Spectrum(NamedTuple):
 
 
 def decompose(rows: Floats, rank: int, seed: int) -> Spectrum:
-    """The spectrum of rows[windows, links], with no links x links matrix when links are many."""
+    """The spectrum of rows[windows, links], with no links x links matrix when links are many.
+
+    At least `rank` axes are found, if the data have as many. With 0, enough for a rule to choose from.
+    """
     windows, links = rows.shape
     if links <= EXACT_UP_TO:
         squares, vectors = np.linalg.eigh(rows.T @ rows)
@@ -31,7 +34,7 @@ def decompose(rows: Floats, rank: int, seed: int) -> Spectrum:
     if windows <= EXACT_UP_TO:
         _, singular, axes = np.linalg.svd(rows, full_matrices=False)
         return Spectrum(singular**2 / (windows - 1), axes)
-    return _decompose_randomized(rows, max(rank, WIDE_RANK), seed)
+    return _decompose_randomized(rows, rank or WIDE_RANK, seed)
 
 
 def _decompose_randomized(rows: Floats, rank: int, seed: int) -> Spectrum:

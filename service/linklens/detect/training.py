@@ -1,12 +1,41 @@
-"""Fits a model to past windows."""
+"""Fits a model to past windows. The textbook method is the adaptive one without its extra stages."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linklens.detect.arrays import Floats, Integers
+from linklens.detect.baseline import fit_baseline, median, slots_of
+from linklens.detect.envelope import fit_bounds
 from linklens.detect.model import Model
-from linklens.detect.settings import DetectorSettings
-from linklens.detect.sketch import width_from
+from linklens.detect.recurrence import squash
+from linklens.detect.settings import DAY, DetectorSettings
 from linklens.detect.subspace import choose_size, decompose
+from linklens.detect.tracking import pace_of
+
+# The calmest share of the windows, on which the components are fitted. Bursts would become components.
+KEPT_SHARE = 0.75
+TRIMMING_ROUNDS = 2
+# A component is damped until it varies no more than this many times the mean eigenvalue.
+RIDGE = 3.0
+# The usual residual is at least this share of the level, so that constant traffic has a scale too.
+SMALLEST_NOISE = 1e-4
+# With this scale even the largest value, squared, stays finite.
+SMALLEST_SCALE = 1e-60
+# In units of the scale squared: the least variance that any limit assumes.
+SMALLEST_VARIANCE = 1e-12
+# The narrowest bucket of the sketch, in median distances of its points from the baseline.
+BUCKET_WIDTH = 3.0
+# Medians over windows are taken from about this many.
+SAMPLE = 256
+
+
+class Subspace(NamedTuple):
+    axes: Floats
+    damping: Floats
+    eigenvalues: Floats
+    reason: str
+    q: Floats
 
 
 def fit(
@@ -17,50 +46,98 @@ def fit(
     version: int,
     time: int,
 ) -> Model:
+    """Fit values[windows, links]. The cost grows with windows x links."""
     adaptive = settings.method == "adaptive"
-    centre = np.nanmedian(values, axis=0) if adaptive else np.nanmean(values, axis=0)
-    rows = np.nan_to_num(values - centre)
-    tiny = 1e-9 * (float(centre.mean()) or 1.0)
-    scale = np.ones(len(links))
     if adaptive:
-        spread = 1.48 * np.median(np.abs(rows), axis=0)
-        spread = np.maximum(spread, 0.1 * spread.mean() + tiny)
-        scale = np.sqrt(spread * spread.mean())
-        rows /= scale
-        tiny = 1e-6
-    kept = rows
-    for _ in range(3 if adaptive else 1):
-        spectrum = decompose(
-            kept, settings.components if isinstance(settings.components, int) else 0, settings.seed
-        )
-        size, reason = choose_size(kept, spectrum, settings)
-        variances, axes, ridge = spectrum.variances, spectrum.axes[:size].copy(), spectrum.variances.mean()
-        damping = 1 - np.sqrt(ridge / (ridge + variances[:size])) if adaptive else np.ones(size)
-        residuals = rows - (rows @ axes.T * damping) @ axes
-        q = (residuals**2).sum(axis=1)
-        kept = rows[q <= np.quantile(q, 0.75)]
-    if not adaptive:
-        spread = np.maximum(residuals.std(axis=0), tiny)
-    left = np.r_[variances[:size] * (1 - damping) ** 2, variances[size:]] + tiny**2
+        centre, baseline = fit_baseline(times, values, settings.window_seconds)
+    else:
+        centre = np.nanmean(values, axis=0)
+        baseline = centre[None].copy()
+    residuals = baseline[slots_of(times, len(baseline))]
+    np.subtract(values, residuals, out=residuals)
+    present = ~np.isnan(residuals)
+    if not present.all():
+        residuals[~present] = 0
+    reach, low = np.full(len(links), np.inf), np.zeros(len(links))
+    if adaptive:
+        reach, low = fit_bounds(times, values, residuals, centre)
     return Model(
-        version,
-        time,
-        settings.method,
-        len(times),
-        links,
-        reason,
-        settings.alpha,
-        settings.limit,
-        settings.hash_family,
-        settings.seed,
-        float(q.mean()),
-        float(q.std(ddof=1)) + tiny**2,
-        width_from(residuals),
-        centre,
-        spread,
-        scale,
-        axes,
-        damping,
-        variances,
-        left,
+        version=version,
+        trained_at=time,
+        method=settings.method,
+        windows=len(times),
+        links=links,
+        alpha=settings.alpha,
+        limit_rule=settings.limit,
+        hash_family=settings.hash_family,
+        seed=settings.seed,
+        days=_experience(times, settings.window_seconds),
+        centre=centre,
+        baseline=baseline,
+        reach=np.maximum(reach, SMALLEST_SCALE),
+        low=low,
+        **_fit_residuals(residuals, present.mean(axis=0), float(np.abs(centre).mean()), settings),
     )
+
+
+def _fit_residuals(
+    residuals: Floats, presence: Floats, level: float, settings: DetectorSettings
+) -> dict[str, Any]:
+    """The parts of a model that describe the residuals. `presence` is each link's share of known values."""
+    adaptive = settings.method == "adaptive"
+    subspace = _fit_subspace(residuals, settings)
+    size, q = len(subspace.axes), subspace.q
+    # An odd stride does not fall in step with the hours.
+    rows = np.arange(0, len(q), len(q) // SAMPLE | 1)
+    sample = residuals[rows]
+    white = sample - (sample @ subspace.axes.T * subspace.damping) @ subspace.axes
+    calm = _calmest(q[rows]) if adaptive else slice(None)
+    spread = np.sqrt(((sample if adaptive else white)[calm] ** 2).mean(axis=0) / presence)
+    scale = max(float(spread.mean()), SMALLEST_NOISE * level, SMALLEST_SCALE)
+    white /= scale
+    eigenvalues, q = subspace.eigenvalues / scale**2, q / scale**2
+    left = np.concatenate([eigenvalues[:size] * (1 - subspace.damping) ** 2, eigenvalues[size:]])
+    return {
+        "reason": subspace.reason,
+        "axes": subspace.axes,
+        "damping": subspace.damping,
+        "eigenvalues": eigenvalues,
+        "residual_variances": np.append(left[left > SMALLEST_VARIANCE], SMALLEST_VARIANCE),
+        "scale": scale,
+        "spread": np.maximum(spread, scale / 1000),
+        "usual_terms": (white[calm] ** 2).mean(axis=0),
+        "q_mean": float(q.mean()),
+        "q_deviation": max(float(q.std(ddof=1)), SMALLEST_VARIANCE),
+        "cushion": max(float(median(q)), 0.1) * (0.05 + 0.25 / len(spread)),
+        "width": BUCKET_WIDTH * max(float(median(_squares(squash(white)))), 0.1) ** 0.5,
+    }
+
+
+def _fit_subspace(residuals: Floats, settings: DetectorSettings) -> Subspace:
+    adaptive = settings.method == "adaptive"
+    rank = settings.components if isinstance(settings.components, int) else 0
+    q = lengths = _squares(residuals)
+    for _ in range(TRIMMING_ROUNDS if adaptive else 1):
+        kept = residuals[_calmest(q)] if adaptive else residuals
+        spectrum = decompose(kept, rank, settings.seed)
+        size, reason = choose_size(kept, spectrum, settings)
+        axes, variances = spectrum.axes[:size].copy(), spectrum.variances
+        ridge = RIDGE * variances.sum() / residuals.shape[1] if adaptive else 0.0
+        remaining = ridge / (ridge + variances[:size])
+        q = (lengths - (residuals @ axes.T) ** 2 @ (1 - remaining)).clip(0)
+    return Subspace(axes, 1 - np.sqrt(remaining), variances, reason, q)
+
+
+def _calmest(q: Floats) -> Integers:
+    last = int(KEPT_SHARE * len(q))
+    return np.flatnonzero(q <= np.partition(q, last)[last])
+
+
+def _squares(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def _experience(times: Integers, window_seconds: int) -> float:
+    """The days that the windows span. Many short windows count for more, and few long ones for less."""
+    days = max((times[-1] - times[0] + window_seconds) / DAY, len(times) * pace_of(window_seconds) / 144)
+    return float(max(min(days, len(times) / 24), 0.5))

@@ -1,0 +1,69 @@
+"""Turns a statistic into a standard score, from the bulk of its recent values.
+
+Real bursts fill the top tenth of past values or more, so no upper quantile can serve as a limit. The
+statistic is taken as normal instead, with the centre and spread that fit its 10th and 60th percentiles.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from linklens.detect.arrays import Floats
+from linklens.detect.compiled import step
+
+# A week of 10-minute windows, so that a weekend is always in it.
+MEMORY = 1008
+LOW_SHARE, HIGH_SHARE = 0.1, 0.6
+_LOW_POINT, _HIGH_POINT = NormalDist().inv_cdf(LOW_SHARE), NormalDist().inv_cdf(HIGH_SHARE)
+# The statistics are logarithms, so this is a change of 1%. It keeps constant traffic from alarming.
+SMALLEST_SPREAD = 0.01
+# Until a replay has this many values it calls every window calm.
+FEWEST_VALUES = 6
+# Each statistic has its values in order of arrival, as a ring, and the same values sorted.
+ARRIVED, SORTED = range(2)
+
+
+def rings_from(values: Floats) -> Floats:
+    """rings[statistics, 2, MEMORY] that hold values[statistics, n]."""
+    rings = np.zeros((len(values), 2, MEMORY))
+    rings[:, ARRIVED, : values.shape[1]] = values
+    rings[:, SORTED, : values.shape[1]] = np.sort(values)
+    return rings
+
+
+@step
+def centre_and_spread(rings: Floats, which: int, recorded: int, caution: float) -> tuple[float, float]:
+    count = min(recorded, MEMORY)
+    if count < FEWEST_VALUES:
+        return 0.0, 100.0
+    low, high = rings[which, SORTED, int(LOW_SHARE * count)], rings[which, SORTED, int(HIGH_SHARE * count)]
+    spread = max((high - low) / (_HIGH_POINT - _LOW_POINT), SMALLEST_SPREAD)
+    return high - _HIGH_POINT * spread, spread * caution
+
+
+@step
+def record(rings: Floats, which: int, recorded: int, value: float) -> None:
+    """Add a value, in place of the oldest once the ring is full."""
+    ordered, count = rings[which, SORTED], min(recorded, MEMORY)
+    gap = count if count < MEMORY else _rank(ordered, count, rings[which, ARRIVED, recorded % MEMORY])
+    place = _rank(ordered, count, value)
+    # Unsigned positions spare the check for negative ones, so that these shifts become block moves.
+    if place > gap:
+        place -= 1
+        for i in range(gap, place):
+            ordered[np.uint64(i)] = ordered[np.uint64(i + 1)]
+    else:
+        for i in range(gap, place, -1):
+            ordered[np.uint64(i)] = ordered[np.uint64(i - 1)]
+    ordered[place] = rings[which, ARRIVED, recorded % MEMORY] = value
+
+
+@step
+def _rank(ordered: Floats, count: int, value: float) -> int:
+    """How many values are smaller. numpy's searchsorted does the same, but is slow to compile."""
+    low = 0
+    while count > 0:
+        half = count // 2
+        low += (count - half) * (ordered[low + half] < value)
+        count = half
+    return low

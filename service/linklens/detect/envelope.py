@@ -1,0 +1,70 @@
+"""Each link's own bounds. They catch what is huge for a small link, but small for the network."""
+
+import math
+
+import numpy as np
+
+from linklens.detect import layout as at
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.compiled import step
+from linklens.detect.settings import DAY
+
+# An incident on fewer than this share of the training days leaves a link's bounds alone.
+ODD_DAYS = 0.2
+# A flood is this many times a link's usual daily peak above its baseline. Calm backbone links stay below.
+FLOOD_PEAKS = 4.0
+# Very smooth links and idle ones get this much room: shares of their own level, and of the mean level.
+OWN_ROOM, IDLE_ROOM = 0.05, 3e-4
+# A link is steadily busy if its usual daily minimum is above this share of its level. It is dead below
+# the same share of that minimum.
+DEAD_SHARE = 0.05
+# A breach alarms for this many 10-minute windows. After that the link has a new level.
+BREACH_WINDOWS = 12
+# How many calm windows forgive one window of breach. It keeps a link at its bound from alarming on and on.
+FORGIVING_WINDOWS = 6
+
+
+def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Floats) -> tuple[Floats, Floats]:
+    """For each link, how far above its baseline it may go, and the value below which it is dead."""
+    starts = np.flatnonzero(np.diff((times - times[0]) // DAY)) + 1
+    peaks = np.array([day.max(axis=0) for day in np.split(residuals, starts)])
+    minima = np.array([np.fmin.reduce(day) for day in np.split(values, starts)])
+    days = np.isfinite(minima).sum(axis=0)
+    odd, links = (ODD_DAYS * days).astype(np.int64), np.arange(len(centre))
+    usual_peak = (
+        np.sort(peaks, axis=0)[-1 - odd, links].clip(0) + OWN_ROOM * centre + IDLE_ROOM * centre.mean()
+    )
+    usual_minimum = np.sort(minima, axis=0)[odd, links]
+    # Where some link or other floods on most days, as among thousands of hosts, a flood must be larger.
+    habit = np.median((peaks / np.maximum(usual_peak, 1e-100)).max(axis=1))
+    # A few days have not yet shown how far a link goes.
+    reach = usual_peak * max(FLOOD_PEAKS, 2 * habit) * np.maximum(1, 2 / np.sqrt(days))
+    return reach, np.where(usual_minimum > DEAD_SHARE * centre, DEAD_SHARE * usual_minimum, 0.0)
+
+
+@step
+def find_breaches(work: Floats, table: Floats, numbers: Floats) -> float:
+    """Fill in how many times each link is past its bounds. Returns the most among breaches that alarm."""
+    growth, worst = numbers[at.GROWTH], 0.0
+    for j in range(work.shape[1]):
+        excess = (work[at.VALUE, j] - work[at.BASE, j]) / (table[at.REACH, j] * growth)
+        work[at.EXCESS, j] = excess if excess > 1 else 0.0
+        if work[at.VALUE, j] < table[at.LOW, j] * growth and table[at.LOW, j] > 0:
+            work[at.EXCESS, j] = 2.0
+    for j in range(work.shape[1]):
+        if is_alarming(work, table, j):
+            worst = max(worst, work[at.EXCESS, j])
+    return worst
+
+
+@step
+def is_alarming(work: Floats, table: Floats, j: int) -> bool:
+    return bool((work[at.EXCESS, j] > 0) & (table[at.BREACH, j] < BREACH_WINDOWS))
+
+
+@step
+def count_breaches(work: Floats, table: Floats, pace: float) -> None:
+    for j in range(work.shape[1]):
+        change = pace if work[at.EXCESS, j] > 0 else -pace / FORGIVING_WINDOWS
+        if not math.isnan(work[at.VALUE, j]):
+            table[at.BREACH, j] = min(max(table[at.BREACH, j] + change, 0.0), BREACH_WINDOWS + 1.0)

@@ -1,0 +1,67 @@
+"""Writes the per-link parts of a row of results."""
+
+import math
+
+from linklens.detect import layout as at
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.compiled import step
+from linklens.detect.envelope import is_alarming
+
+
+@step
+def start_row(row: Floats, values: Floats, late: bool) -> None:
+    """The row of a window that has no score."""
+    for column in range(len(row)):
+        row[column] = math.nan
+    missing = 0
+    for column in range(len(values)):
+        row[at.PER_LINK + column] = values[column]
+        missing += math.isnan(values[column])
+    row[at.ALARM] = row[at.Q_ALARM] = row[at.DENSITY_ALARM] = 0.0
+    row[at.LATE], row[at.MISSING] = late, missing
+
+
+@step
+def write_links(
+    row: Floats, columns: Integers, work: Floats, table: Floats, numbers: Floats, breach: bool
+) -> None:
+    """Expected values, deviations and leading links. A link that breaches its bounds always leads."""
+    width, scale = (len(row) - at.PER_LINK) // 3, numbers[at.SCALE]
+    total = 0.0
+    for j in range(len(columns)):
+        value = work[at.VALUE, j]
+        work[at.WEIGHT, j] = -1.0
+        if math.isnan(value):
+            continue
+        if numbers[at.ADAPTIVE]:
+            expected = work[at.BASE, j] + table[at.OFFSET, j]
+            expected = max(expected, min(value, 0.0))
+        else:
+            expected = value - work[at.WHITE, j] * scale
+        row[at.PER_LINK + at.EXPECTED * width + columns[j]] = expected
+        deviation = (value - expected) / (table[at.SPREAD, j] * numbers[at.GROWTH])
+        row[at.PER_LINK + at.DEVIATION * width + columns[j]] = deviation
+        work[at.WEIGHT, j] = ((value - expected) / scale) ** 2
+        total += work[at.WEIGHT, j]
+    if breach:
+        before = total
+        for j in range(len(columns)):
+            if is_alarming(work, table, j):
+                work[at.WEIGHT, j] += before
+                total += before
+    _write_leaders(row, columns, work, total)
+
+
+@step
+def _write_leaders(row: Floats, columns: Integers, work: Floats, total: float) -> None:
+    expected = at.PER_LINK + at.EXPECTED * ((len(row) - at.PER_LINK) // 3)
+    for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE):
+        leader, weight = -1, -1.0
+        for j in range(len(columns)):
+            if work[at.WEIGHT, j] > weight:
+                leader, weight = j, work[at.WEIGHT, j]
+        if leader < 0:
+            return
+        row[cell], row[cell + 1] = columns[leader], work[at.VALUE, leader]
+        row[cell + 2], row[cell + 3] = row[expected + columns[leader]], weight / total if total else 0.0
+        work[at.WEIGHT, leader] = -1.0

@@ -1,0 +1,89 @@
+"""What is left of a window once the baseline and the normal subspace are taken out."""
+
+import math
+
+from linklens.detect import layout as at
+from linklens.detect.arrays import Floats, Integers
+from linklens.detect.compiled import step
+from linklens.detect.settings import DAY
+
+# Each round replaces the missing values by what the other links imply.
+FILLING_ROUNDS = 4
+
+
+@step
+def gather(
+    time: int, values: Floats, columns: Integers, baseline: Floats, numbers: Floats, work: Floats
+) -> int:
+    """Put the values in the model's order, beside their baseline. Returns how many are present."""
+    slot, growth, present = time % DAY * len(baseline) // DAY, numbers[at.GROWTH], 0
+    for j in range(len(columns)):
+        work[at.VALUE, j] = values[columns[j]] if columns[j] >= 0 else math.nan
+    for j in range(len(columns)):
+        work[at.BASE, j] = baseline[slot, j] * growth
+        present += not math.isnan(work[at.VALUE, j])
+    return present
+
+
+@step
+def whiten(work: Floats, table: Floats, numbers: Floats, complete: bool) -> float:
+    """Damp the normal subspace in the residuals from the baseline and from the forecast. Returns T²."""
+    links, size = work.shape[1], len(table) - at.AXES
+    factor, t2 = 1 / (numbers[at.SCALE] * numbers[at.GROWTH]), 0.0
+    for j in range(links):
+        residual, absent = work[at.VALUE, j] - work[at.BASE, j], math.isnan(work[at.VALUE, j])
+        work[at.SLOW, j] = 0.0 if absent else residual * factor
+        work[at.FAST, j] = 0.0 if absent else (residual - table[at.OFFSET, j]) * factor
+    for _ in range(1 if complete else FILLING_ROUNDS):
+        t2 = 0.0
+        for j in range(links):
+            work[at.SLOW_WHITE, j] = work[at.SLOW, j]
+            work[at.WHITE, j] = work[at.FAST, j]
+        for axis in range(size):
+            t2 += (
+                _damp(work, table[at.AXES + axis], numbers[at.DAMPING + axis])
+                / numbers[at.DAMPING + size + axis]
+            )
+        for j in range(0 if complete else links):
+            if math.isnan(work[at.VALUE, j]):
+                work[at.SLOW, j] -= work[at.SLOW_WHITE, j]
+                work[at.FAST, j] -= work[at.WHITE, j]
+                work[at.SLOW_WHITE, j] = work[at.WHITE, j] = 0.0
+    return t2
+
+
+@step
+def _damp(work: Floats, axis: Floats, damping: float) -> float:
+    """Returns the squared projection of the residual from the baseline."""
+    slow = fast = 0.0
+    for j in range(len(axis)):
+        slow += axis[j] * work[at.SLOW, j]
+        fast += axis[j] * work[at.FAST, j]
+    for j in range(len(axis)):
+        work[at.SLOW_WHITE, j] -= damping * slow * axis[j]
+    for j in range(len(axis)):
+        work[at.WHITE, j] -= damping * fast * axis[j]
+    return slow * slow
+
+
+@step
+def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
+    """Returns Q, its largest term, and the Q of the baseline alone.
+
+    Q is the squared distance to the nearest point between the forecast and the baseline, so traffic that
+    goes back to its baseline is never a surprise. A missing link adds its usual term.
+    """
+    along = length = slow_q = 0.0
+    for j in range(work.shape[1]):
+        offset = work[at.SLOW_WHITE, j] - work[at.WHITE, j]
+        along += work[at.SLOW_WHITE, j] * offset
+        length += offset * offset
+        slow_q += work[at.SLOW_WHITE, j] ** 2
+    share = min(max(along / length, 0.0), 1.0) if length > 0 else 0.0
+    q = peak = 0.0
+    for j in range(work.shape[1]):
+        work[at.WHITE, j] = (1 - share) * work[at.SLOW_WHITE, j] + share * work[at.WHITE, j]
+        q += table[at.USUAL, j] if math.isnan(work[at.VALUE, j]) else work[at.WHITE, j] ** 2
+    for j in range(work.shape[1]):
+        peak = max(peak, work[at.WHITE, j] ** 2)
+    return q, peak, slow_q

@@ -1,0 +1,75 @@
+"""How the running state follows the traffic. Durations are in 10-minute windows; see `pace_of`."""
+
+import math
+
+from linklens.detect import layout as at
+from linklens.detect.arrays import Floats
+from linklens.detect.compiled import step
+from linklens.detect.envelope import BREACH_WINDOWS, is_alarming
+from linklens.detect.settings import WEEK
+
+# The forecast remembers about the last hour.
+GAIN = 0.17
+# Between these scores learning fades out. They are fixed, so that alpha changes no score.
+CALM_SCORE, FROZEN_SCORE = 2.1, 2.6
+# After eight hours of alarm the forecast starts to accept the new level, at this gain.
+HOLD_WINDOWS, HELD_GAIN = 48, 0.02
+# What is left of the count of frozen windows after a calm one.
+HELD_LEAK = 0.8
+# After 30 hours far from the baseline, the model is of another network. A day-long incident is not enough.
+ADRIFT_WINDOWS = 180
+USUAL_GAIN = 0.02
+# After a long silence, traffic within this factor of the baseline may just be another day of the week.
+SAME_SIZE = 1.5
+
+
+def pace_of(window_seconds: int) -> float:
+    """How many 10-minute windows a window counts for. The bounds keep memories from 3 to 8,064 windows."""
+    return min(max(window_seconds / 600, 1 / 8), 4.0)
+
+
+@step
+def rejoin(time: int, work: Floats, table: Floats, numbers: Floats) -> None:
+    """Take links that were silent for over a week at their word: nothing is known of their level."""
+    if time - numbers[at.HEARD] > WEEK:
+        observed = usual = 0.0
+        for j in range(work.shape[1]):
+            if not math.isnan(work[at.VALUE, j]):
+                observed += work[at.VALUE, j]
+                usual += work[at.BASE, j]
+        if min(observed, usual) > 0 and max(observed / usual, usual / observed) > SAME_SIZE:
+            growth = min(max(numbers[at.GROWTH] * observed / usual, 1e-9), 1e9)
+            for j in range(work.shape[1]):
+                work[at.BASE, j] *= growth / numbers[at.GROWTH]
+            numbers[at.GROWTH] = growth
+    numbers[at.HEARD] = time
+    for j in range(work.shape[1]):
+        if time - table[at.SEEN, j] > WEEK and not math.isnan(work[at.VALUE, j]):
+            table[at.OFFSET, j] = work[at.VALUE, j] - work[at.BASE, j]
+            table[at.BREACH, j] = BREACH_WINDOWS
+
+
+@step
+def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats) -> None:
+    """Move the forecast towards a calm window. It stands still in an alarm, until the alarm is old."""
+    pace = numbers[at.PACE]
+    trust = min(max((FROZEN_SCORE - score) / (FROZEN_SCORE - CALM_SCORE), 0.0), 1.0)
+    numbers[at.HELD] = numbers[at.HELD] + pace if trust < 0.5 else numbers[at.HELD] * HELD_LEAK
+    gain = trust * GAIN * math.sqrt(min(pace, 1.0))
+    if numbers[at.HELD] > HOLD_WINDOWS:
+        gain = max(gain, HELD_GAIN * pace)
+    for j in range(work.shape[1]):
+        if math.isnan(work[at.VALUE, j]):
+            continue
+        table[at.SEEN, j] = time
+        if not is_alarming(work, table, j):
+            table[at.OFFSET, j] += gain * (work[at.VALUE, j] - work[at.BASE, j] - table[at.OFFSET, j])
+        if trust == 1:
+            table[at.USUAL, j] += USUAL_GAIN * (work[at.WHITE, j] ** 2 - table[at.USUAL, j])
+
+
+@step
+def count_adrift(time: int, adrift: bool, numbers: Floats) -> None:
+    if numbers[at.ADRIFT] == 0:
+        numbers[at.ADRIFT_SINCE] = time
+    numbers[at.ADRIFT] = max(numbers[at.ADRIFT] + numbers[at.PACE] * (1 if adrift else -1), 0.0)
