@@ -2,6 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
+_FAILURE_STATUSES = (400, 401, 403, 404, 409, 413, 415, 422, 503)
+
 
 class Instruments:
     def __init__(self) -> None:
@@ -26,5 +28,8 @@ class Instruments:
             ["status"],
             registry=self.registry,
         )
+        # Prometheus sees no increase in a series that is born at 1.
+        for status in _FAILURE_STATUSES:
+            self.failures.labels(status)
         # By network name. Only known networks are counted, so that a client cannot mint labels.
         self.refusals: dict[str, int] = {}

@@ -70,13 +70,14 @@ def networks_to_refit(database: Database, now: float, limit: int) -> list[str]:
 def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Record]:
     """Up to `most` a network of the incidents that are open or closed a short while ago.
 
-    Open and newer ones rank first, and every network's first comes before any second.
+    The open ones come first, and then those that closed last.
     """
     columns = incidents_with_family.c
     order = (columns.open.desc(), columns.id.desc())
     rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
     ranked = select(incidents_with_family, rank).where(columns.exposed_until > now).subquery()
-    return fetch(database, select(ranked).where(ranked.c.rank <= most).order_by(ranked.c.rank))
+    latest_first = (ranked.c.exposed_until.desc(), ranked.c.rank, ranked.c.network_id)
+    return fetch(database, select(ranked).where(ranked.c.rank <= most).order_by(*latest_first))
 
 
 def of_exposed_networks(database: Database, table: Table, now: float) -> dict[int, Record]:

@@ -1,0 +1,84 @@
+"""The names and meanings of the networks' series, shared by `/metrics` and `linklens backfill`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from linklens.monitor.incident_records import IncidentReport
+
+PREFIX = "linklens_"
+# Series for single links go to this many of a network's links, those that deviate most.
+MAX_LINKS_PER_NETWORK = 100
+
+LINK_GAUGES = {
+    "link_observed": "The link's value in the last window.",
+    "link_expected": "The value that the model expected.",
+    "link_deviation": "Their difference, in units of the link's usual residual.",
+}
+GAUGES = {
+    "networks": "Networks in this scrape. It is absent while the database cannot be read.",
+    "status": "1 for the network's status: warming, provisional or scored.",
+    "alarm": "1 if the last window alarmed.",
+    "score": "The last window's score.",
+    "score_limit": "The score above which a window alarms.",
+    "q": "The last window's squared residual Q.",
+    "q_limit": "The limit of Q.",
+    "density": "The last window's kernel density.",
+    "density_limit": "The density below which a window is unusual.",
+    "alpha": "The share of calm windows that may alarm.",
+    "window_seconds": "The length of a window.",
+    "last_window_timestamp_seconds": "The start of the last window.",
+    "last_received_timestamp_seconds": "When live data last came.",
+    "model_version": "The version of the model in use.",
+    "model_timestamp_seconds": "The event time at which that model was fitted.",
+    "model_pinned": "1 while a rollback holds the model.",
+    "next_retrain_timestamp_seconds": "The event time at which the next retrain is due.",
+    "retrain_failing": "1 if the last retrain failed.",
+    "links": "Active links.",
+    "missing_links": "Active links without a value in the last window.",
+    **LINK_GAUGES,
+    "incident_open": "1 while the incident is open, then 0 for a while.",
+    "incident_start_timestamp_seconds": "The start of the incident's first window.",
+    "incident_info": "1, with the incident's description in its labels.",
+}
+COUNTERS = {
+    "windows": "Windows stored.",
+    "alarms": "Windows that alarmed.",
+    "incidents": "Incidents opened.",
+    "retrains": "Models fitted.",
+    "retrain_failures": "Retrains that failed.",
+    "family_refits": "Times that the families of incidents were fitted anew.",
+    "family_refit_failures": "Such fits that failed.",
+    "refusals": "Requests with data that this process refused.",
+    "dropped_samples": "Samples that reached no window.",
+}
+SAMPLE_NAMES = {name: PREFIX + name for name in GAUGES} | {name: f"{PREFIX}{name}_total" for name in COUNTERS}
+
+
+def verdict_gauges(verdict: Mapping[str, Any]) -> dict[str, float | None]:
+    residual, density = verdict["q"] or {}, verdict["kde"] or {}
+    return {
+        "alarm": verdict["alarm"],
+        "score": verdict["score"],
+        "score_limit": verdict["score_limit"],
+        "q": residual.get("statistic"),
+        "q_limit": residual.get("limit"),
+        "density": density.get("density"),
+        "density_limit": density.get("limit"),
+        "model_version": verdict["model_version"],
+    }
+
+
+def incident_description(incident: IncidentReport) -> dict[str, str]:
+    """The labels of `incident_info`. To Prometheus, an empty label is an absent one."""
+    return {
+        "summary": incident.summary,
+        "links": ", ".join(link.link for link in incident.links),
+        "flow": incident.flow.flow if incident.flow else "",
+        "direction": incident.direction,
+        "family": str(incident.family),
+        "ordinal": str(incident.ordinal),
+        "novel": str(incident.novel).lower(),
+        "kinship": incident.kinship,
+        "priority": "" if incident.priority is None else f"{incident.priority:.2f}",
+        "in_review_queue": str(incident.in_review_queue).lower(),
+    }
