@@ -1,0 +1,91 @@
+"""Writes a network's history as the series that scraping would have stored.
+
+prometheus-client's writer holds every point in memory and labels each anew, and four weeks are a million.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from linklens.api import series
+from linklens.cli.spooled_history import History
+from linklens.detect.arrays import Floats, Integers
+
+# A query sees a point for five minutes, so a longer window needs several.
+_LOOKBACK_SECONDS = 300
+_POINTS_PER_WRITE = 50_000
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Places windows in Prometheus's time: `shift` seconds later, and only before `end`."""
+
+    window_seconds: int
+    shift: int
+    end: int
+
+    def points(self, times: Integers, values: Floats) -> Iterator[Iterable[tuple[float, int]]]:
+        """Pairs of value and time, a bounded number at once."""
+        offsets = np.arange(0, self.window_seconds, _LOOKBACK_SECONDS) + self.shift
+        size = max(1, _POINTS_PER_WRITE // len(offsets))
+        for row in range(0, len(times), size):
+            moments = np.add.outer(times[row : row + size], offsets).ravel()
+            repeated = np.repeat(values[row : row + size], len(offsets))
+            kept = (moments < self.end) & ~np.isnan(repeated)
+            yield zip(repeated[kept].tolist(), moments[kept].tolist(), strict=True)
+
+
+class _Series(NamedTuple):
+    name: str
+    labels: dict[str, str]
+    times: Integers
+    values: Floats
+
+
+def write_history(file: TextIO, history: History, timeline: Timeline) -> None:
+    family = None
+    for name, labels, times, values in _all_series(history, timeline.shift):
+        if name != family:
+            family = name
+            kind, texts = (
+                ("counter", series.COUNTERS) if name in series.COUNTERS else ("gauge", series.GAUGES)
+            )
+            file.write(f"# HELP {series.PREFIX}{name} {texts[name]}\n# TYPE {series.PREFIX}{name} {kind}\n")
+        pairs = ({"network": history.network} | labels).items()
+        listed = ",".join(f'{label}="{text.translate(_ESCAPES)}"' for label, text in pairs if text)
+        identity = f"{series.SAMPLE_NAMES[name]}{{{listed}}}"
+        for points in timeline.points(times, values):
+            file.write("".join([f"{identity} {value} {time}\n" for value, time in points]))
+    file.write("# EOF\n")
+
+
+def _all_series(history: History, shift: int) -> Iterator[_Series]:
+    """The series of one name come together, as OpenMetrics demands."""
+    times = history.times
+    whole_network = history.gauges | {
+        "alpha": np.full(len(times), history.alpha),
+        "windows": np.arange(1.0, len(times) + 1),
+        "alarms": np.cumsum(history.gauges["alarm"]),
+    }
+    for name, values in whole_network.items():
+        yield _Series(name, {}, times, values)
+    columns = np.argsort(-history.peaks, kind="stable")[: series.MAX_LINKS_PER_NETWORK]
+    for name, matrix in history.link_gauges.items():
+        for column in columns:
+            yield _Series(name, {"link": history.links[column]}, times, matrix[:, column])
+    yield from sorted(_incident_series(history, shift), key=lambda each: each.name)
+
+
+def _incident_series(history: History, shift: int) -> Iterator[_Series]:
+    """Each incident is open from its first alarm through its last, and closed in the next stored window."""
+    for incident in history.incidents:
+        first, last = history.times.searchsorted([incident.start, incident.last_alarm + 1])
+        times = history.times[first : last + 1]
+        is_open = incident.open | (times <= incident.last_alarm)
+        labels, ones = {"incident": str(incident.id)}, np.ones(len(times))
+        yield _Series("incident_open", labels, times, ones * is_open)
+        yield _Series("incident_start_timestamp_seconds", labels, times, ones * (incident.start + shift))
+        yield _Series("incident_info", labels | series.incident_description(incident), times, ones)
