@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+
+from linklens.cli.demo import NETWORK
+from tests.deploy.stack import DEPLOY, load, run
+from tests.support import program
+
+UNIT_TESTS = sorted(Path(__file__).parent.glob("*_rules.yml"))
+
+
+@pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.stem)
+def test_rules_pass_their_unit_tests(path):
+    assert "SUCCESS" in run(program("promtool"), "test", "rules", path)
+
+
+def test_every_alert_has_a_unit_test():
+    tested = "".join(path.read_text() for path in UNIT_TESTS)
+    rules = [rule for group in load("prometheus/rules.yml")["groups"] for rule in group["rules"]]
+    assert [rule for rule in rules if "alert" in rule and f"alertname: {rule['alert']}" not in tested] == []
+
+
+def test_the_feed_that_may_fall_silent_is_the_demos():
+    assert f'network!="{NETWORK}"' in (DEPLOY / "prometheus/rules.yml").read_text()
+
+
+def test_promtool_accepts_the_configuration(tmp_path):
+    # It checks that the token's file exists, which only the container has.
+    (tmp_path / "token").touch()
+    (tmp_path / "rules.yml").symlink_to(DEPLOY / "prometheus/rules.yml")
+    text = (DEPLOY / "prometheus/prometheus.yml").read_text()
+    (tmp_path / "prometheus.yml").write_text(text.replace("/secrets/prometheus", str(tmp_path)))
+    output = run(program("promtool"), "check", "config", "--lint-fatal", tmp_path / "prometheus.yml")
+    assert "1 rule files found" in output
+
+
+def test_amtool_accepts_the_configuration():
+    assert "SUCCESS" in run(program("amtool"), "check-config", DEPLOY / "alertmanager/alertmanager.yml")
