@@ -132,7 +132,9 @@ def test_an_incident_carries_its_family_and_priority(sqlite_url):
     with service_client(sqlite_url) as client:
         create(client, minimum_size=1e8)
         post(client, table)
-        assert {sample.labels["priority"] for sample in scrape(client, "linklens_incident_info")} == {""}
+        assert {sample.labels.get("priority") for sample in scrape(client, "linklens_incident_info")} == {
+            None
+        }
         for incident, mark in [(1, "benign"), (4, "real")]:
             ok(client.patch(f"/v1/networks/net/incidents/{incident}", json={"mark": mark}))
         ok(client.post("/v1/networks/net/families/refit"))

@@ -1,12 +1,10 @@
 """The metrics of the networks. They are read from the store at each scrape, so every replica agrees."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 import orjson
-from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Sample
-from prometheus_client.registry import Collector
 
 from linklens.api import series
 from linklens.monitor.views import NetworkView, exposed_incidents
@@ -21,7 +19,7 @@ MAX_INCIDENTS_PER_NETWORK = 5
 MAX_CLOSED_INCIDENTS_PER_SCRAPE = 1000
 
 
-class NetworkCollector(Collector):
+class Scrape:
     """One scrape of all networks, or of the one named."""
 
     def __init__(
@@ -31,13 +29,10 @@ class NetworkCollector(Collector):
         self._refusals = refusals
         self._now = now
         self._network = network
-        self._families: dict[str, Metric] = {
-            name: kind(series.PREFIX + name, text)
-            for kind, texts in ((GaugeMetricFamily, series.GAUGES), (CounterMetricFamily, series.COUNTERS))
-            for name, text in texts.items()
-        }
+        self._lines = {name: [series.heading(name, family)] for name, family in series.SAMPLE_NAMES.items()}
 
-    def collect(self) -> Iterator[Metric]:
+    def text(self) -> bytes:
+        """In Prometheus's text format."""
         rows = reader.networks_with_latest_window(self._database, *reader.named(self._network))
         self._add({}, [("networks", len(rows))])
         links_each = min(series.MAX_LINKS_PER_NETWORK, MAX_LINKS_PER_SCRAPE // max(1, len(rows)))
@@ -47,12 +42,13 @@ class NetworkCollector(Collector):
             if row.observed is not None and links_each:
                 self._add_links(view, links_each)
         self._add_incidents({row.id: row.name for row in rows})
-        return iter(self._families.values())
+        return "".join(chain.from_iterable(self._lines.values())).encode()
 
     def _add(self, labels: dict[str, str], values: Iterable[tuple[str, float | None]]) -> None:
+        label_set = series.label_set(**labels)
         for name, value in values:
             if value is not None and value == value:
-                self._families[name].samples.append(Sample(series.SAMPLE_NAMES[name], labels, value))
+                self._lines[name].append(f"{series.SAMPLE_NAMES[name]}{label_set} {float(value)}\n")
 
     def _add_network(self, view: NetworkView) -> None:
         summary, labels = view.summary, {"network": view.name}

@@ -1,4 +1,8 @@
-"""The names and meanings of the networks' series, shared by `/metrics` and `linklens backfill`."""
+"""The names, meanings and text of the networks' series, shared by `/metrics` and `linklens backfill`.
+
+prometheus-client makes an object of every sample and escapes its labels anew. That doubles the time of a
+large scrape, and a backfill has a million samples. Here a set of labels becomes text once.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -54,6 +58,22 @@ COUNTERS = {
 SAMPLE_NAMES = {name: PREFIX + name for name in GAUGES} | {name: f"{PREFIX}{name}_total" for name in COUNTERS}
 
 
+def heading(name: str, family: str) -> str:
+    """`family` is the full name: with a counter's suffix in Prometheus's format, without in OpenMetrics."""
+    kind, text = ("counter", COUNTERS[name]) if name in COUNTERS else ("gauge", GAUGES[name])
+    return f"# HELP {family} {text}\n# TYPE {family} {kind}\n"
+
+
+def label_set(**labels: str) -> str:
+    """Empty labels are left out, as Prometheus takes them to be absent."""
+    pairs = ",".join([f'{label}="{_escaped(text)}"' for label, text in labels.items() if text])
+    return pairs and f"{{{pairs}}}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+
+
 def verdict_gauges(verdict: Mapping[str, Any]) -> dict[str, float | None]:
     residual, density = verdict["q"] or {}, verdict["kde"] or {}
     return {
@@ -69,7 +89,7 @@ def verdict_gauges(verdict: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def incident_description(incident: IncidentReport) -> dict[str, str]:
-    """The labels of `incident_info`. To Prometheus, an empty label is an absent one."""
+    """The labels of `incident_info`."""
     return {
         "summary": incident.summary,
         "links": ", ".join(link.link for link in incident.links),

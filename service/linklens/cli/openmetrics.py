@@ -1,7 +1,4 @@
-"""Writes a network's history as the series that scraping would have stored.
-
-prometheus-client's writer holds every point in memory and labels each anew, and four weeks are a million.
-"""
+"""Writes a network's history as the series that scraping would have stored."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +13,6 @@ from linklens.detect.arrays import Floats, Integers
 # A query sees a point for five minutes, so a longer window needs several.
 _LOOKBACK_SECONDS = 300
 _POINTS_PER_WRITE = 50_000
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 @dataclass(frozen=True)
@@ -50,13 +46,8 @@ def write_history(file: TextIO, history: History, timeline: Timeline) -> None:
     for name, labels, times, values in _all_series(history, timeline.shift):
         if name != family:
             family = name
-            kind, texts = (
-                ("counter", series.COUNTERS) if name in series.COUNTERS else ("gauge", series.GAUGES)
-            )
-            file.write(f"# HELP {series.PREFIX}{name} {texts[name]}\n# TYPE {series.PREFIX}{name} {kind}\n")
-        pairs = ({"network": history.network} | labels).items()
-        listed = ",".join(f'{label}="{text.translate(_ESCAPES)}"' for label, text in pairs if text)
-        identity = f"{series.SAMPLE_NAMES[name]}{{{listed}}}"
+            file.write(series.heading(name, series.PREFIX + name))
+        identity = series.SAMPLE_NAMES[name] + series.label_set(network=history.network, **labels)
         for points in timeline.points(times, values):
             file.write("".join([f"{identity} {value} {time}\n" for value, time in points]))
     file.write("# EOF\n")

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge
 
 from linklens.api.errors import PROBLEMS
 from linklens.api.guarded_route import GuardedRoute, Handler, grant_of
-from linklens.api.metrics import NetworkCollector
+from linklens.api.metrics import Scrape
 from linklens.api.service import service_of
 
 
@@ -34,7 +34,7 @@ def get_metrics(request: Request) -> Response:
     """
     service, network = service_of(request), grant_of(request).network
     database = service.database
-    text = generate_latest(NetworkCollector(database, service.instruments.refusals, service.clock(), network))
+    text = Scrape(database, service.instruments.refusals, service.clock(), network).text()
     if network is None:
         text += generate_latest(service.instruments.registry)
     # A full or locked database can still be read. Until a write has failed, a scrape spares it the probe.
