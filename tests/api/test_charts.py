@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from linklens.monitor import buckets
+from linklens.monitor import buckets, timeline
 from linklens.monitor.times import iso, unix_seconds
 from tests.service import HOUR, START, create, listed, ok, post, service_client, traffic
 
@@ -39,22 +39,22 @@ def long(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def short_pages(monkeypatch):
     """Buckets must come out the same where they straddle pages."""
-    monkeypatch.setattr(buckets, "_SCORES_PER_PAGE", 331)
+    monkeypatch.setattr(buckets, "_VALUES_PER_PAGE", 6 * 331)
 
 
 def test_timeline_keeps_each_buckets_peak_and_every_alarm(long):
     client, windows = long
-    timeline = chart(client, "timeline")
+    found = chart(client, "timeline")
     expected = []
-    for members in by_bucket(windows, timeline["buckets"]).values():
+    for members in by_bucket(windows, found["buckets"]).values():
         verdicts = [window["verdict"] for window in members]
         peak = max(verdicts, key=lambda verdict: -math.inf if verdict["score"] is None else verdict["score"])
         alarms = sum(verdict["alarm"] for verdict in verdicts)
         expected.append((peak["time"], peak["score"], peak["score_limit"], len(verdicts), alarms))
     fields = ("time", "score", "limit", "windows", "alarms")
-    assert [tuple(point[name] for name in fields) for point in timeline["points"]] == expected
+    assert [tuple(point[name] for name in fields) for point in found["points"]] == expected
     assert len(expected) <= 1100 < len(windows)
-    spike = next(point for point in timeline["points"] if point["time"] == iso(START + SPIKE * HOUR))
+    spike = next(point for point in found["points"] if point["time"] == iso(START + SPIKE * HOUR))
     assert spike["alarms"] >= 1
     assert spike["link"] == "a"
 
@@ -116,6 +116,17 @@ def test_a_short_period_is_not_reduced(client):
         chart(client, "links", link="c", **period)["links"][0]["observed"] == table.values[30:40, 2].tolist()
     )
     assert np.shape(chart(client, "heatmap", **period)["deviations"]) == (6, 10)
+
+
+def test_windows_without_a_score_never_hide_one(client, monkeypatch):
+    """The two databases sort nulls differently unless they are told."""
+    monkeypatch.setattr(timeline, "_MOST_POINTS", 2)
+    create(client)
+    scores = [verdict["score"] for verdict in post(client, traffic(3))]
+    points = chart(client, "timeline")["points"]
+    assert None in scores
+    assert max(point["score"] or 0 for point in points) == max(score or 0 for score in scores)
+    assert sum(point["windows"] for point in points) == 72
 
 
 def test_a_wide_heatmap_shows_the_links_that_deviated_most(client):

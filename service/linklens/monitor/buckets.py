@@ -5,20 +5,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
+from sqlalchemy import func, select
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.detect.arrays import Integers
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.times import Time, iso
 from linklens.monitor.views import NetworkView
 from linklens.store import reader
-from linklens.store.reader import Record
+from linklens.store.reader import Condition, Record
 from linklens.store.tables import windows
 
-_SCORES_PER_PAGE = 10_000
 _VALUES_PER_PAGE = 250_000
-# A chart of links reads no more than this, which is all of a year of the reference network.
+# A chart of links reads no more than this, so that it takes a fraction of a second.
 _MOST_VALUES = 2_500_000
-_MOST_WINDOWS = 60_000
+_MOST_WINDOWS = 10_000
 
 
 class Buckets(BaseModel):
@@ -47,65 +47,59 @@ class Buckets(BaseModel):
         # Edges at multiples of the step keep a live chart still as the period slides.
         return cls(start=first - first % step, step=step, count=last // step - first // step + 1)
 
-    @property
-    def end(self) -> int:
-        return self.start + self.count * self.step
-
     def of(self, times: Integers) -> Integers:
         return (times - self.start) // self.step
 
 
-class Survey(NamedTuple):
-    """The times of the windows that score highest in their buckets, in order, and counts by bucket."""
+class Choice(NamedTuple):
+    """The ascending times of the windows that stand for their buckets, and whether those are all."""
 
     times: Integers
-    windows: Integers
-    alarms: Integers
-
-    @property
-    def is_complete(self) -> bool:
-        return len(self.times) == int(self.windows.sum())
+    is_complete: bool
 
 
-def survey(view: NetworkView, buckets: Buckets, per_bucket: int) -> Survey:
-    """One pass over the scores alone, which costs the same however many links there are."""
-    counts, alarms = np.zeros((2, buckets.count), np.int64)
-    times, scores = np.empty(0, np.int64), np.empty(0)
-    for page in view.reader.window_pages(
-        *reader.within(windows.c.time, buckets.start, buckets.end),
-        columns=("time", "score", "alarm"),
-        by="time",
-        size=_SCORES_PER_PAGE,
-    ):
-        page_times, page_scores, page_alarms = map(list, zip(*page, strict=True))
-        times, scores = np.append(times, page_times), np.append(scores, np.array(page_scores, np.float64))
-        owners = buckets.of(times)
-        np.add.at(counts, owners[-len(page) :], 1)
-        np.add.at(alarms, owners[-len(page) :], page_alarms)
-        kept = highest(owners, scores, per_bucket)
-        times, scores = times[kept], scores[kept]
-    return Survey(times, counts, alarms)
+def tally(view: NetworkView, buckets: Buckets) -> dict[int, Record]:
+    """The number of `windows` and of `alarms` in each bucket that holds any."""
+    bucket = ((windows.c.time - buckets.start) // buckets.step).label("bucket")
+    counts = func.count().label("windows"), func.count().filter(windows.c.alarm).label("alarms")
+    query = select(bucket, *counts).where(*_inside(view, buckets)).group_by(bucket)
+    return {row.bucket: row for row in reader.fetch(view.reader.database, query)}
 
 
-def survey_for_links(view: NetworkView, buckets: Buckets) -> Survey:
-    """Every window, or as many of the highest scores as can be read quickly with all their links."""
-    affordable = min(_MOST_WINDOWS, _MOST_VALUES // max(1, len(view.links.columns)))
-    return survey(view, buckets, max(1, affordable // max(1, buckets.count)))
+def highest_scoring(view: NetworkView, buckets: Buckets, per_bucket: int) -> Choice:
+    """The database ranks the scores, which costs the same however many links there are."""
+    rank = func.row_number().over(
+        partition_by=(windows.c.time - buckets.start) // buckets.step,
+        order_by=(windows.c.score.desc().nulls_last(), windows.c.time),
+    )
+    ranked = select(windows.c.time, rank.label("rank")).where(*_inside(view, buckets)).subquery()
+    # One row more than is wanted tells whether any was left out.
+    query = select(ranked).where(ranked.c.rank <= per_bucket + 1).order_by(ranked.c.time)
+    rows = reader.fetch(view.reader.database, query)
+    times = [time for time, place in rows if place <= per_bucket]
+    return Choice(np.array(times, np.int64), is_complete=len(times) == len(rows))
 
 
-def highest(groups: Integers, values: Floats, count: int) -> Integers:
-    """The ascending indexes of the `count` highest values of each group. NaN ranks last."""
-    order = np.lexsort((-values, groups))
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return np.sort(order[ranks < count])
+def affordable(view: NetworkView, buckets: Buckets) -> Choice:
+    """Every window, or as many of the highest-scoring as can be read quickly with all their links."""
+    most = min(_MOST_WINDOWS, _MOST_VALUES // max(1, len(view.links.columns)))
+    return highest_scoring(view, buckets, max(1, most // max(1, buckets.count)))
 
 
 def pages_at(
     view: NetworkView, times: Integers, columns: Sequence[str]
 ) -> Iterator[tuple[Integers, list[Record]]]:
     """The windows at ascending times, a few megabytes at once, each page with its times."""
-    size = max(1, min(_SCORES_PER_PAGE, _VALUES_PER_PAGE // max(1, len(view.links.columns))))
+    size = max(1, _VALUES_PER_PAGE // max(1, len(view.links.columns)))
     for first in range(0, len(times), size):
-        # Retention can delete a window between the survey and this read.
+        # Retention can delete a window after it was chosen.
         if rows := sorted(view.reader.windows_at(times[first : first + size].tolist(), ("time", *columns))):
             yield np.array([row[0] for row in rows], np.int64), rows
+
+
+def _inside(view: NetworkView, buckets: Buckets) -> list[Condition]:
+    end = buckets.start + buckets.count * buckets.step
+    return [
+        windows.c.network_id == view.reader.network_id,
+        *reader.within(windows.c.time, buckets.start, end),
+    ]

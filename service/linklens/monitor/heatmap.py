@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from linklens.detect.arrays import Integers
-from linklens.monitor.buckets import Buckets, pages_at, survey_for_links
+from linklens.monitor.buckets import Buckets, affordable, pages_at
 from linklens.monitor.views import NetworkView
 from linklens.store.arrays import fitted_matrices
 
@@ -26,7 +26,7 @@ class Heatmap(BaseModel):
 
 def heatmap(view: NetworkView, start: int | None, end: int | None, containing: str = "") -> Heatmap:
     buckets = Buckets.covering(view, start, end, _MOST_COLUMNS)
-    found = survey_for_links(view, buckets)
+    found = affordable(view, buckets)
     peaks = _peaks(view, buckets, found.times)
     sizes = np.fmax.reduce(np.abs(peaks), axis=0, initial=-1)
     names, active, wanted = view.links.columns, set(view.links.active), containing.casefold()

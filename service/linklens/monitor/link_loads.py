@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from linklens.detect.arrays import Floats, Integers
-from linklens.monitor.buckets import Buckets, highest, pages_at, survey_for_links
+from linklens.monitor.buckets import Buckets, affordable, pages_at
 from linklens.monitor.errors import NotFoundError
 from linklens.monitor.times import Time
 from linklens.monitor.views import NetworkView
@@ -36,13 +36,13 @@ def link_loads(view: NetworkView, names: Sequence[str], start: int | None, end: 
         if name not in positions:
             raise NotFoundError(f"link: there is no link named {name!r}")
     buckets = Buckets.covering(view, start, end, _MOST_POINTS)
-    found = survey_for_links(view, buckets)
+    found = affordable(view, buckets)
     times, observed, expected = _read(view, found.times, [positions[name] for name in names])
     # Before the first model nothing is expected, and the highest load stands for its bucket.
     gaps = np.abs(observed - np.nan_to_num(expected))
     loads = []
     for column, name in enumerate(names):
-        rows = highest(buckets.of(times), gaps[:, column], 1)
+        rows = _largest(buckets.of(times), gaps[:, column])
         loads.append(
             LinkLoad(
                 link=name,
@@ -52,6 +52,12 @@ def link_loads(view: NetworkView, names: Sequence[str], start: int | None, end: 
             )
         )
     return LinkLoads(buckets=buckets, links=loads, complete=found.is_complete)
+
+
+def _largest(groups: Integers, values: Floats) -> Integers:
+    """The index of the largest value of each group. NaN ranks last."""
+    order = np.lexsort((-values, groups))
+    return order[np.unique(groups[order], return_index=True)[1]]
 
 
 def _read(view: NetworkView, times: Integers, columns: list[int]) -> tuple[Integers, Floats, Floats]:

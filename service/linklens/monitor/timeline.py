@@ -3,7 +3,7 @@
 import orjson
 from pydantic import BaseModel, Field
 
-from linklens.monitor.buckets import Buckets, survey
+from linklens.monitor.buckets import Buckets, highest_scoring, tally
 from linklens.monitor.times import Time
 from linklens.monitor.views import NetworkView
 
@@ -29,18 +29,19 @@ class Timeline(BaseModel):
 
 def timeline(view: NetworkView, start: int | None, end: int | None) -> Timeline:
     buckets = Buckets.covering(view, start, end, _MOST_POINTS)
-    found = survey(view, buckets, per_bucket=1)
+    peaks = highest_scoring(view, buckets, per_bucket=1).times.tolist()
+    counts = tally(view, buckets)
     points = []
-    for time, stored in sorted(view.reader.windows_at(found.times.tolist(), ("time", "verdict"))):
-        verdict, bucket = orjson.loads(stored), buckets.of(time)
+    for time, stored in sorted(view.reader.windows_at(peaks, ("time", "verdict"))):
+        verdict, count = orjson.loads(stored), counts[int(buckets.of(time))]
         points.append(
             TimelinePoint(
                 time=time,
                 score=verdict["score"],
                 limit=verdict["score_limit"],
                 link=next((each["link"] for each in verdict["links"]), None),
-                windows=int(found.windows[bucket]),
-                alarms=int(found.alarms[bucket]),
+                windows=count.windows,
+                alarms=count.alarms,
             )
         )
     return Timeline(buckets=buckets, points=points)
