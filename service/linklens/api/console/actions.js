@@ -16,7 +16,11 @@ export function tell(message) {
 
 /** It stays until it is dismissed, as it may take a while to read. */
 function complain(message) {
-  const toast = h("div.notice.bad.row.apart", h("span", message), button("Dismiss", () => toast.remove()));
+  const toast = h(
+    "div.notice.bad.row.apart",
+    h("span", message),
+    button("Dismiss", () => toast.remove()),
+  );
   document.getElementById("toast").replaceChildren(toast);
 }
 

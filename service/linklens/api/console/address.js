@@ -2,7 +2,9 @@
 
 /** Leaves out empty values, and repeats the name for each value of an array. */
 export function queryString(query) {
-  const pairs = Object.entries(query).flatMap(([name, given]) => [given].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, given]) =>
+    [given].flat().map((value) => [name, value]),
+  );
   const text = String(new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")));
   return text && `?${text.replaceAll("%3A", ":")}`;
 }

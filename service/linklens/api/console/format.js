@@ -16,7 +16,11 @@ export const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
 
 export function moment(time) {
-  return time == null ? NOTHING : iso(time).replace("T", " ").replace(/(:00)?Z$/, "");
+  return time == null
+    ? NOTHING
+    : iso(time)
+        .replace("T", " ")
+        .replace(/(:00)?Z$/, "");
 }
 
 /** Three digits and an SI prefix, as in an incident's summary: 210 Mbit/s, or 210M without a unit. */

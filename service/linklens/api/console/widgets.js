@@ -36,14 +36,24 @@ export function facts(...entries) {
 export function table(label, rows, ...given) {
   const columns = given.filter(Boolean);
   const heading = ([text, , classes = ""]) => h(`th${classes}`, { scope: "col" }, text);
-  const cells = (row) => columns.map(([, content, classes = ""]) => h(`td${classes}`, content(row)));
-  const body = h("tbody", rows.map((row) => h("tr", cells(row))));
-  return h("div.scroll", h("table", { "aria-label": label }, h("thead", h("tr", columns.map(heading))), body));
+  const cells = (row) =>
+    columns.map(([text, content, classes = ""]) => h(`td${classes}`, { "data-heading": text }, content(row)));
+  const body = h(
+    "tbody",
+    rows.map((row) => h("tr", cells(row))),
+  );
+  return h(
+    "div.scroll",
+    h("table", { "aria-label": label }, h("thead", h("tr", columns.map(heading))), body),
+  );
 }
 
 /** Each key is [classes, label]. */
 export function legend(...keys) {
-  return h("div.legend", keys.map(([classes, label]) => h(`span.key${classes}`, label)));
+  return h(
+    "div.legend",
+    keys.map(([classes, label]) => h(`span.key${classes}`, label)),
+  );
 }
 
 /** Buttons of which one is pressed. */

@@ -45,7 +45,10 @@ function colourScale() {
 
 /** A picked cell has its link's name as `customdata`. */
 export function drawHeatmap(chart, { buckets, links, deviations }, layout) {
-  const edges = Array.from({ length: buckets.count + 1 }, (_, index) => seconds(buckets.start) + index * buckets.step);
+  const edges = Array.from(
+    { length: buckets.count + 1 },
+    (_, index) => seconds(buckets.start) + index * buckets.step,
+  );
   const moments = edges.map(moment);
   const hoverText = (name) => (value, index) =>
     `${inert(name)}<br>${moments[index]}<br>${fixed(Math.abs(value))} × its usual error ${value < 0 ? "below" : "above"} expected`;

@@ -13,7 +13,8 @@ export function drawLinkLoad(chart, load, buckets, { unit, maintenance, bands = 
   const { link, times, observed, expected } = load;
   const readable = (value) => inert(amount(value, unit));
   const texts = times.map(
-    (time, index) => `${moment(time)}<br>Observed ${readable(observed[index])}<br>Expected ${readable(expected[index])}`,
+    (time, index) =>
+      `${moment(time)}<br>Observed ${readable(observed[index])}<br>Expected ${readable(expected[index])}`,
   );
   const traces = [
     line(times, expected, buckets, { color: colour("faint"), width: 1.3, dash: "4px,3px" }),
@@ -22,7 +23,12 @@ export function drawLinkLoad(chart, load, buckets, { unit, maintenance, bands = 
   return chart.draw(`Observed against expected on ${link}`, traces, {
     ...layout,
     hovermode: "x",
-    yaxis: { rangemode: "tozero", exponentformat: "SI", minexponent: 2, title: { text: inert(unit ?? ""), standoff: 6 } },
+    yaxis: {
+      rangemode: "tozero",
+      exponentformat: "SI",
+      minexponent: 2,
+      title: { text: inert(unit ?? ""), standoff: 6 },
+    },
     shapes: [...maintenanceBands(maintenance, layout.range), ...bands],
   });
 }

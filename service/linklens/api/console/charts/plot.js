@@ -17,7 +17,9 @@ function loadPlotly() {
       loading = null;
       reject(new ApiError(0));
     };
-    document.head.append(h("script", { src: `console/plotly-${facts.plotlyVersion}.js`, onload: resolve, onerror }));
+    document.head.append(
+      h("script", { src: `console/plotly-${facts.plotlyVersion}.js`, onload: resolve, onerror }),
+    );
   }));
 }
 
@@ -43,7 +45,9 @@ export function line(times, values, buckets, style, texts = []) {
   const bucketOf = (time) => Math.floor(seconds(time) / buckets.step);
   const points = times.flatMap((time, index) => {
     const point = { x: axisTime(time), y: values[index], text: texts[index] };
-    return index && bucketOf(time) - bucketOf(times[index - 1]) > 1 ? [{ x: point.x, y: null }, point] : [point];
+    return index && bucketOf(time) - bucketOf(times[index - 1]) > 1
+      ? [{ x: point.x, y: null }, point]
+      : [point];
   });
   const size = points.map((_, index) => ((points[index - 1]?.y ?? points[index + 1]?.y) == null ? 4 : 0));
   return {
@@ -96,13 +100,17 @@ function layoutOf({ range, height, left, yaxis, ...more }, canZoom) {
 /** `onZoom` gets {start, end}, and `onPick` the point that was clicked. */
 export function plot({ onZoom, onPick } = {}) {
   const element = h("div.plot", { role: "img" });
-  let isListening = false;
+  let shownRange;
 
   function listen() {
-    isListening = true;
     element.on("plotly_click", ({ points }) => onPick?.(points[0]));
     element.on("plotly_relayout", ({ "xaxis.range[0]": start, "xaxis.range[1]": end }) => {
-      if (start && end) onZoom({ start: fromAxisTime(start), end: fromAxisTime(end) });
+      if (!start || !end) return;
+      const address = location.hash;
+      onZoom({ start: fromAxisTime(start), end: fromAxisTime(end) });
+      // At the closest zoom no new data comes to put the axis right.
+      if (location.hash === address)
+        window.Plotly.relayout(element, { "xaxis.range": shownRange.map(axisTime) });
     });
   }
 
@@ -112,7 +120,8 @@ export function plot({ onZoom, onPick } = {}) {
     await loadPlotly();
     if (!element.isConnected) return;
     await window.Plotly.react(element, traces, layoutOf(layout, Boolean(onZoom)), CONFIG);
-    if (!isListening) listen();
+    if (!shownRange) listen();
+    shownRange = [layout.range.start, layout.range.end];
   }
 
   return { element, draw };

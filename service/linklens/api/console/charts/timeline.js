@@ -17,7 +17,8 @@ export function timelineLegend() {
 function hoverText(point) {
   const lines = [moment(point.time), `Score ${fixed(point.score)}, limit ${fixed(point.limit)}`];
   if (point.alarms && point.link) lines.push(`Most of all on ${inert(point.link)}`);
-  if (point.windows > 1) lines.push(`Highest of ${point.windows} windows, with ${counted(point.alarms, "alarm")}`);
+  if (point.windows > 1)
+    lines.push(`Highest of ${point.windows} windows, with ${counted(point.alarms, "alarm")}`);
   return lines.join("<br>");
 }
 
@@ -25,17 +26,18 @@ function hoverText(point) {
 export function drawTimeline(chart, { buckets, points }, { maintenance, bands = [], ...layout }) {
   const column = (name) => points.map((point) => point[name]);
   const alarms = points.filter((point) => point.alarms);
+  const style = { color: colour("accent"), width: 1.2 };
+  const score = line(column("time"), column("score"), buckets, style, points.map(hoverText));
+  const alarmTimes = new Map(alarms.map(({ time }) => [axisTime(time), time]));
   const traces = [
-    line(column("time"), column("score"), buckets, { color: colour("accent"), width: 1.2 }, points.map(hoverText)),
+    { ...score, customdata: score.x.map((x) => alarmTimes.get(x)) },
     line(column("time"), column("limit"), buckets, { color: colour("warn"), width: 1.3, dash: "5px,4px" }),
     {
       x: alarms.map((point) => axisTime(point.time)),
       y: alarms.map((point) => point.score),
-      text: alarms.map(hoverText),
-      customdata: alarms.map((point) => point.time),
       mode: "markers",
       marker: { color: colour("bad"), size: 7 },
-      hoverinfo: "text",
+      hoverinfo: "skip",
       cliponaxis: false,
     },
   ];

@@ -23,15 +23,15 @@ function familyTable(network, families) {
     ["Incidents", (family) => whole(family.size), ".number"],
     ["Last seen", (family) => moment(family.last_seen), ".when.wide-only"],
     ["Marks", familyBadges],
-    ["Actions", (family) => familyControls(network, family), ".number"],
+    ["Actions", (family) => familyControls(network, family), ".actions"],
   );
 }
 
-function fitRemark(fit) {
+function fitRemark({ fit, refit_error }) {
+  if (refit_error) return notice("bad", "The last regrouping failed.", sentence(refit_error));
   if (!fit) return null;
-  if (fit.error) return notice("bad", "The last regrouping failed.", sentence(fit.error));
   const doubt = fit.converged ? "" : " Its chains did not agree, so small families may still change.";
-  return note(`The last regrouping made ${whole(fit.families)} of ${counted(fit.incidents, "incident")}.${doubt}`);
+  return note(`The last regrouping sorted ${counted(fit.incidents, "incident")} into families.${doubt}`);
 }
 
 export function familiesPage(name) {
@@ -44,7 +44,10 @@ export function familiesPage(name) {
     element: card(
       "Families",
       button("Regroup now", () => attempt(regroup)),
-      h("p.faint", "Incidents with the same pattern over the links form a family. Name those you know, and mute the harmless."),
+      h(
+        "p.faint",
+        "Incidents with the same pattern over the links form a family. Name those you know, and mute the harmless.",
+      ),
       content,
     ),
     async refresh({ network, query, get }) {
@@ -52,9 +55,11 @@ export function familiesPage(name) {
       const next = nextParameter(page, "offset");
       update(
         content,
-        page.families.length ? familyTable(network, page.families) : empty("Families appear with the first incidents."),
+        page.families.length
+          ? familyTable(network, page.families)
+          : empty("Families appear with the first incidents."),
         pager("offset", next, "Largest", "Smaller"),
-        fitRemark(page.fit),
+        fitRemark(page),
       );
     },
   };

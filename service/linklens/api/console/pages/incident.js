@@ -16,7 +16,7 @@ function controls(network, incident) {
       await request("PATCH", `/${network.name}/incidents/${incident.id}`, { body });
       return message;
     };
-    return button(label, () => attempt(review), { "aria-pressed": isOn });
+    return button(label, () => attempt(review), { kind: "toggle", "aria-pressed": isOn });
   };
   const markAs = (mark) =>
     incident.mark === mark
@@ -26,7 +26,12 @@ function controls(network, incident) {
   const period = { ...incidentPeriod(network, incident), note: `Incident ${incident.id}` };
   return h(
     "div.row",
-    toggle("Acknowledge", incident.acknowledged, { acknowledged }, acknowledged ? "Acknowledged." : "No longer acknowledged."),
+    toggle(
+      "Acknowledge",
+      incident.acknowledged,
+      { acknowledged },
+      acknowledged ? "Acknowledged." : "No longer acknowledged.",
+    ),
     h("div.joined", markAs("real"), markAs("benign")),
     button("Make it maintenance…", () => askForMaintenance(network.name, period)),
   );
@@ -54,7 +59,12 @@ export function incidentPage(name, id) {
     async refresh(context) {
       const { network, get } = context;
       const incident = await get(`/incidents/${id}`);
-      update(head, incidentHeadline(network, incident), incidentFacts(network, incident), controls(network, incident));
+      update(
+        head,
+        incidentHeadline(network, incident),
+        incidentFacts(network, incident),
+        controls(network, incident),
+      );
       await Promise.all([charts.refresh(context, incident), refreshSimilar(context)]);
     },
   };

@@ -23,13 +23,19 @@ function deleteButton(name, period) {
       title: "Delete this maintenance period?",
       confirm: "Delete period",
       kind: "danger",
-      content: h("p", `From ${moment(period.start)} to ${moment(period.end)}. It then no longer mutes or excludes anything.`),
+      content: h(
+        "p",
+        `From ${moment(period.start)} to ${moment(period.end)}. It then no longer mutes or excludes anything.`,
+      ),
       async work() {
         await request("DELETE", `/${name}/maintenance/${period.id}`);
         return "The maintenance period is deleted.";
       },
     });
-  return button("Delete", confirm, { "aria-label": `Delete the period from ${moment(period.start)}`, "data-key": period.id });
+  return button("Delete", confirm, {
+    "aria-label": `Delete the period from ${moment(period.start)}`,
+    "data-key": period.id,
+  });
 }
 
 function periodTable(name, periods) {
@@ -41,7 +47,7 @@ function periodTable(name, periods) {
     ["Length", (period) => duration(seconds(period.end) - seconds(period.start)), ".when"],
     ["Note", (period) => period.note, ".prose"],
     ["Effect", effects],
-    ["Actions", (period) => deleteButton(name, period), ".number"],
+    ["Actions", (period) => deleteButton(name, period), ".actions"],
   );
 }
 
@@ -55,7 +61,10 @@ export function maintenancePage(name) {
     element: card(
       "Maintenance",
       button("Add a period…", add, { kind: "primary" }),
-      h("p.faint", "A period can mute its incidents, be left out of training, or both. It can lie in the past."),
+      h(
+        "p.faint",
+        "A period can mute its incidents, be left out of training, or both. It can lie in the past.",
+      ),
       content,
     ),
     async refresh({ get }) {

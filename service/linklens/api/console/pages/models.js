@@ -24,7 +24,10 @@ function rollBackButton(name, { version }) {
     ask({
       title: `Roll back to version ${version}?`,
       confirm: "Roll back",
-      content: h("p", "New windows are scored with it, and nothing is retrained until you release it. Past verdicts stay."),
+      content: h(
+        "p",
+        "New windows are scored with it, and nothing is retrained until you release it. Past verdicts stay.",
+      ),
       async work() {
         await request("POST", `/${name}/models/${version}/rollback`);
         return `Version ${version} is in use, and pinned.`;
@@ -39,14 +42,14 @@ function modelTable(name, models) {
   return table(
     "Models",
     models,
-    ["Version", (model) => model.version],
+    ["Version", (model) => model.version, ".number"],
     ["Trained at", (model) => moment(model.trained_at), ".when"],
     ["Windows", (model) => whole(model.windows), ".number.wide-only"],
     ["Links", (model) => whole(model.links), ".number.wide-only"],
     ["Components", components, ".number.wide-only"],
     ["Explained", (model) => percent(model.variance_explained), ".number.wide-only"],
     ["What changed", whatChanged, ".prose"],
-    ["Use", (model) => (model.active ? use(model) : rollBackButton(name, model)), ".number"],
+    ["Use", (model) => (model.active ? use(model) : rollBackButton(name, model)), ".actions"],
   );
 }
 
@@ -55,7 +58,8 @@ function control({ name, state }) {
     await request("POST", `/${name}/models/release`);
     return "The model is released, and retraining resumes.";
   };
-  const retrain = async () => `Version ${(await request("POST", `/${name}/models/retrain`)).version} is in use.`;
+  const retrain = async () =>
+    `Version ${(await request("POST", `/${name}/models/retrain`)).version} is in use.`;
   const [label, work] = state.pinned ? ["Release", release] : ["Retrain now", retrain];
   const onclick = async ({ currentTarget }) => {
     // A retrain of a wide network takes seconds, and a second click would make a second version.
@@ -79,11 +83,16 @@ export function modelsPage(name) {
     async refresh({ network, query, get }) {
       const page = await get("/models", { order: "desc", limit: PAGE_SIZE, end: query.before });
       const older = nextParameter(page, "end");
-      update(notices, conditionNotices(network, (condition) => condition.isOfModel));
+      update(
+        notices,
+        conditionNotices(network, (condition) => condition.isOfModel),
+      );
       update(controls, control(network));
       update(
         content,
-        page.models.length ? modelTable(name, page.models) : empty("The first model comes when warming ends."),
+        page.models.length
+          ? modelTable(name, page.models)
+          : empty("The first model comes when warming ends."),
         pager("before", older, "Newest", "Older"),
       );
     },

@@ -33,7 +33,10 @@ export function networksPage() {
     async refresh({ query, signal }) {
       const page = await request("GET", "", { query: { start: query.start }, signal });
       if (!page.networks.length && !query.start) {
-        const introduction = h("p", "The first data creates a network. This page shows it as soon as it comes.");
+        const introduction = h(
+          "p",
+          "The first data creates a network. This page shows it as soon as it comes.",
+        );
         update(element, h("h1", "No networks yet"), introduction, firstData("example"));
         return;
       }

@@ -19,23 +19,40 @@ function figures({ name, state, alpha, window_seconds }) {
   return facts(
     ["Newest window", moment(state.last_window), state.received_at && `data came ${ago(silence(state))}`],
     ["Its score", fixed(score), score != null && `limit ${fixed(score_limit)}, for α = ${percent(alpha)}`],
-    ["Links reporting", `${whole(reporting)} of ${whole(state.link_count)}`, `every ${duration(window_seconds)}`],
-    ["Incidents", whole(state.incidents), `${counted(state.alarms, "alarm")} in ${counted(state.windows, "window")}`],
-    ["Model", state.model_version ? `Version ${state.model_version}` : "None yet", state.model_time && `of ${moment(state.model_time)}`],
+    [
+      "Links reporting",
+      `${whole(reporting)} of ${whole(state.link_count)}`,
+      `every ${duration(window_seconds)}`,
+    ],
+    [
+      "Incidents",
+      whole(state.incidents),
+      `${counted(state.alarms, "alarm")} in ${counted(state.windows, "window")}`,
+    ],
+    [
+      "Model",
+      state.model_version ? `Version ${state.model_version}` : "None yet",
+      state.model_time && `of ${moment(state.model_time)}`,
+    ],
     dropped && ["Dropped samples", whole(dropped), link(networkAddress(name, "settings"), "See why")],
   );
 }
 
 function openNotice(name, incident) {
   const [tone, title] = incident.muted ? ["planned", "Open incident, muted"] : ["bad", "Open incident"];
-  return notice(tone, `${title}, since ${moment(incident.start)}.`, link(incidentAddress(name, incident), incident.summary));
+  return notice(
+    tone,
+    `${title}, since ${moment(incident.start)}.`,
+    link(incidentAddress(name, incident), incident.summary),
+  );
 }
 
 function waitingForWindows({ name, state }) {
   const dropped = droppedSamples(state);
   const why = link(networkAddress(name, "settings"), "See why");
   return [
-    state.received_at && notice("info", "Samples are coming in.", "The first window appears once it is complete."),
+    state.received_at &&
+      notice("info", "Samples are coming in.", "The first window appears once it is complete."),
     dropped > 0 && notice("warn", `${counted(dropped, "sample")} reached no window.`, why),
     firstData(name),
   ];
@@ -56,7 +73,11 @@ export function overviewPage(name) {
       get("/incidents", { open: true }),
       get("/incidents", { start, end, order: "desc", limit: LISTED_INCIDENTS }),
     ]);
-    update(notices, open.incidents.map((each) => openNotice(name, each)), conditionNotices(network));
+    update(
+      notices,
+      open.incidents.map((each) => openNotice(name, each)),
+      conditionNotices(network),
+    );
     update(latest, page.incidents.length ? incidentFeed(network, page.incidents) : empty("No incidents."));
     return page.incidents[0];
   }

@@ -27,12 +27,14 @@ export function reviewPage(name) {
       skipped.add(id);
       refreshNow();
     };
+    // The second half of a double click would answer for the next incident, unseen.
+    const answer = (label, act) => button(label, ({ detail: clicks }) => clicks < 2 && act());
     return h(
       "div.row",
       h("strong", "Would you want a page for this?"),
-      button("Yes, it is real", () => attempt(markAs("real"))),
-      button("No, it is benign", () => attempt(markAs("benign"))),
-      button("Skip", skip),
+      answer("Yes, it is real", () => attempt(markAs("real"))),
+      answer("No, it is benign", () => attempt(markAs("benign"))),
+      answer("Skip", skip),
     );
   }
 
@@ -42,7 +44,10 @@ export function reviewPage(name) {
     return shown && !shown.mark ? shown : queue.find((each) => each.id !== currentId);
   }
 
-  const introduction = h("p.faint", "Marks teach the priority of new incidents. These would teach it the most.");
+  const introduction = h(
+    "p.faint",
+    "Priorities are learned from your marks. A mark on these incidents would teach the most.",
+  );
   return {
     element: h("div.stack", introduction, head, charts.element, waiting),
     async refresh(context) {

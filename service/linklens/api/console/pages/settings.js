@@ -12,7 +12,8 @@ const MOST_NAMED_LINKS = 100;
 const DIRECTIONS = { both: "Rises and drops", rise: "Rises only", drop: "Drops only" };
 
 function feedCard({ state }) {
-  const named = (title, names) => names.length > 0 && h("p", h("strong", title), " ", some(names, MOST_NAMED_LINKS));
+  const named = (title, names) =>
+    names.length > 0 && h("p", h("strong", title), " ", some(names, MOST_NAMED_LINKS));
   return card(
     "Feed",
     null,
@@ -49,7 +50,11 @@ function settingsCard(network) {
       ["Method", network.method, `components: ${network.components}`],
       ["α", percent(network.alpha), "of calm windows may alarm"],
       ["Window", duration(network.window_seconds), unit && `values in ${unit}`],
-      ["Incidents", DIRECTIONS[network.direction], minimum_size ? `from ${amount(minimum_size, unit)}` : "of any size"],
+      [
+        "Incidents",
+        DIRECTIONS[network.direction],
+        minimum_size ? `from ${amount(minimum_size, unit)}` : "of any size",
+      ],
       ["Routing", routing ? counted(Object.keys(routing).length, "flow") : "None"],
       ["Data is kept", retention_days ? counted(retention_days, "day") : "For good"],
     ),
@@ -59,13 +64,21 @@ function settingsCard(network) {
 
 function confirmDeletion(name) {
   // A dot is the only character of a name that a pattern reads differently.
-  const input = h("input", { required: true, pattern: name.replaceAll(".", "\\."), title: name, autocomplete: "off" });
+  const input = h("input", {
+    required: true,
+    pattern: name.replaceAll(".", "\\."),
+    title: name,
+    autocomplete: "off",
+  });
   ask({
     title: `Delete ${name}?`,
     confirm: "Delete network",
     kind: "danger",
     content: [
-      h("p", "Its windows, models, incidents and marks are deleted for good. A feed that goes on sending starts it afresh."),
+      h(
+        "p",
+        "Its windows, models, incidents and marks are deleted for good. A feed that goes on sending starts it afresh.",
+      ),
       field(`Type ${name} to confirm`, input),
     ],
     async work() {

@@ -22,7 +22,11 @@ export function signInPage(wasSignedIn, onSignedIn) {
     wasSignedIn && notice("warn", "Your token is no longer accepted."),
     field("Token", input),
     checkbox("stay", "Stay signed in on this device", false),
-    note("On the service's machine, ", h("code", "linklens token create NAME --scope write"), " makes a token."),
+    note(
+      "On the service's machine, ",
+      h("code", "linklens token create NAME --scope write"),
+      " makes a token.",
+    ),
   ];
 
   async function signIn(values) {
@@ -32,5 +36,8 @@ export function signInPage(wasSignedIn, onSignedIn) {
     onSignedIn();
   }
 
-  return { title: "Sign in", element: h("div.card.narrow", form(content, h("button.primary", "Sign in"), signIn)) };
+  return {
+    title: "Sign in",
+    element: h("div.card.narrow", form(content, h("button.primary", "Sign in"), signIn)),
+  };
 }

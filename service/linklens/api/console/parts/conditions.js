@@ -57,7 +57,10 @@ function conditions(network) {
 }
 
 export function conditionBadges(network) {
-  return h("span.badges", conditions(network).map(({ tone, label }) => badge(tone, label)));
+  return h(
+    "span.badges",
+    conditions(network).map(({ tone, label }) => badge(tone, label)),
+  );
 }
 
 export function conditionNotices(network, isWanted = () => true) {

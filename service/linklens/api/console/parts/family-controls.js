@@ -29,7 +29,10 @@ export function familyControls(network, family) {
     ask({
       title: `Name ${title}`,
       confirm: "Save",
-      content: field("Name", h("input", { name: "name", maxlength: 200, value: family.name, autocomplete: "off" })),
+      content: field(
+        "Name",
+        h("input", { name: "name", maxlength: 200, value: family.name, autocomplete: "off" }),
+      ),
       work: ({ name }) => change({ name: name.trim() || null }, "The name is saved."),
     });
   const mute = () =>
@@ -39,7 +42,7 @@ export function familyControls(network, family) {
       content: h(
         "p",
         "Its incidents stay in the list, but page nobody. ",
-        `One that is novel, or larger than ${amount(family.mute_limit, network.unit)}, still pages.`,
+        `An outage, a novel incident or one larger than ${amount(family.mute_limit, network.unit)} still pages.`,
       ),
       work: () => change({ muted: true }, `${title} is muted.`),
     });

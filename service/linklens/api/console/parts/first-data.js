@@ -7,7 +7,11 @@ import { card, note } from "../widgets.js";
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 function way(title, explanation, ...lines) {
-  const code = h("pre", { tabindex: 0, role: "region", "aria-label": title }, lines.filter(Boolean).join("\n"));
+  const code = h(
+    "pre",
+    { tabindex: 0, role: "region", "aria-label": title },
+    lines.filter(Boolean).join("\n"),
+  );
   return card(title, null, h("p.faint", explanation), code);
 }
 
@@ -18,7 +22,7 @@ export function firstData(name) {
   return [
     way(
       "Post a window",
-      "One value for each link, once in each window. The reply is its verdict.",
+      "Give each of your links a name and a value, once in each window. The reply is the window's verdict.",
       `curl ${quoted(`${network}/windows`)} \\`,
       needsToken && `  -H "Authorization: Bearer $LINKLENS_TOKEN" \\`,
       "  -H 'Content-Type: application/json' \\",
@@ -41,6 +45,7 @@ export function firstData(name) {
       "Four weeks of a backbone, with planted anomalies, in a network of its own.",
       `linklens demo --url ${quoted(service)}`,
     ),
-    needsToken && note("The commands read a token from LINKLENS_TOKEN, and Prometheus reads one from the file."),
+    needsToken &&
+      note("The commands read a token from LINKLENS_TOKEN, and Prometheus reads one from the file."),
   ];
 }

@@ -31,9 +31,11 @@ function rangeAround(network, period, margin) {
   return { start: Math.max(0, period.start - margin), end: Math.min(period.end + margin, newest) };
 }
 
-function atPeak({ observed, expected, share }, unit) {
-  const load = `${amount(observed, unit)} at the peak, expected ${amount(expected, unit)}`;
-  return `${load} (${change(observed - expected, unit)}) · ${percent(share)} of the score`;
+function linkCaption(title, { observed, expected, share }, unit) {
+  return [
+    h("div.row.apart", title, h("strong", change(observed - expected, unit))),
+    note(`${amount(observed, unit)}, expected ${amount(expected, unit)} · ${percent(share)} of the score`),
+  ];
 }
 
 function panel() {
@@ -64,14 +66,20 @@ export function incidentCharts() {
     // A window is drawn at its start, so the shade is moved by half a window to lie around its points.
     const { start, end } = incidentPeriod(network, incident);
     const half = network.window_seconds / 2;
-    const shared = () => ({ ...LAYOUT, range, maintenance, bands: [band({ start: start - half, end: end - half }, "bad")] });
-    const title = (text, name) => h("h3", link(networkAddress(network.name, "", { ...rangeQuery(range), link: name }), text));
+    const shared = () => ({
+      ...LAYOUT,
+      range,
+      maintenance,
+      bands: [band({ start: start - half, end: end - half }, "bad")],
+    });
+    const title = (text, name) =>
+      h("h3", link(networkAddress(network.name, "", { ...rangeQuery(range), link: name }), text));
     arrange(names.length + 1);
-    update(panels.at(-1).caption, title("Score of the network"), note(`${fixed(incident.peak_score)} at the peak`));
+    update(panels.at(-1).caption, title("Score of the network"), note(`Peak ${fixed(incident.peak_score)}`));
     await Promise.all([
       ...incident.links.map((each, index) => {
         const { caption, chart } = panels[index];
-        update(caption, title(each.link, each.link), note(atPeak(each, network.unit)));
+        update(caption, linkCaption(title(each.link, each.link), each, network.unit));
         return drawLinkLoad(chart, loads.links[index], loads.buckets, { ...shared(), unit: network.unit });
       }),
       drawTimeline(panels.at(-1).chart, timeline, shared()),
@@ -80,13 +88,23 @@ export function incidentCharts() {
 
   const keys = linkLoadLegend([".band.bad", "Incident"], [".band.planned", "Maintenance"]);
   return {
-    element: card("Observed against expected", h("div.row.apart", keys, margins), grid),
+    element: card(
+      "Observed against expected",
+      h("div.row.apart", keys, margins),
+      grid,
+      note("The figures are those of the peak window."),
+    ),
     async refresh({ network, query, get }, incident) {
       const margin = chosenMargin(network, query);
-      update(margins, choice("Time around the incident", [...MARGINS.keys()], margin, (around) => choose({ around })));
+      update(
+        margins,
+        choice("Time around the incident", [...MARGINS.keys()], margin, (around) => choose({ around })),
+      );
       const range = rangeAround(network, incidentPeriod(network, incident), MARGINS.get(margin));
       const { maintenance } = await get("/maintenance");
-      await redraw(network, [incident.id, range, maintenance], () => draw(network, incident, get, range, maintenance));
+      await redraw(network, [incident.id, range, maintenance], () =>
+        draw(network, incident, get, range, maintenance),
+      );
     },
   };
 }

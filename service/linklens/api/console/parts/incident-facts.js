@@ -8,12 +8,16 @@ import { incidentAddress, incidentBadges, incidentLength } from "./incident-tabl
 
 export function incidentHeadline(network, incident) {
   const { name } = network;
-  const family = incident.family != null && link(networkAddress(name, `families/${incident.family}`), "See its family");
+  const family = link(networkAddress(name, `families/${incident.family}`), "See its family");
   return h(
     "div.stack.tight",
-    h("div.row", h("a.faint", { href: incidentAddress(name, incident) }, `Incident ${incident.id}`), incidentBadges(incident)),
+    h(
+      "div.row",
+      h("a.faint", { href: incidentAddress(name, incident) }, `Incident ${incident.id}`),
+      incidentBadges(incident),
+    ),
     h("h2.headline", incident.summary),
-    h("p.faint", incident.kinship, family && [". ", family]),
+    h("p.faint", incident.kinship, ". ", family),
   );
 }
 
@@ -28,7 +32,7 @@ export function incidentFacts(network, incident) {
     [
       "Priority",
       hasPriority ? percent(incident.priority) : "–",
-      hasPriority ? "learned from your marks" : "needs a real and a benign mark",
+      hasPriority ? "learned from your marks" : "comes with the first mark",
     ],
   );
 }

@@ -33,7 +33,13 @@ function mentions(incident, text) {
 async function find(get, { show = "", text = "", before }, family) {
   const [, isOfKind] = KINDS.get(show) ?? KINDS.get("");
   const limit = show || text ? MOST_SEARCHED : PAGE_SIZE;
-  const page = await get("/incidents", { order: "desc", end: before, limit, family, open: show === "open" || null });
+  const page = await get("/incidents", {
+    order: "desc",
+    end: before,
+    limit,
+    family,
+    open: show === "open" || null,
+  });
   const matches = page.incidents.filter((each) => isOfKind(each) && mentions(each, text));
   const older = matches.length > PAGE_SIZE ? matches[PAGE_SIZE - 1].start : nextParameter(page, "end");
   return { incidents: matches.slice(0, PAGE_SIZE), older };
@@ -53,7 +59,12 @@ export function incidentList(family) {
     if (day.validity.valid) choose({ before: day.value && `${day.value}T23:59:59Z` });
   });
   const results = h("div.stack.tight");
-  const filters = h("div.row", field("Show", kind), field("Link, flow or family", search.element), field("Up to", day));
+  const filters = h(
+    "div.row",
+    field("Show", kind),
+    field("Link, flow or family", search.element),
+    field("Up to", day),
+  );
   return {
     element: h("section.card.stack", filters, results),
     async refresh({ network, query, get }) {

@@ -17,7 +17,11 @@ export function askForMaintenance(name, { start, end, note }) {
     title: "Add a maintenance period",
     confirm: "Add period",
     content: [
-      h("div.row", field("Start (UTC)", timeInput("start", start)), field("End (UTC)", timeInput("end", end))),
+      h(
+        "div.row",
+        field("Start (UTC)", timeInput("start", start)),
+        field("End (UTC)", timeInput("end", end)),
+      ),
       field("Note", h("input", { name: "note", maxlength: 200, value: note, autocomplete: "off" })),
       checkbox("mute", "Mute: incidents in the period page nobody", true),
       checkbox("exclude", "Exclude from training: the model does not learn from it", true),

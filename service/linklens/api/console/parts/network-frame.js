@@ -9,7 +9,11 @@ import { conditionBadges } from "./conditions.js";
 export function networkFrame(name, tabs, currentTab, page) {
   const state = h("div");
   const tabLink = (tab) =>
-    h("a", { href: networkAddress(name, tab.path), "aria-current": tab === currentTab ? "page" : null }, tab.title);
+    h(
+      "a",
+      { href: networkAddress(name, tab.path), "aria-current": tab === currentTab ? "page" : null },
+      tab.title,
+    );
   const heading = h(
     "div.stack.tight",
     h("div.row", h("h1", name), state),

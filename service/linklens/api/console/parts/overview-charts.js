@@ -14,15 +14,17 @@ import { card, note } from "../widgets.js";
 import { incidentAddress } from "./incident-table.js";
 import { zoomTo } from "./range.js";
 
-const SAMPLED = "The period is too large to read whole, so this shows its highest-scoring windows.";
+const SAMPLED = "Over so long a period, this draws on the highest-scoring windows. Zoom in for all of them.";
 
 function openIncidentAt(name, time) {
   return attempt(async () => {
-    const query = { end: seconds(time) + 1, order: "desc", limit: 1 };
-    const [incident] = (await request("GET", `/${name}/incidents`, { query })).incidents;
-    if (!incident || incident.last_alarm < time) {
+    const query = { end: seconds(time) + 1, order: "desc", limit: 100 };
+    const { incidents } = await request("GET", `/${name}/incidents`, { query });
+    // Events on different links can overlap.
+    const ongoing = incidents.filter((each) => each.last_alarm >= time);
+    const incident = ongoing.find((each) => each.peak_time === time) ?? ongoing[0];
+    if (!incident)
       return "This alarm made no incident: it came late, or its size or direction is not wanted.";
-    }
     location.hash = incidentAddress(name, incident);
   });
 }
@@ -33,7 +35,9 @@ function heatmapRemark({ links, matching, buckets, complete }) {
     matching > links.length && `The ${links.length} of ${whole(matching)} links that deviated most.`,
     `A cell is the largest deviation in ${duration(buckets.step)}, and blank without one. Click it to see the link.`,
     !complete && SAMPLED,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function timelineCard(name, onZoom) {
@@ -42,7 +46,11 @@ function timelineCard(name, onZoom) {
   return {
     element: card("Score", h("div.row.apart", hint, timelineLegend()), chart.element),
     async draw({ get, period, layout, maintenance }) {
-      await drawTimeline(chart, await get("/charts/timeline", period), { ...layout, height: 210, maintenance });
+      await drawTimeline(chart, await get("/charts/timeline", period), {
+        ...layout,
+        height: 210,
+        maintenance,
+      });
     },
   };
 }
@@ -67,15 +75,28 @@ function linkCard(onZoom) {
   const select = h("select", { "aria-label": "Link", onchange: () => choose({ link: select.value }) });
   const remark = note();
   return {
-    element: card("Observed against expected", h("div.row.apart", linkLoadLegend(), select), chart.element, remark),
+    element: card(
+      "Observed against expected",
+      h("div.row.apart", linkLoadLegend(), select),
+      chart.element,
+      remark,
+    ),
     async draw({ get, period, layout, query, network, maintenance, suggestedLink }) {
       const names = [...network.links, ...network.state.retired_links].sort();
       const link = [query.link, select.value, suggestedLink].find((each) => names.includes(each)) ?? names[0];
-      update(select, names.map((value) => h("option", { value }, value)));
+      update(
+        select,
+        names.map((value) => h("option", { value }, value)),
+      );
       select.value = link;
       const { links, buckets, complete } = await get("/charts/links", { ...period, link });
       update(remark, !complete && SAMPLED);
-      await drawLinkLoad(chart, links[0], buckets, { ...layout, height: 210, maintenance, unit: network.unit });
+      await drawLinkLoad(chart, links[0], buckets, {
+        ...layout,
+        height: 210,
+        maintenance,
+        unit: network.unit,
+      });
     },
   };
 }
@@ -93,7 +114,10 @@ export function overviewCharts(name) {
     ([each, choice]) => ({ ...each, choice, redraw: whenChanged() }),
   );
   return {
-    element: h("div.stack", cards.map((each) => each.element)),
+    element: h(
+      "div.stack",
+      cards.map((each) => each.element),
+    ),
     /** `suggestedLink` is shown until the operator chooses one. */
     async refresh({ network, query, get }, { start, end }, suggestedLink) {
       shownNetwork = network;
@@ -102,7 +126,9 @@ export function overviewCharts(name) {
       const layout = { range: period, left: labelWidth(network.links) };
       const view = { network, query, get, period, maintenance, layout, suggestedLink };
       await Promise.all(
-        cards.map(({ redraw, draw, choice }) => redraw(network, [period, maintenance, query[choice]], () => draw(view))),
+        cards.map(({ redraw, draw, choice }) =>
+          redraw(network, [period, maintenance, query[choice]], () => draw(view)),
+        ),
       );
     },
   };
