@@ -13,13 +13,13 @@ from linklens.detect.settings import DetectorSettings
 from linklens.ingest.limits import MAX_VALUE
 from linklens.ingest.table import Table
 
-# Rises from 0.4% of a link's median load to 4,096 times it, in steps of √2.
-RELATIVE_SIZES = 2 ** np.arange(-8, 12.5, 0.5)
+# Rises from 0.4% of a link's median load to 17 million times it, in steps of √2. Links differ that much.
+RELATIVE_SIZES = 2 ** np.arange(-8, 24.5, 0.5)
 MOMENTS = 20
 RELIABLE = 0.9
 # Each planted window costs a pass over all links, so trying every link of a wide network would be quadratic.
 MOST_LINKS = 100
-_MOST_PLANTED_VALUES = 50_000_000
+_MOST_PLANTED_VALUES = 80_000_000
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,11 @@ def percent(share: float) -> str:
     return f"{share:,.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
 
 
+def proportion(ratio: float) -> str:
+    """Goes before "its load" and the like: "40% of" or "362 times"."""
+    return f"{percent(ratio)} of" if ratio < 2 else f"{float(f'{ratio:.3g}'):,.10g} times"
+
+
 def amount(value: float) -> str:
     """Three significant digits with an SI prefix. The unit is the input's, whatever that is."""
     if not math.isfinite(value):

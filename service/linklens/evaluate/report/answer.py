@@ -10,7 +10,7 @@ import numpy as np
 from linklens.evaluate.findings import findings
 from linklens.evaluate.sensitivity import RELIABLE, Sensitivity
 from linklens.evaluate.study import Study
-from linklens.evaluate.wording import amount, counted, percent
+from linklens.evaluate.wording import amount, counted, percent, proportion
 
 Tone = Literal["good", "mixed", "poor"]
 
@@ -70,11 +70,11 @@ def _by_volume(study: Study, sensitivity: Sensitivity | None) -> tuple[Tone, str
         f"{percent(min(most_alarms, 1))} of the windows, and that the median link would reveal a doubling."
     )
     if tally.runs_a_week > REVIEWABLE_RUNS_A_WEEK or tally.alarm_share > most_alarms:
-        headline = (
-            "Look closer. It alarms often here, so check whether its alarms are events that you care about."
-        )
+        headline = "Look closer. It alarms often here, so check whether those events matter to you."
         return "mixed", headline, rule
-    if sensitivity is None or np.median(sensitivity.smallest / sensitivity.units) > 1:
+    if sensitivity is None:
+        return "mixed", "There is no telling. Every link is idle most of the time.", rule
+    if np.median(sensitivity.smallest / sensitivity.units) > 1:
         return "mixed", "For large events only. It is quiet, but most links could double unnoticed.", rule
     return "good", "Probably. It is quiet enough to follow up, and it catches planted anomalies.", rule
 
@@ -87,5 +87,5 @@ def _what_shows(sensitivity: Sensitivity) -> str:
         return f"On most links no planted rise is caught reliably. {drops}"
     return (
         f"A typical link would reveal a rise of {amount(float(np.median(smallest)))} in the unit of your "
-        f"data, or {percent(float(np.median(smallest / sensitivity.units)))} of its median load. {drops}"
+        f"data, or {proportion(float(np.median(smallest / sensitivity.units)))} its median load. {drops}"
     )

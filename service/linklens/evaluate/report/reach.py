@@ -46,10 +46,13 @@ def reach_section(study: Study, sensitivity: Sensitivity) -> Section:
 
 
 def _by_size(sensitivity: Sensitivity) -> Chart:
-    chart = figure("Rise, as a share of the link's median load", "Caught", height=300)
-    chart.add_scatter(x=RELATIVE_SIZES, y=sensitivity.rises_caught.mean(axis=0), mode="lines+markers")
+    chart = figure("Rise, as a multiple of the link's median load", "Caught", height=300)
+    caught = sensitivity.rises_caught.mean(axis=0)
+    # The curve is flat from its highest point on.
+    shown = slice(int(caught.argmax()) + 4)
+    chart.add_scatter(x=RELATIVE_SIZES[shown], y=caught[shown], mode="lines+markers")
     chart.update_layout(
-        xaxis={"type": "log", "dtick": 1, "tickformat": ",.2~p"},
+        xaxis={"type": "log", "dtick": 1, "tickformat": ",~r", "ticksuffix": "×"},
         yaxis={"range": [-0.03, 1.03], "tickformat": ".0%"},
         margin_t=10,
     )

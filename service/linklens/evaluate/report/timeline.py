@@ -107,7 +107,11 @@ def _scores(study: Study) -> Chart:
             col=1,
         )
         chart.update_yaxes(
-            title=name, type="linear" if name == "Score" else "log", minorloglabels="none", row=row
+            title=name,
+            type="linear" if name == "Score" else "log",
+            minorloglabels="complete",
+            nticks=4,
+            row=row,
         )
     chart.update_traces(mode="lines")
     chart.update_yaxes(showline=True, linecolor=GREY, title_standoff=12)
