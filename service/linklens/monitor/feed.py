@@ -39,6 +39,7 @@ def close_windows(monitor: Monitor) -> bool:
     if not monitor.samples.is_due(monitor.settings, monitor.now):
         return False
     assembler = monitor.samples.assembler(monitor.settings)
+    assembler.grace_seconds = monitor.settings.grace_seconds
     table = assembler.close(monitor.now)
     if len(table.times):
         _set_unit(monitor)

@@ -1,11 +1,15 @@
 """The samples of a network's open windows, kept in step with their stored copy."""
 
+import logging
+
 from linklens.ingest.assembler import Assembler
 from linklens.ingest.samples import Samples
 from linklens.monitor.settings import NetworkSettings
 from linklens.store import tables
 from linklens.store.reader import NetworkReader
 from linklens.store.upsert import Values
+
+logger = logging.getLogger(__name__)
 
 # Loading a network repeats the stored batches, so they are folded into one state now and then.
 _MOST_BATCHES = 1000
@@ -36,11 +40,16 @@ class SampleBuffer:
     def assembler(self, settings: NetworkSettings) -> Assembler:
         if self._assembler is None:
             self._assembler = Assembler(settings.window_seconds)
-        self._assembler.grace_seconds = settings.grace_seconds
         return self._assembler
 
     def is_due(self, settings: NetworkSettings, now: float) -> bool:
-        return not self.is_empty and (self._batches >= _MOST_BATCHES or self.assembler(settings).ready(now))
+        """A new grace period only applies from a fold on, so that loading repeats the batches exactly."""
+        assembler = self._assembler
+        return assembler is not None and (
+            assembler.ready(now)
+            or self._batches >= _MOST_BATCHES
+            or assembler.grace_seconds != settings.grace_seconds
+        )
 
     def add(self, samples: Samples, settings: NetworkSettings, now: float) -> Values:
         """Returns the row to store."""
@@ -59,10 +68,15 @@ class SampleBuffer:
             return
         column = tables.samples.c.sequence
         for row in self._reader.rows(tables.samples, column > self.sequence, column <= through, order=column):
-            if row.received_at is None:
-                self._assembler, self._batches = Assembler.from_bytes(row.data), 0
-            else:
-                self._take(Samples.from_bytes(row.data), settings, row.received_at)
+            try:
+                if row.received_at is None:
+                    self._assembler, self._batches = None, 0
+                    self._assembler = Assembler.from_bytes(row.data)
+                else:
+                    self._take(Samples.from_bytes(row.data), settings, row.received_at)
+            except ValueError as error:
+                # A gap in the open window does less harm than a network that cannot load.
+                logger.error("skipping stored samples of an open window: %s", error)
         self.sequence = through
 
     def _take(self, samples: Samples, settings: NetworkSettings, now: float) -> None:

@@ -13,7 +13,7 @@ from linklens.monitor.housekeeping import close_due_windows
 
 router = guarded_router("Samples")
 
-# Compressed. Prometheus's usual request is smaller, and is handled in less time than a thread would add.
+# In snappy, which cannot shrink much. Prometheus's usual request is smaller, and takes a few milliseconds.
 _QUICK_BYTES = 100_000
 _LINE_EXAMPLE = "interface,source=r1,ifName=xe-0/0/0 ifHCInOctets=123i 1575509815000000000"
 
@@ -35,7 +35,7 @@ async def post_remote_write(request: Request, name: NetworkName) -> Response:
     return await _take(
         request,
         name,
-        len(body) <= _QUICK_BYTES,
+        len(body) <= _QUICK_BYTES and header("content-encoding") == "snappy",
         lambda selection: remote_write.parse(
             body, header("content-type"), header("content-encoding"), selection
         ),
