@@ -76,7 +76,7 @@ class IncidentReport(BaseModel):
     outsized: bool = Field(description="Far larger than earlier members. It is not muted with the family.")
     kinship: str = Field(description="Its place in its family, and the family's marks, in one line.")
     priority: float | None = Field(
-        description="From 0, like those marked benign, to 1, like those marked real. It needs both marks."
+        description="From 0, like those marked benign, to 1, for real or unfamiliar. Null without marks."
     )
     in_review_queue: bool
 

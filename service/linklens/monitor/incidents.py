@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from linklens.detect.arrays import Floats
-from linklens.detect.triage.patterns import Pattern, pattern_of, projection, weighted_change
+from linklens.detect.triage.patterns import Pattern, pattern_of, projection, strength, weighted_change
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor.families import Membership
 from linklens.monitor.settings import NetworkSettings
@@ -61,8 +61,6 @@ class _Window(NamedTuple):
     peak: Peak
     limit: float
     change: Floats
-    pattern: Pattern
-    length: float
 
 
 class IncidentTracker:
@@ -116,7 +114,7 @@ class IncidentTracker:
         """The incident that an alarm belongs to, which may be a new one."""
         if self.current:
             closest = max(self.current, key=lambda each: projection(window.change, each.pattern))
-            if projection(window.change, closest.pattern) >= _LEAST_COSINE * window.length:
+            if projection(window.change, closest.pattern) >= _LEAST_COSINE * strength(window.change):
                 return closest
         if not _is_wanted(window.peak.size, settings):
             return None
@@ -125,7 +123,7 @@ class IncidentTracker:
                 return incident
         self.count += 1
         time = window.peak.time
-        self.current.append(Incident(self.count, time, time, time, window.peak, window.pattern))
+        self.current.append(Incident(self.count, time, time, time, window.peak, pattern_of(window.change)))
         return self.current[-1]
 
 
@@ -137,14 +135,14 @@ def _window(verdicts: Verdicts, row: int, record: dict[str, Any]) -> _Window:
     time = int(verdicts.time[row])
     peak = Peak(time, record["score"], record["links"], record["flow"], float(size))
     change = weighted_change(verdicts.observed[row], verdicts.expected[row], verdicts.deviation[row])
-    return _Window(peak, record["score_limit"], change, *pattern_of(change))
+    return _Window(peak, record["score_limit"], change)
 
 
 def _add_alarm(incident: Incident, window: _Window, settings: NetworkSettings) -> None:
     incident.last_alarm = incident.held_at = window.peak.time
     incident.alarms += 1
     if window.peak.score > incident.peak.score and _is_wanted(window.peak.size, settings):
-        incident.peak, incident.pattern, incident.unplaced = window.peak, window.pattern, True
+        incident.peak, incident.pattern, incident.unplaced = window.peak, pattern_of(window.change), True
     incident.reach = projection(window.change, incident.pattern)
 
 

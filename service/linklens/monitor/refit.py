@@ -28,8 +28,7 @@ from linklens.store.database import Database, StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 
-# Both costs are quadratic. Older incidents keep their families, and still get priorities.
-MOST_REGROUPED = 1000
+# Older marks are left out, as the cost is quadratic.
 MOST_MARKS = 500
 QUEUE_LENGTH = 20
 # New incidents have a family already, so the sampler waits until they make up this share.
@@ -124,7 +123,7 @@ def regroup(
         if (new.family, new.ordinal) != (old.family, old.ordinal):
             moved[incident.id] = new
     for key, each in members.items():
-        known[key].centre = patterns.blend(patterns.stack(each), np.full(len(each), 1 / len(each)))
+        known[key].centre = patterns.mean(patterns.stack(each))
     return Regrouping([family for key, family in known.items() if family.to_row() != stored.get(key)], moved)
 
 
@@ -133,7 +132,7 @@ def _learn(view: NetworkView, result: Refit, force: bool) -> None:
     with reader.database.read():
         if NetworkView.find(reader.database, view.name).summary.family_version != result.based_on:
             return
-        rows = reader.rows(tables.incidents, order=newest, limit=MOST_REGROUPED)[::-1]
+        rows = reader.rows(tables.incidents, order=newest, limit=sampler.MOST_PATTERNS)[::-1]
         marked = reader.rows(tables.incidents, _INCIDENTS.mark.is_not(None), order=newest, limit=MOST_MARKS)
         in_use = reader.rows(tables.families, tables.families.c.id.in_({row.family for row in rows}))
         earlier = reader.row(tables.lessons, columns=["fit"])

@@ -73,7 +73,12 @@ def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Rec
     The open ones come first, and then those that closed last.
     """
     columns = incidents_with_family.c
-    order = (columns.open.desc(), columns.id.desc())
+    # Those that their family mutes must not take the places of those that page.
+    order = (
+        columns.family_muted & (columns.ordinal > 1) & ~columns.outsized,
+        columns.open.desc(),
+        columns.id.desc(),
+    )
     rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
     ranked = select(incidents_with_family, rank).where(columns.exposed_until > now).subquery()
     latest_first = (ranked.c.exposed_until.desc(), ranked.c.rank, ranked.c.network_id)

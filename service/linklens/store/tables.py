@@ -105,6 +105,7 @@ incidents = Table(
     _blob("signature"),
     Index("incidents_by_start", "network_id", "start"),
     Index("incidents_by_exposure", "exposed_until"),
+    Index("incidents_by_openness", "network_id", "open", "id"),
     Index("incidents_by_family", "network_id", "family", "mark"),
 )
 

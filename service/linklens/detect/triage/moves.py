@@ -15,7 +15,7 @@ from linklens.detect.arrays import Floats, Integers
 _OFFSET, _SLOPE = 0, 1
 # Columns of a chain's trace.
 FAMILIES, CONCENTRATION, LOG_POSTERIOR = 0, 1, 2
-_CONCENTRATION_STEPS = 5
+_CONCENTRATION_STEPS = 15
 # An option this far below the best has a chance under 1e-13, and is not worth an exponential.
 _NEGLIGIBLE = 30.0
 
@@ -203,9 +203,11 @@ def _allocate(
     whole = log_proposal = 0.0
     for place in range(len(members)):
         i = members[place]
-        added[0] = added[1] = gram[i, i]
+        both = second = 0.0
         for earlier in range(place):
-            added[sides[earlier]] += 2 * gram[i, members[earlier]]
+            both += gram[i, members[earlier]]
+            second += gram[i, members[earlier]] * sides[earlier]
+        added[0], added[1] = gram[i, i] + 2 * (both - second), gram[i, i] + 2 * second
         if place < 2:
             sides[place] = place
         else:
@@ -217,7 +219,7 @@ def _allocate(
             log_proposal += odds * sides[place] - log_total
         sizes[sides[place]] += 1
         parts[sides[place]] += added[sides[place]]
-        whole += added[0] + added[1] - gram[i, i]
+        whole += gram[i, i] + 2 * both
     return sizes, parts, whole, log_proposal
 
 

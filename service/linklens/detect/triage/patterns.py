@@ -4,6 +4,7 @@ A pattern keeps only the links that changed most, so its size does not grow with
 column numbers, which stay when links are added or renamed.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,22 +31,23 @@ def weighted_change(observed: Floats, expected: Floats, deviation: Floats) -> Fl
     flow to the quietest link of its path.
     """
     change = observed - expected
-    weighted: Floats = np.sign(change) * np.sqrt(np.abs(change)) * np.sqrt(np.abs(deviation))
-    weighted[~np.isfinite(weighted)] = 0.0
+    # fmax turns NaN into 0, and the cap keeps sums of squares finite.
+    product = np.minimum(np.fmax(np.abs(change * deviation), 0.0), 1e200)
+    weighted: Floats = np.copysign(np.sqrt(product), change)
     return weighted
 
 
-def pattern_of(change: Floats) -> tuple[Pattern, float]:
-    """What stands out in a vector over all links, and the length of that part."""
-    magnitude = np.abs(change)
-    # The largest change that is left out measures the noise in those that are kept.
-    noise = np.partition(magnitude, -LINKS - 1)[-LINKS - 1] if len(change) > LINKS else 0.0
-    standing = np.sign(change) * np.maximum(magnitude - noise, 0.0)
-    if not standing.any():
-        standing = change
-    links = _heaviest(standing)
-    length = float(np.linalg.norm(standing[links]))
-    return _truncate(links, standing[links] / (length or 1.0)), length
+def strength(change: Floats) -> float:
+    """The length of what stands out in a vector over all links."""
+    return math.hypot(*_standing(np.sort(np.abs(change))[: -LINKS - 2 : -1].tolist()))
+
+
+def pattern_of(change: Floats) -> Pattern:
+    """What stands out in a vector over all links."""
+    links = np.argsort(-np.abs(change), kind="stable")[: LINKS + 1]
+    standing = _standing(np.abs(change[links]).tolist())
+    links = links[: len(standing)]
+    return _entries(links, np.copysign(standing, change[links]) / math.hypot(*standing))
 
 
 def carrying(pattern: Pattern) -> NDArray[Any]:
@@ -64,7 +66,12 @@ def blend(patterns: Patterns, shares: Floats) -> Pattern:
     """The weighted sum of patterns, cut to its heaviest links."""
     links, places = np.unique(patterns["link"].ravel(), return_inverse=True)
     sums = np.bincount(places, (patterns["weight"] * shares[:, None]).ravel())
-    return _truncate(links, sums.astype(np.float64))
+    kept = np.argsort(-np.abs(sums), kind="stable")[: min(LINKS, np.count_nonzero(sums))]
+    return _entries(links[kept], sums[kept])
+
+
+def mean(patterns: Patterns) -> Pattern:
+    return blend(patterns, np.full(len(patterns), 1 / len(patterns)))
 
 
 def products(some: Patterns, others: Patterns) -> Floats:
@@ -89,14 +96,14 @@ def stack(patterns: Iterable[Pattern]) -> Patterns:
     return from_bytes(pattern.tobytes() for pattern in patterns)
 
 
-def _truncate(links: NDArray[np.integer], weights: Floats) -> Pattern:
-    kept = _heaviest(weights)
+def _standing(largest: list[float]) -> list[float]:
+    """Of the LINKS + 1 largest magnitudes, in falling order. The last measures the noise in the others."""
+    noise = largest[LINKS] if len(largest) > LINKS and largest[LINKS] < largest[0] else 0.0
+    return [magnitude - noise for magnitude in largest[:LINKS] if magnitude > noise]
+
+
+def _entries(links: NDArray[Any], weights: NDArray[Any]) -> Pattern:
     pattern = np.zeros(LINKS, ENTRY)
     pattern["link"] = -1
-    pattern["link"][: len(kept)], pattern["weight"][: len(kept)] = links[kept], weights[kept]
+    pattern["link"][: len(links)], pattern["weight"][: len(links)] = links, weights
     return pattern
-
-
-def _heaviest(weights: Floats) -> NDArray[np.intp]:
-    used = np.flatnonzero(weights)
-    return used[np.argsort(-np.abs(weights[used]), kind="stable")[:LINKS]]

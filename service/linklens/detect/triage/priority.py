@@ -10,15 +10,15 @@ from linklens.detect.triage.patterns import Patterns, products
 
 Choice = Literal["margin", "committee", "random"]
 
-# Patterns of one family come out about 0.8 alike, and unrelated ones 0.14.
-_PATTERN_DECAY = 2.0
-# One flow's bursts vary twentyfold, so a tenfold size still leaves two incidents half alike.
-_SIZE_DECAY = 0.13
+# A mark speaks for patterns down to a cosine of about 0.9, which is how far a family reaches.
+_PATTERN_DECAY = 8.0
+# One flow's bursts vary twentyfold, so it speaks for other sizes up to about that ratio.
+_SIZE_DECAY = 0.06
 # Marks are few and mostly right, so the margin is nearly hard.
 _PENALTY = 10.0
 _COMMITTEE = 7
 # A mark on one of two incidents this alike answers for both.
-_NEAR_COPY = 0.8
+_NEAR_COPY = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Classifier:
 
     @classmethod
     def fit(cls, marked: Examples, real: Flags) -> Self | None:
-        """None until there are marks of both kinds."""
-        if not _has_both(real):
+        """None without marks."""
+        if not len(real):
             return None
         rows, weights, intercept = _solve(marked.likeness(marked), real)
         return cls(marked[rows], weights, intercept)
@@ -73,8 +73,6 @@ class Classifier:
 
 def decisions(likeness: Floats, marked: Integers, real: Flags) -> Floats:
     """For every row of a square kernel: above 0 for real, as learned from the rows `marked`."""
-    if not _has_both(real):
-        return np.full(len(likeness), 1.0 if real.all() else -1.0)
     rows, weights, intercept = _solve(likeness[np.ix_(marked, marked)], real)
     return likeness[:, marked[rows]] @ weights + intercept
 
@@ -82,21 +80,18 @@ def decisions(likeness: Floats, marked: Integers, real: Flags) -> Floats:
 def review_order(
     likeness: Floats, marked: Integers, real: Flags, choice: Choice = "margin", seed: int = 0
 ) -> Integers:
-    """The unmarked rows of a square kernel, those first whose marks would teach most."""
+    """The unmarked rows of a square kernel, those first whose marks would teach most.
+
+    Doubt, by nearness to the margin or by a committee's dissent, is weighted by how typical an incident is.
+    """
     random = np.random.default_rng([seed, len(marked)])
     if choice == "random":
-        certainty = random.random(len(likeness))
-    elif not len(marked):
-        # The most typical incident answers for the most others.
-        certainty = -likeness.sum(axis=1)
-    elif not _has_both(real):
-        # The other kind of mark is likeliest far from those so far.
-        certainty = likeness[:, marked].max(axis=1)
+        value = random.random(len(likeness))
     elif choice == "margin":
-        certainty = np.abs(decisions(likeness, marked, real))
+        value = np.exp(-np.abs(decisions(likeness, marked, real))) * _unanswered(likeness, marked)
     else:
-        certainty = _agreement(likeness, marked, real, random)
-    order = np.argsort(certainty, kind="stable")
+        value = _dissent(likeness, marked, real, random) * _unanswered(likeness, marked)
+    order = np.argsort(-value, kind="stable")
     return order[~np.isin(order, marked)]
 
 
@@ -114,22 +109,31 @@ def without_near_copies(likeness: Floats, order: Integers, count: int) -> list[i
     return (distinct + copies)[:count]
 
 
-def _agreement(likeness: Floats, marked: Integers, real: Flags, random: np.random.Generator) -> Floats:
-    """Among classifiers that each learn from a resampling of both kinds of marks. Ties break at random."""
-    kinds = [np.flatnonzero(real), np.flatnonzero(~real)]
-    votes = np.zeros(len(likeness))
-    for _ in range(_COMMITTEE):
-        drawn = np.concatenate([random.choice(kind, len(kind)) for kind in kinds])
-        votes += np.sign(decisions(likeness, marked[drawn], real[drawn]))
-    return np.abs(votes) + random.random(len(votes))
+def _unanswered(likeness: Floats, marked: Integers) -> Floats:
+    """How many incidents a mark on each one would speak for, beyond the marks so far.
+
+    By doubt alone, the queue would dwell on odd single incidents and never reach the smaller families.
+    """
+    answered = likeness[marked].max(axis=0, initial=0.0)
+    gain: Floats = np.maximum(likeness - answered, 0.0).sum(axis=1)
+    return gain
 
 
-def _has_both(real: Flags) -> bool:
-    return bool(real.any() and not real.all())
+def _dissent(likeness: Floats, marked: Integers, real: Flags, random: np.random.Generator) -> Floats:
+    """The minority's size, plus one, among classifiers that each learn from a resampling of the marks."""
+    draws = random.integers(max(1, len(marked)), size=(_COMMITTEE, len(marked)))
+    votes = np.sum([decisions(likeness, marked[drawn], real[drawn]) > 0 for drawn in draws], axis=0)
+    dissent: Floats = 1.0 + np.minimum(votes, _COMMITTEE - votes)
+    return dissent
 
 
 def _solve(likeness: Floats, real: Flags) -> tuple[Integers, Floats, float]:
+    """The rows of the support vectors, their weights, and the intercept."""
+    if real.all():
+        return np.empty(0, np.int64), np.empty(0), 1.0
     from sklearn.svm import SVC
 
-    machine = SVC(C=_PENALTY, kernel="precomputed").fit(likeness, real)
-    return machine.support_, machine.dual_coef_[0], float(machine.intercept_[0])
+    # One more example, real and like no other, makes an unfamiliar incident count as real.
+    machine = SVC(C=_PENALTY, kernel="precomputed").fit(np.pad(likeness, (0, 1)), np.append(real, True))
+    given = machine.support_ < len(real)
+    return machine.support_[given], machine.dual_coef_[0, given], float(machine.intercept_[0])

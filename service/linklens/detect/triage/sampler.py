@@ -10,13 +10,15 @@ from linklens.detect.triage import moves
 from linklens.detect.triage.mixture import MEAN_CONCENTRATION, evidence_terms
 from linklens.detect.triage.patterns import Patterns, pattern_of, products, stack
 
+# The cost is quadratic, so callers give only this many of the newest.
+MOST_PATTERNS = 1000
 CHAINS = 4
 # Chains that disagree after the first length are run again with the second.
 LENGTHS = (100, 400)
 BURN_IN_SHARE = 0.25
 # The customary limit for Gelman and Rubin's ratio.
 CONVERGED_BELOW = 1.1
-PROPOSALS_PER_SWEEP = 10
+PROPOSALS_PER_SWEEP = 4
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def split_r_hat(draws: Floats) -> float:
 
 def warm_up() -> None:
     """Compiles the moves, or loads them from the cache."""
-    cluster(stack([pattern_of(np.ones(1))[0]]))
+    cluster(stack([pattern_of(np.ones(1))]))
 
 
 def _terms(gram: Floats) -> Floats:

@@ -12,6 +12,7 @@ from linklens.evaluate.findings import describe_data
 from linklens.evaluate.report.answer import answer
 from linklens.evaluate.report.calibration import calibration_section
 from linklens.evaluate.report.comparison import comparison_section
+from linklens.evaluate.report.families import families_section
 from linklens.evaluate.report.model import model_section
 from linklens.evaluate.report.reach import reach_section
 from linklens.evaluate.report.section import Chart, Section
@@ -47,6 +48,7 @@ def _sections(study: Study, sensitivity: Sensitivity | None) -> list[Section]:
         reach_section(study, sensitivity) if sensitivity else None,
         calibration_section(study),
         comparison_section(study),
+        families_section(study),
         model_section(study),
     ]
     return [section for section in sections if section]

@@ -87,6 +87,7 @@ def _create_incidents() -> None:
     )
     op.create_index("incidents_by_start", "incidents", ["network_id", "start"])
     op.create_index("incidents_by_exposure", "incidents", ["exposed_until"])
+    op.create_index("incidents_by_openness", "incidents", ["network_id", "open", "id"])
     op.create_index("incidents_by_family", "incidents", ["network_id", "family", "mark"])
 
 

@@ -1,0 +1,124 @@
+"""The families of the backtest's incidents, the sampler's traces, and what marks would teach."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import get_args
+
+import numpy as np
+
+from linklens.detect.arrays import Flags, Integers
+from linklens.detect.triage import patterns
+from linklens.detect.triage.priority import Choice, Examples
+from linklens.detect.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clustering, cluster
+from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
+from linklens.evaluate.study import Study
+from linklens.evaluate.triage import find_incidents, learning_curve, pool_size
+from linklens.evaluate.wording import amount, counted, moment, percent
+from linklens.monitor import incident_records
+from linklens.monitor.incidents import Incident
+
+_LEAST_INCIDENTS = 2
+_LISTED_FAMILIES = 12
+# What a reader might guess without the Dirichlet process.
+_FIXED_FAMILIES = 10
+_RECURRING = 4
+_LEAST_OF_EACH_MARK = 5
+_MOST_MARKS = 30
+_SEEDS = 10
+
+
+def families_section(study: Study) -> Section | None:
+    found = find_incidents(study.verdicts, study.table.window_seconds)
+    incidents = found[-MOST_PATTERNS:]
+    if len(incidents) < _LEAST_INCIDENTS:
+        return None
+    examples = incident_records.examples(incidents)
+    free = cluster(examples.patterns)
+    fixed_number = min(_FIXED_FAMILIES, len(incidents))
+    fixed = cluster(examples.patterns, fixed_number)
+    sizes = np.sort(np.bincount(free.labels))[::-1]
+    which = f"The newest {len(incidents):,}" if len(found) > len(incidents) else "They"
+    number = "1 family" if len(sizes) == 1 else f"{len(sizes):,} families"
+    curves = _learning(study, incidents, examples, free.labels)
+    return Section(
+        "Families of incidents",
+        f"The alarms make {counted(len(found), 'incident')}, those of the first week included. {which} fall "
+        f"into {number} by the links that they change. The largest holds {percent(sizes[0] / sizes.sum())} "
+        f"of them, and {np.count_nonzero(sizes == 1):,} are alone of their kind.",
+        [
+            _largest(study, incidents, free.labels),
+            _traces(free, fixed, fixed_number, half_width=curves is not None),
+            *([curves] if curves else []),
+        ],
+    )
+
+
+def _largest(study: Study, incidents: list[Incident], labels: Integers) -> Grid:
+    rows = []
+    for label, count in Counter(labels.tolist()).most_common(_LISTED_FAMILIES):
+        members = [incidents[row] for row in np.flatnonzero(labels == label)]
+        centre = patterns.mean(patterns.stack(member.pattern for member in members))
+        links = ", ".join(
+            f"{'+' if weight > 0 else '−'}{study.table.links[column]}"
+            for column, weight in patterns.carrying(centre)[:5].tolist()
+        )
+        flows = Counter(member.peak.flow["flow"] if member.peak.flow else "" for member in members)
+        sizes = np.abs([member.peak.size for member in members])
+        where = [flows.most_common(1)[0][0], links] if study.routing else [links]
+        figures = [f"{count:,}", amount(float(np.median(sizes))), amount(sizes.max())]
+        rows.append([*where, *figures, moment(members[-1].start)])
+    where = ["Usual flow", "Links"] if study.routing else ["Links"]
+    header = [*where, "Incidents", "Median size", "Largest", "Last seen (UTC)"]
+    return Grid(
+        "The largest families. A sign tells a rise from a drop.", header, rows, text_columns=len(where)
+    )
+
+
+def _traces(free: Clustering, fixed: Clustering, fixed_number: int, half_width: bool) -> Chart:
+    chart = figure("Sweep", "Families in use", height=320)
+    for name, found, colour in (
+        ("Dirichlet process", free, BLUE),
+        (f"Fixed at {fixed_number}", fixed, ORANGE),
+    ):
+        for chain, counts in enumerate(found.family_counts):
+            line = {"color": colour, "width": 1}
+            chart.add_scatter(
+                y=counts, mode="lines", line=line, name=name, legendgroup=name, showlegend=not chain
+            )
+    chart.add_vrect(0, free.burn_in, fillcolor=GREY, opacity=0.15, line_width=0)
+    chart.update_yaxes(rangemode="tozero")
+    return Chart(
+        f"The number of families in each chain, with burn-in shaded. R-hat is {free.r_hat:.2f} for the "
+        f"Dirichlet process and {fixed.r_hat:.2f} for the fixed number; below {CONVERGED_BELOW} they agree.",
+        chart,
+        half_width,
+    )
+
+
+def _learning(study: Study, incidents: list[Incident], examples: Examples, labels: Integers) -> Chart | None:
+    peaks = np.searchsorted(study.table.times, [incident.peak.time for incident in incidents])
+    rows = np.flatnonzero((study.normal | study.abnormal)[peaks])
+    real: Flags = study.abnormal[peaks[rows]]
+    rule = "real if its peak is labelled abnormal, and benign if normal"
+    if not _can_teach(real):
+        rows, real = np.arange(len(labels)), np.bincount(labels)[labels] < _RECURRING
+        rule = f"benign if its family has {_RECURRING} or more members, and real otherwise"
+    if not _can_teach(real):
+        return None
+    marks = min(_MOST_MARKS, pool_size(len(rows)))
+    chart = figure("Marks", "Judged wrongly", height=320)
+    for choice in get_args(Choice):
+        errors = learning_curve(examples[rows], real, choice, marks, _SEEDS)
+        chart.add_scatter(x=np.arange(1, marks + 1), y=errors, mode="lines", name=choice.capitalize())
+    chart.update_yaxes(rangemode="tozero", tickformat=".0%")
+    return Chart(
+        f"The classifier's error on held-out incidents, for three ways to choose the next one to mark, over "
+        f"{_SEEDS} seeds. The marks are simulated: an incident is {rule}.",
+        chart,
+        half_width=True,
+    )
+
+
+def _can_teach(real: Flags) -> bool:
+    return int(np.bincount(real, minlength=2).min()) >= _LEAST_OF_EACH_MARK

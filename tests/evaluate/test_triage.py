@@ -1,0 +1,118 @@
+"""The figures of docs/families.md and docs/incidents.md. `pytest -s` prints them."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from linklens.detect.settings import DetectorSettings
+from linklens.evaluate.backtest import backtest
+from linklens.evaluate.labelled import read_labelled
+from linklens.evaluate.measures import runs
+from linklens.evaluate.report.families import families_section
+from linklens.evaluate.report.section import Chart
+from linklens.evaluate.study import Study
+from linklens.evaluate.triage import find_incidents, learning_curve
+from linklens.monitor import incident_records
+from linklens.monitor.incidents import CALM_WINDOWS_TO_CLOSE
+from linklens.monitor.times import unix_seconds
+from tests.service import create, listed, ok, post, service_client
+from tests.support import shared
+
+
+@pytest.fixture(scope="module")
+def may():
+    return read_labelled(shared("data/abilene-may"))
+
+
+@pytest.fixture(scope="module")
+def may_service(may, tmp_path_factory):
+    with service_client(str(tmp_path_factory.mktemp("may") / "linklens.db")) as client:
+        create(client, window_seconds=600, routing=may.routing.shares)
+        post(client, may.table)
+        yield client
+
+
+def labels_at(labelled, times):
+    """The kind and the flow at each time, empty where there is no anomaly or no label."""
+    kinds, flows = np.full((2, len(labelled.table.times)), "", object)
+    kinds[labelled.rows], flows[labelled.rows] = labelled.kinds, labelled.flows
+    rows = np.searchsorted(labelled.table.times, [unix_seconds(time) for time in times])
+    return kinds[rows], flows[rows]
+
+
+def test_each_injected_event_of_july_makes_one_incident_of_its_own():
+    july = read_labelled(shared("data/abilene-july"))
+    times, verdicts = july.table.times, backtest(july.table, DetectorSettings(), july.routing)
+    incidents = find_incidents(verdicts, 600)
+    kinds, _ = labels_at(july, times.tolist())
+    sustained, owners = [], []
+    for start, end in runs((kinds != "") & (kinds != "natural")):
+        if verdicts.alarm[start:end].any():
+            own = [
+                each for each in incidents if each.start <= times[end - 1] and each.last_alarm >= times[start]
+            ]
+            owners.append({each.id for each in own})
+            if kinds[start] == "sustained":
+                closed_at = max(each.held_at for each in own) + CALM_WINDOWS_TO_CLOSE * 600
+                sustained.append((len(own), (closed_at - int(times[end - 1])) // 600))
+    print(f"sustained (incidents, windows from its end to the close): {sustained}")
+    print(f"{len(owners)} injected events caught, {sum(len(own) == 1 for own in owners)} with one incident")
+    assert len(sustained) >= 8
+    assert all(count == 1 and delay <= 3 for count, delay in sustained)
+    assert len(set().union(*owners)) == sum(map(len, owners))
+
+
+def test_the_families_of_may_agree_with_its_flows(may, may_service):
+    def agreement():
+        incidents = listed(may_service, "incidents")
+        kinds, flows = labels_at(may, [each["peak_time"] for each in incidents])
+        families = np.array([each["family"] for each in incidents])[kinds == "natural"]
+        assert len(families) >= 30
+        return len(families), adjusted_rand_score(flows[kinds == "natural"], families)
+
+    _, at_once = agreement()
+    fit = ok(may_service.post("/v1/networks/net/families/refit"))["fit"]
+    count, refitted = agreement()
+    print(
+        f"adjusted Rand index over {count} incidents: {at_once:.3f} at once, {refitted:.3f} refitted; {fit}"
+    )
+    assert min(at_once, refitted) >= 0.8
+
+
+def test_muting_three_families_of_may_spares_the_injected_events(may, may_service):
+    for family in ok(may_service.post("/v1/networks/net/families/refit"))["families"][:3]:
+        print(family["size"], family["summary"])
+        ok(may_service.patch(f"/v1/networks/net/families/{family['id']}", json={"muted": True}))
+    pages = [each for each in listed(may_service, "incidents") if not each["provisional"]]
+    kinds, _ = labels_at(may, [each["peak_time"] for each in pages])
+    muted = np.array([each["muted"] for each in pages])
+    natural, injected = muted[kinds == "natural"], muted[(kinds != "") & (kinds != "natural")]
+    print(f"muted: {natural.sum()} of {len(natural)} natural, {injected.sum()} of {len(injected)} injected")
+    assert natural.mean() >= 0.5
+    assert injected.mean() <= 0.05
+
+
+def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may):
+    found = find_incidents(backtest(may.table, DetectorSettings(), may.routing), 600)
+    incidents = [each for each in found if not each.provisional]
+    kinds, flows = labels_at(may, [each.peak.time for each in incidents])
+    natural = flows[kinds == "natural"].tolist()
+    real = ~((kinds == "natural") & np.array([natural.count(flow) >= 3 for flow in flows]))
+    examples = incident_records.examples(incidents)
+    random, queue = (
+        learning_curve(examples, real, *each, seeds=20) for each in (("random", 40), ("margin", 20))
+    )
+    for marks in (10, 20, 40):
+        needed = np.flatnonzero(queue <= random[marks - 1]) + 1
+        print(f"random errs on {random[marks - 1]:.1%} after {marks} marks; the queue needs {needed[:1]}")
+        assert queue[marks // 2 - 1] <= random[marks - 1]
+    print(f"{real.sum()} real of {len(real)}; the queue's errors: {queue.round(3)}")
+
+
+def test_the_report_shows_families_traces_and_learning(may):
+    largest, traces, learning = families_section(Study(may.table, DetectorSettings(), may.routing)).parts
+    assert largest.rows[0][0] == "CHINng>LOSAng"
+    assert [trace.name for trace in traces.figure.data] == ["Dirichlet process"] * 4 + ["Fixed at 10"] * 4
+    assert isinstance(learning, Chart)
+    assert [trace.name for trace in learning.figure.data] == ["Margin", "Committee", "Random"]
+    assert all(trace.y[-1] < trace.y[0] for trace in learning.figure.data)
