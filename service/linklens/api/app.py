@@ -10,9 +10,22 @@ from typing import Any
 from fastapi import FastAPI
 
 from linklens.api.access import Gate
-from linklens.api.routes import feeds, health, imports, incidents, models, networks, windows
+from linklens.api.routes import (
+    charts,
+    console,
+    families,
+    feeds,
+    health,
+    imports,
+    incidents,
+    metrics,
+    models,
+    networks,
+    windows,
+)
 from linklens.api.service import Service
 from linklens.detect import detector
+from linklens.detect.triage import sampler
 from linklens.ingest import assembler
 from linklens.monitor.housekeeping import keep_house
 from linklens.store.database import Database
@@ -23,10 +36,13 @@ _ROUTERS = (
     feeds.router,
     networks.router,
     incidents.router,
+    families.router,
+    charts.router,
     models.router,
     imports.router,
+    metrics.router,
     health.router,
-    health.public_router,
+    console.router,
 )
 
 
@@ -72,3 +88,4 @@ def _load_kernels(service: Service) -> None:
     detector.warm_up()
     assembler.warm_up()
     service.kernels_loaded = True
+    sampler.warm_up()

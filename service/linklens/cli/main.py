@@ -6,24 +6,21 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from linklens.cli import incidents, maintenance, models, networks, tokens
+from linklens.cli import families, incidents, maintenance, models, networks, tokens
+from linklens.cli.backfill import backfill
 from linklens.cli.backtest import backtest
 from linklens.cli.demo import demo
 from linklens.cli.export import export
+from linklens.cli.output import plain_errors
 from linklens.cli.replay import import_history, replay
 from linklens.cli.serve import serve
+from linklens.cli.storage import backup, move
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """Bad input and failures outside the program get one line, not a traceback."""
-        try:
+        with plain_errors():
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (ValueError, OSError) as error:
-            typer.echo(f"linklens: {error}", err=True)
-            raise typer.Exit(1) from error
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -53,8 +50,12 @@ app.command()(replay)
 app.command("import")(import_history)
 app.command()(export)
 app.command()(backtest)
+app.command()(backfill)
+app.command()(backup)
+app.command()(move)
 app.add_typer(networks.app, name="networks")
 app.add_typer(incidents.app, name="incidents")
+app.add_typer(families.app, name="families")
 app.add_typer(maintenance.app, name="maintenance")
 app.add_typer(models.app, name="models")
 app.add_typer(tokens.app, name="token")
