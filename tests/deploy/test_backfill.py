@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 from linklens.api.series import MAX_LINKS_PER_NETWORK
 from linklens.cli.main import app
 from tests.deploy.stack import DEPLOY, run
-from tests.service import HOUR, ServiceProcess, batch, create, listed, ok, post, scrape, traffic
+from tests.forked_service import ForkedService
+from tests.service import HOUR, batch, create, listed, ok, post, scrape, traffic
 from tests.support import program
 
 LINK = 'a"\\n} 1 # 東京'
@@ -22,7 +23,7 @@ def service(tmp_path_factory):
     table = traffic(2.5, links=(LINK, "b", "c"), window_seconds=WINDOW)
     table.values[SPIKE, 0] *= 5
     table.values[3, 1] = np.nan
-    with ServiceProcess(f"sqlite:///{tmp_path_factory.mktemp('backfill') / 'linklens.db'}") as process:
+    with ForkedService(f"sqlite:///{tmp_path_factory.mktemp('backfill') / 'linklens.db'}") as process:
         create(process.http, window_seconds=WINDOW, minimum_size=1e8)
         ok(process.http.post("/v1/networks/net/import", json=batch(table)))
         yield process

@@ -11,7 +11,8 @@ import pytest
 from linklens.api import series
 from linklens.cli.demo import NETWORK
 from tests.deploy.stack import DEPLOY, load, run, watching_prometheus
-from tests.service import ServiceProcess, listed, run_linklens
+from tests.forked_service import ForkedService
+from tests.service import listed, run_linklens
 from tests.support import program, wait_for
 
 DASHBOARDS = {
@@ -27,7 +28,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     token, history = folder / "token", folder / "history.txt"
     (folder / "data").mkdir()
-    with ServiceProcess(f"sqlite:///{folder / 'linklens.db'}", "--token-file", token) as service:
+    with ForkedService(f"sqlite:///{folder / 'linklens.db'}", "--token-file", token) as service:
         secret = token.read_text()
         service.http.headers["Authorization"] = f"Bearer {secret}"
         run_linklens("demo", "--url", service.url, LINKLENS_TOKEN=secret)
@@ -37,7 +38,7 @@ def demo(tmp_path_factory):
             run(DEPLOY / "prometheus/load-history.sh", folder / "data", stdin=text)
         history.unlink()
         # A second address for the one process stands for a second replica.
-        targets = [f"127.0.0.1:{service.port}", f"localhost:{service.port}"]
+        targets = [f"{host}:{service.http.base_url.port}" for host in ("127.0.0.1", "localhost")]
         with watching_prometheus(folder, targets, token) as ask:
             wait_for(lambda: ask("/query", query="count(count_over_time(up[1m]) >= 3) == 2")["result"])
             yield SimpleNamespace(ask=ask, http=service.http)

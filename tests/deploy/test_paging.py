@@ -3,8 +3,9 @@
 import time
 
 from tests.deploy.stack import alertmanager, watching_prometheus
-from tests.service import HOUR, ServiceProcess, create, listed, post, traffic
-from tests.support import wait_for
+from tests.forked_service import ForkedService
+from tests.service import HOUR, create, listed, post, traffic
+from tests.support import free_port, wait_for
 
 LINK = 'core "1" <b>\\ {{ $value }} 東京'
 CALM = 8 * 24
@@ -16,13 +17,12 @@ def test_each_incident_pages_once_names_its_link_and_resolves(postgres, tmp_path
     table.values[CALM + 1, 0] *= 6
     table.values[CALM + 10, 3] *= 3
     database, token = postgres.new_database(), tmp_path / "token"
+    ports = free_port(), free_port()
     with (
-        ServiceProcess(database, "--token-file", token) as first,
-        ServiceProcess(database) as second,
+        ForkedService(database, "--port", ports[0], "--token-file", token) as first,
+        ForkedService(database, "--port", ports[1]) as second,
         alertmanager(tmp_path) as (address, received),
-        watching_prometheus(
-            tmp_path, [f"127.0.0.1:{each.port}" for each in (first, second)], token, address
-        ) as ask,
+        watching_prometheus(tmp_path, [f"127.0.0.1:{port}" for port in ports], token, address) as ask,
     ):
 
         def holds(query):

@@ -1,12 +1,16 @@
+import re
 from pathlib import Path
 
 import pytest
 
+from linklens.api.series import PREFIX, SAMPLE_NAMES
 from linklens.cli.demo import NETWORK
 from tests.deploy.stack import DEPLOY, load, run
-from tests.support import program
+from tests.support import ROOT, program
 
 UNIT_TESTS = sorted(Path(__file__).parent.glob("*_rules.yml"))
+GROUPS = load("prometheus/rules.yml")["groups"]
+ALERTS = [rule["alert"] for group in GROUPS for rule in group["rules"] if "alert" in rule]
 
 
 @pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.stem)
@@ -16,8 +20,12 @@ def test_rules_pass_their_unit_tests(path):
 
 def test_every_alert_has_a_unit_test():
     tested = "".join(path.read_text() for path in UNIT_TESTS)
-    rules = [rule for group in load("prometheus/rules.yml")["groups"] for rule in group["rules"]]
-    assert [rule for rule in rules if "alert" in rule and f"alertname: {rule['alert']}" not in tested] == []
+    assert [alert for alert in ALERTS if f"alertname: {alert}" not in tested] == []
+
+
+def test_the_manual_names_every_alert_and_metric():
+    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/monitoring.md").read_text()))
+    assert {*ALERTS, *(name.removeprefix(PREFIX) for name in SAMPLE_NAMES.values())} - documented == set()
 
 
 def test_the_feed_that_may_fall_silent_is_the_demos():
