@@ -1,10 +1,10 @@
 """The metrics of the networks. They are read from the store at each scrape, so every replica agrees."""
 
-from collections.abc import Iterable, Mapping
-from itertools import chain
+from collections.abc import Mapping
 
 import numpy as np
 import orjson
+from prometheus_client import generate_latest
 
 from linklens.api import series
 from linklens.monitor.views import NetworkView, exposed_incidents
@@ -29,12 +29,12 @@ class Scrape:
         self._refusals = refusals
         self._now = now
         self._network = network
-        self._lines = {name: [series.heading(name, family)] for name, family in series.SAMPLE_NAMES.items()}
+        self._families = series.Families()
 
     def text(self) -> bytes:
         """In Prometheus's text format."""
         rows = reader.networks_with_latest_window(self._database, *reader.named(self._network))
-        self._add({}, [("networks", len(rows))])
+        self._families.add({}, [("networks", len(rows))])
         links_each = min(series.MAX_LINKS_PER_NETWORK, MAX_LINKS_PER_SCRAPE // max(1, len(rows)))
         for row in rows:
             view = NetworkView(self._database, row)
@@ -42,13 +42,7 @@ class Scrape:
             if row.observed is not None and links_each:
                 self._add_links(view, links_each)
         self._add_incidents({row.id: row.name for row in rows})
-        return "".join(chain.from_iterable(self._lines.values())).encode()
-
-    def _add(self, labels: dict[str, str], values: Iterable[tuple[str, float | None]]) -> None:
-        label_set = series.label_set(**labels)
-        for name, value in values:
-            if value is not None and value == value:
-                self._lines[name].append(f"{series.SAMPLE_NAMES[name]}{label_set} {float(value)}\n")
+        return generate_latest(self._families)
 
     def _add_network(self, view: NetworkView) -> None:
         summary, labels = view.summary, {"network": view.name}
@@ -74,10 +68,10 @@ class Scrape:
             "family_refit_failures": summary.family_refit_failures,
             "refusals": self._refusals.get(view.name, 0),
         }
-        self._add(labels, values.items())
-        self._add(labels | {"status": summary.status}, [("status", 1)])
+        self._families.add(labels, values.items())
+        self._families.add(labels | {"status": summary.status}, [("status", 1)])
         for reason, count in summary.dropped.items():
-            self._add(labels | {"reason": reason}, [("dropped_samples", count)])
+            self._families.add(labels | {"reason": reason}, [("dropped_samples", count)])
 
     def _add_links(self, view: NetworkView, most: int) -> None:
         names = view.links.columns
@@ -88,7 +82,7 @@ class Scrape:
         for column in ranked[~np.isnan(observed[ranked])][:most].tolist():
             values = (observed[column], expected[column], deviation[column])
             labels = {"network": view.name, "link": names[column]}
-            self._add(labels, zip(series.LINK_GAUGES, values, strict=True))
+            self._families.add(labels, zip(series.LINK_GAUGES, values, strict=True))
 
     def _add_incidents(self, names: Mapping[int, str]) -> None:
         closed = 0
@@ -99,6 +93,6 @@ class Scrape:
             if closed > MAX_CLOSED_INCIDENTS_PER_SCRAPE:
                 return
             labels = {"network": names[network_id], "incident": str(incident.id)}
-            self._add(labels, [("incident_open", incident.open)])
-            self._add(labels, [("incident_start_timestamp_seconds", incident.start)])
-            self._add(labels | series.incident_description(incident), [("incident_info", 1)])
+            self._families.add(labels, [("incident_open", incident.open)])
+            self._families.add(labels, [("incident_start_timestamp_seconds", incident.start)])
+            self._families.add(labels | series.incident_description(incident), [("incident_info", 1)])

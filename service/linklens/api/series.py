@@ -1,11 +1,9 @@
-"""The names, meanings and text of the networks' series, shared by `/metrics` and `linklens backfill`.
+"""The names and meanings of the networks' series, shared by `/metrics` and `linklens backfill`."""
 
-prometheus-client makes an object of every sample and escapes its labels anew. That doubles the time of a
-large scrape, and a backfill has a million samples. Here a set of labels becomes text once.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from prometheus_client import Metric
 
 from linklens.monitor.incident_records import IncidentReport
 
@@ -58,20 +56,26 @@ COUNTERS = {
 SAMPLE_NAMES = {name: PREFIX + name for name in GAUGES} | {name: f"{PREFIX}{name}_total" for name in COUNTERS}
 
 
-def heading(name: str, family: str) -> str:
-    """`family` is the full name: with a counter's suffix in Prometheus's format, without in OpenMetrics."""
-    kind, text = ("counter", COUNTERS[name]) if name in COUNTERS else ("gauge", GAUGES[name])
-    return f"# HELP {family} {text}\n# TYPE {family} {kind}\n"
+class Families:
+    """A collector for prometheus-client, filled by its user."""
 
+    def __init__(self, names: Iterable[str] = SAMPLE_NAMES) -> None:
+        self._families = {
+            name: Metric(
+                PREFIX + name, *((COUNTERS[name], "counter") if name in COUNTERS else (GAUGES[name], "gauge"))
+            )
+            for name in names
+        }
 
-def label_set(**labels: str) -> str:
-    """Empty labels are left out, as Prometheus takes them to be absent."""
-    pairs = ",".join([f'{label}="{_escaped(text)}"' for label, text in labels.items() if text])
-    return pairs and f"{{{pairs}}}"
+    def add(self, labels: dict[str, str], values: Iterable[tuple[str, float | None]]) -> None:
+        """Unknown values are left out, and so are empty labels, which Prometheus takes to be absent."""
+        labels = {label: text for label, text in labels.items() if text}
+        for name, value in values:
+            if value is not None and value == value:
+                self._families[name].add_sample(SAMPLE_NAMES[name], labels, float(value))
 
-
-def _escaped(text: str) -> str:
-    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+    def collect(self) -> Iterable[Metric]:
+        return self._families.values()
 
 
 def verdict_gauges(verdict: Mapping[str, Any]) -> dict[str, float | None]:

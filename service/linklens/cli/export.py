@@ -1,11 +1,11 @@
 """`linklens export`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
@@ -14,7 +14,7 @@ from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, Ti
 if TYPE_CHECKING:
     from linklens.cli.client import Client
 
-Rows = tuple[list[str], Iterator[list[Any]]]
+Rows = tuple[list[str], Iterator[Iterable[object]]]
 
 
 def export(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TextIO
 
 import numpy as np
+from prometheus_client.openmetrics.exposition import generate_latest
 
 from linklens.api import series
 from linklens.cli.spooled_history import History
@@ -44,13 +45,22 @@ class _Series(NamedTuple):
 def write_history(file: TextIO, history: History, timeline: Timeline) -> None:
     family = None
     for name, labels, times, values in _all_series(history, timeline.shift):
+        heading, identity = _spelling(name, {"network": history.network, **labels})
         if name != family:
             family = name
-            file.write(series.heading(name, series.PREFIX + name))
-        identity = series.SAMPLE_NAMES[name] + series.label_set(network=history.network, **labels)
+            file.write(heading)
         for points in timeline.points(times, values):
             file.write("".join([f"{identity} {value} {time}\n" for value, time in points]))
     file.write("# EOF\n")
+
+
+def _spelling(name: str, labels: dict[str, str]) -> tuple[str, str]:
+    """The heading of a series, and its name with labels. The library is too slow for a million points."""
+    families = series.Families([name])
+    families.add(labels, [(name, 0)])
+    text: bytes = generate_latest(families)  # type: ignore[no-untyped-call]
+    *heading, sample, _end = text.decode().removesuffix("\n").split("\n")
+    return "\n".join([*heading, ""]), sample.rpartition(" ")[0]
 
 
 def _all_series(history: History, shift: int) -> Iterator[_Series]:
