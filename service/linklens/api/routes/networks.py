@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Self
 
+import numpy as np
 from fastapi import Body, Query, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from starlette.concurrency import run_in_threadpool
 
@@ -12,7 +13,7 @@ from linklens.api.parameters import Limit, NetworkName, Page, with_query
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import LinkNames
 from linklens.detect.routing import Routing
-from linklens.ingest.limits import MAX_LINKS
+from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINK_NAME, MAX_LINKS, TooLargeError, is_link_name
 from linklens.monitor import administration
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.settings import Name, NetworkSettings, Number, Text
@@ -56,18 +57,31 @@ class SettingsChange(NetworkSettings):
         given = {
             name: getattr(self, name) for name in self.model_fields_set & NetworkSettings.model_fields.keys()
         }
-        if self.topology:
-            edges = (
-                (e.source, e.target, e.weight, e.link or f"{e.source}:{e.target}") for e in self.topology
-            )
-            try:
-                given["routing"] = Routing.from_topology(edges).shares
-                NetworkSettings(routing=given["routing"])
-            except ValidationError:
-                raise RefusedError("topology: the names of two routers must together fit in a name") from None
-            except ValueError as error:
-                raise RefusedError(str(error)) from error
-        return given
+        return given | ({"routing": _shortest_paths(self.topology)} if self.topology else {})
+
+
+def _shortest_paths(topology: list[Edge]) -> dict[str, dict[str, float]]:
+    edges = (
+        (edge.source, edge.target, edge.weight, edge.link or f"{edge.source}:{edge.target}")
+        for edge in topology
+    )
+    try:
+        routing = Routing.from_topology(edges)
+    except ValueError as error:
+        raise RefusedError(str(error)) from error
+    if not all(map(is_link_name, routing.flows + routing.links)):
+        raise RefusedError(
+            f"topology: the names of two routers must together be under {MAX_LINK_NAME} characters"
+        )
+    # A short topology can have long paths. They are held to the size that a posted routing may have.
+    entry_sizes = np.array([len(f'"{link}":1.0,') for link in routing.links])
+    size = int(entry_sizes[routing.entry_links].sum()) + sum(map(len, routing.flows))
+    if size > MAX_BODY_BYTES:
+        raise TooLargeError(
+            f"topology: its routing must fit in {MAX_BODY_BYTES >> 20} MiB, got {size >> 20} MiB; "
+            "use shorter link names or fewer routers"
+        )
+    return routing.shares
 
 
 class NetworkBrief(BaseModel):
