@@ -39,7 +39,7 @@ class SampleBuffer:
 
     def assembler(self, settings: NetworkSettings) -> Assembler:
         if self._assembler is None:
-            self._assembler = Assembler(settings.window_seconds)
+            self._assembler = Assembler(settings.window_seconds, settings.grace_seconds)
         return self._assembler
 
     def is_due(self, settings: NetworkSettings, now: float) -> bool:
@@ -53,7 +53,10 @@ class SampleBuffer:
 
     def add(self, samples: Samples, settings: NetworkSettings, now: float) -> Values:
         """Returns the row to store."""
+        is_first = self.is_empty
         self._take(samples, settings, now)
+        if is_first:
+            return self.fold(settings)
         self.sequence += 1
         return {"sequence": self.sequence, "received_at": now, "data": samples.to_bytes()}
 
