@@ -1,12 +1,17 @@
 """Hourly traffic with a burst every six hours after the first week, for tests of incidents and families."""
 
-from tests.service import create, listed, ok, post, traffic
+from tests.service import create, listed, ok, post, service_client, traffic
 
 NET = "/v1/networks/net"
 FIRST = 8 * 24
 EVERY = 6
 # The links of each kind of burst.
 KINDS = {"x": [0, 1], "y": [3], "z": [4, 5]}
+
+
+def still_client(url):
+    """Of a service whose clock stands still, so that no refit follows an incident unasked."""
+    return service_client(url, clock=lambda: 2e9)
 
 
 def bursts(kinds, length=1):

@@ -13,16 +13,21 @@ from linklens.monitor import catalogue
 from linklens.monitor import refit as refitting
 from linklens.monitor.incident_records import Marks, describe_kinship
 from tests.forked_service import ForkedService
-from tests.incident_traffic import NET, bursts, change, column, refit, row_of, start
+from tests.incident_traffic import NET, bursts, change, column, refit, row_of, start, still_client
 from tests.service import batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.support import wait_for
 
 
 @pytest.fixture
 def lite(sqlite_url):
-    """Its clock stands still, so no refit falls due after an incident."""
-    with service_client(sqlite_url, clock=lambda: 2e9) as client:
+    with still_client(sqlite_url) as client:
         yield client
+
+
+@pytest.fixture
+def client(database_url):
+    with still_client(database_url) as opened:
+        yield opened
 
 
 def settled(client):
@@ -95,14 +100,14 @@ def test_an_outage_is_not_muted_with_its_family(lite):
 
 def test_a_name_survives_refits_link_changes_and_a_restart(database_url):
     table = bursts("xyxyx")
-    with service_client(database_url) as client:
+    with still_client(database_url) as client:
         start(client, table, slice(row_of(3)))
         change(client, "families/1", name="Backup", muted=True)
         refit(client)
         ok(client.post(f"{NET}/links/rename", json={"old": "a", "new": "zz"}))
     values = np.column_stack([np.full(len(table.times), 5e7), table.values])
     wider = dataclasses.replace(table, links=("0", "zz", *table.links[1:]), values=values)
-    with service_client(database_url) as client:
+    with still_client(database_url) as client:
         post(client, wider, slice(row_of(3), None))
         for _ in range(2):
             assert column(client, "family_name") == ["Backup", None] * 2 + ["Backup"]
@@ -213,8 +218,8 @@ def test_scoring_goes_on_during_a_refit_whose_outdated_result_is_dropped(lite, m
 
 def test_of_two_replicas_that_refit_at_once_one_wins(database_url):
     with (
-        service_client(database_url, clock=lambda: 2e9) as one,
-        service_client(database_url, clock=lambda: 2e9) as other,
+        still_client(database_url) as one,
+        still_client(database_url) as other,
     ):
         start(one, bursts("xyx"))
         registries = [each.app.state.service.registry for each in (one, other)]

@@ -1,13 +1,13 @@
 import pytest
 
 from linklens.monitor.times import iso
-from tests.incident_traffic import NET, bursts, change, column, row_of, start
-from tests.service import batch, create, listed, ok, post, scrape, service_client
+from tests.incident_traffic import NET, bursts, change, column, row_of, start, still_client
+from tests.service import batch, create, listed, ok, post, scrape
 
 
 @pytest.fixture
 def lite(sqlite_url):
-    with service_client(sqlite_url) as client:
+    with still_client(sqlite_url) as client:
         yield client
 
 
@@ -38,14 +38,14 @@ def test_an_incident_says_where_and_how_much(lite):
 def test_restarts_and_replicas_in_mid_incident_change_nothing(database_url, tmp_path):
     table = bursts("xyx", length=3)
     table.values[row_of(0) + 1, 5] += 3e9
-    with service_client(str(tmp_path / "whole.db")) as whole:
+    with still_client(str(tmp_path / "whole.db")) as whole:
         start(whole, table)
         expected = listed(whole, "incidents")
     assert [each["family"] for each in expected] == [1, 2, 3, 1]
-    with service_client(database_url) as first:
+    with still_client(database_url) as first:
         start(first, table, slice(row_of(0) + 2))
         assert column(first, "open") == [True, True]
-    with service_client(database_url) as one, service_client(database_url) as other:
+    with still_client(database_url) as one, still_client(database_url) as other:
         for row in range(row_of(0) + 2, row_of(3) + 1):
             post((one, other)[row % 2], table, slice(row, row + 1))
         assert listed(one, "incidents") == expected

@@ -70,7 +70,7 @@ def test_partition_frequencies_match_the_enumerated_posterior(families, proposal
     points = np.zeros((5, mixture.DIMENSIONS))
     points[:, 0], points[:, 1] = np.cos(angles), np.sin(angles)
     exact = enumerated_posterior(points, families)
-    assert sum(chance > 0.01 for chance in exact.values()) >= 4
+    assert max(exact.values()) < 0.6
 
     chain = run_chain(points @ points.T, np.zeros(5, int), 40_000, families, proposals=proposals)
     seen = Counter(map(canonical, chain.labels[1000:].tolist()))

@@ -10,8 +10,9 @@ import numpy as np
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.triage.patterns import Pattern, Patterns, products
 
-# The mean squared distance of a unit pattern from its family's centre.
-SCATTER = 0.1
+# The mean squared distance of a unit pattern from its family's centre. At twice this, flows that share
+# most of their links fall together, and a mute would hide both.
+SCATTER = 0.05
 # A family varies along about this many directions. The number of links in its place would make families
 # depend on links that they never touch.
 DIMENSIONS = 8

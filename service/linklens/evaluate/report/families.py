@@ -14,12 +14,13 @@ from linklens.detect.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clust
 from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import find_incidents, learning_curve, pool_size
-from linklens.evaluate.wording import amount, counted, moment, percent
+from linklens.evaluate.wording import amount, counted, percent
 from linklens.monitor import incident_records
 from linklens.monitor.incidents import Incident
 
 _LEAST_INCIDENTS = 2
-_LISTED_FAMILIES = 12
+_LISTED_FAMILIES = 10
+_LISTED_LINKS = 3
 # What a reader might guess without the Dirichlet process.
 _FIXED_FAMILIES = 10
 _RECURRING = 4
@@ -61,15 +62,15 @@ def _largest(study: Study, incidents: list[Incident], labels: Integers) -> Grid:
         centre = patterns.mean(patterns.stack(member.pattern for member in members))
         links = ", ".join(
             f"{'+' if weight > 0 else '−'}{study.table.links[column]}"
-            for column, weight in patterns.carrying(centre)[:5].tolist()
+            for column, weight in patterns.carrying(centre)[:_LISTED_LINKS].tolist()
         )
         flows = Counter(member.peak.flow["flow"] if member.peak.flow else "" for member in members)
         sizes = np.abs([member.peak.size for member in members])
         where = [flows.most_common(1)[0][0], links] if study.routing else [links]
         figures = [f"{count:,}", amount(float(np.median(sizes))), amount(sizes.max())]
-        rows.append([*where, *figures, moment(members[-1].start)])
-    where = ["Usual flow", "Links"] if study.routing else ["Links"]
-    header = [*where, "Incidents", "Median size", "Largest", "Last seen (UTC)"]
+        rows.append([*where, *figures])
+    where = ["Usual flow", "Leading links"] if study.routing else ["Leading links"]
+    header = [*where, "Incidents", "Median size", "Largest"]
     return Grid(
         "The largest families. A sign tells a rise from a drop.", header, rows, text_columns=len(where)
     )
@@ -87,7 +88,7 @@ def _traces(free: Clustering, fixed: Clustering, fixed_number: int, half_width: 
                 y=counts, mode="lines", line=line, name=name, legendgroup=name, showlegend=not chain
             )
     chart.add_vrect(0, free.burn_in, fillcolor=GREY, opacity=0.15, line_width=0)
-    chart.update_yaxes(rangemode="tozero")
+    chart.update_layout(xaxis_range=[0, free.family_counts.shape[1]], yaxis_rangemode="tozero")
     return Chart(
         f"The number of families in each chain, with burn-in shaded. R-hat is {free.r_hat:.2f} for the "
         f"Dirichlet process and {fixed.r_hat:.2f} for the fixed number; below {CONVERGED_BELOW} they agree.",
