@@ -12,6 +12,7 @@ from linklens.evaluate.synthetic import abilene_traffic
 from linklens.monitor import catalogue
 from linklens.monitor import refit as refitting
 from linklens.monitor.incident_records import Marks, describe_kinship
+from linklens.store import tables
 from tests.forked_service import ForkedService
 from tests.incident_traffic import NET, bursts, change, column, refit, row_of, start, still_client
 from tests.service import batch, create, listed, ok, post, scrape, service_client, traffic
@@ -243,6 +244,18 @@ def test_a_failed_refit_is_counted_and_changes_nothing(lite, monkeypatch):
     assert [sample.value for sample in scrape(lite, "linklens_family_refit_failures_total")] == [1]
     assert column(lite, "family") == [1, 2, 1]
     assert refit(lite)["refit_error"] is None
+
+
+def test_incidents_page_although_the_stored_classifier_is_damaged(lite):
+    start(lite, bursts("xy"))
+    change(lite, "incidents/1", mark="benign")
+    settled(lite)
+    with lite.app.state.service.database.write() as connection:
+        connection.execute(tables.lessons.update().values(classifier=b"damaged"))
+    assert column(lite, "priority") == [None, None]
+    assert len(scrape(lite, "linklens_incident_open")) == 2
+    refit(lite)
+    assert [priority > 0.5 for priority in column(lite, "priority")] == [False, True]
 
 
 def test_a_network_without_incidents_has_no_families(lite):

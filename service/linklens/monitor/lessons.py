@@ -1,5 +1,6 @@
 """What the last refit learned beside the families: a classifier, and the incidents to ask about."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -10,6 +11,8 @@ from linklens.detect.triage.priority import Classifier
 from linklens.store import arrays
 from linklens.store.reader import Record
 from linklens.store.upsert import Values
+
+logger = logging.getLogger(__name__)
 
 
 class Fit(BaseModel):
@@ -32,8 +35,13 @@ class Lessons:
     def from_row(cls, row: Record | None) -> Self:
         if row is None:
             return cls()
-        classifier = Classifier.from_arrays(arrays.unpack(row.classifier)) if row.classifier else None
-        return cls(Fit.model_validate_json(row.fit), classifier, orjson.loads(row.queue))
+        try:
+            classifier = Classifier.from_arrays(arrays.unpack(row.classifier)) if row.classifier else None
+            return cls(Fit.model_validate_json(row.fit), classifier, orjson.loads(row.queue))
+        except ValueError as error:
+            # Incidents must page without it, and the next refit writes it anew.
+            logger.warning("ignoring the damaged result of a refit: %s", error)
+            return cls()
 
     def to_row(self) -> Values:
         assert self.fit

@@ -135,13 +135,11 @@ def _learn(view: NetworkView, result: Refit, force: bool) -> None:
         rows = reader.rows(tables.incidents, order=newest, limit=sampler.MOST_PATTERNS)[::-1]
         marked = reader.rows(tables.incidents, _INCIDENTS.mark.is_not(None), order=newest, limit=MOST_MARKS)
         in_use = reader.rows(tables.families, tables.families.c.id.in_({row.family for row in rows}))
-        earlier = reader.row(tables.lessons, columns=["fit"])
+        fit = view.lessons.fit
     if not rows:
         return
     incidents = [incident_records.from_row(row) for row in rows]
-    if earlier and not force and summary.unfitted < _STALE_SHARE * len(rows):
-        fit = Fit.model_validate_json(earlier.fit)
-    else:
+    if fit is None or force or summary.unfitted >= _STALE_SHARE * len(rows):
         found = sampler.cluster(patterns.stack(incident.pattern for incident in incidents))
         families = {row.id: Family.from_row(row) for row in in_use}
         result.regrouping = regroup(incidents, found.labels.tolist(), families, summary.newest_family)
