@@ -1,25 +1,29 @@
-"""Each link's usual value at each time of day."""
+"""Each link's usual value at each time of the day and of the week."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from linklens.detect.arrays import Floats, Integers
-from linklens.detect.settings import DAY
+from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.settings import DAY, WEEK
 
 MOST_SLOTS = 144
 # The deviation, in seconds, of the bell that smooths the baseline. Few days are smoothed more.
-SMOOTHING, FEW_DAYS_SMOOTHING = 900, 3600
+SMOOTHING, FEW_DAYS_SMOOTHING = 1500, 3600
 # A median of fewer days cannot tell a habit from an incident.
-FEW_DAYS = 3
+FEW_DAYS = 5
 # With few days, a slot stays within this many median deviations of the link's centre.
 FEW_DAYS_CLIP = 3.0
 # The centre weighs as much as this many days.
-CENTRE_WEIGHT = 0.5
+CENTRE_WEIGHT = 0.25
+# The week's shape is read from the busiest links: this many, and none below this share of the first.
+WEEK_LINKS, WEEK_LINK_SHARE = 24, 0.05
+# A running median this many seconds to each side keeps incidents out of it.
+WEEK_SMOOTHING = 7200
 
 
-def slots_of(times: Integers, slots: int) -> Integers:
-    return times % DAY * slots // DAY
+def slots_of(times: Integers, period: int, slots: int) -> Integers:
+    return times % period * slots // period
 
 
 def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[Floats, Floats]:
@@ -29,7 +33,7 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         centre = median(values)
         return centre, centre[None].copy()
     slots = min(DAY // window_seconds, MOST_SLOTS)
-    lower, upper, days = _middles(_by_day(times, values, slots))
+    lower, upper, days = _middles(_fold(times, values, DAY, slots))
     centre = median((lower + upper) / 2)
     # Of two middle values, the one nearer the centre is less likely to be an incident.
     swings = np.clip(centre, lower, upper) - centre
@@ -40,6 +44,31 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
     swings[days == 0] = 0
     bell = _bell(slots, FEW_DAYS_SMOOTHING if few else SMOOTHING)
     return centre, centre + bell @ (days * swings) / (bell @ days + CENTRE_WEIGHT)
+
+
+def fit_week(
+    times: Integers, residuals: Floats, present: Flags, centre: Floats, window_seconds: int
+) -> tuple[Floats, Floats]:
+    """One weekly shape for the whole network, and each link's load on it.
+
+    Two weeks are too few for a weekly shape of each link. A median over links ignores an incident on some.
+    """
+    busiest = np.argsort(-centre, kind="stable")[:WEEK_LINKS]
+    busiest = busiest[centre[busiest] > WEEK_LINK_SHARE * centre.max()]
+    if times[-1] - times[0] < WEEK - DAY or not busiest.size:
+        return np.zeros(1), np.zeros(len(centre))
+    slots = min(WEEK // window_seconds, 7 * MOST_SLOTS)
+    swings = median(np.where(present[:, busiest], residuals[:, busiest] / centre[busiest], np.nan).T)
+    weeks = _fold(times, swings[:, None], WEEK, slots)[:, :, 0]
+    reach = WEEK_SMOOTHING * slots // WEEK
+    around = (np.arange(-reach, reach + 1)[:, None] + np.arange(slots)) % slots
+    lower, upper, _ = _middles(median(weeks[:, around].swapaxes(0, 1)))
+    # Only what the weeks agree on counts, so a holiday is not expected again.
+    weekly = np.nan_to_num(np.clip(0, lower, upper))
+    rows = np.arange(0, len(times), len(times) // 500 | 1)
+    shape = weekly[slots_of(times[rows], WEEK, slots)]
+    bounded = residuals[rows].clip(-centre, centre)
+    return weekly, shape @ bounded / (shape**2 @ present[rows] + 1e-6)
 
 
 def median(values: Floats) -> Floats:
@@ -56,13 +85,11 @@ def _middles(values: Floats) -> tuple[Floats, Floats, Floats]:
     return lower, upper, counts[0].astype(np.float64)
 
 
-def _by_day(times: Integers, values: Floats, slots: int) -> Floats:
-    """[days, slots, links], with one window for each slot of each day."""
-    days = (times - times[0]) // DAY
-    if len(times) == (days[-1] + 1) * slots and (np.diff(times * slots // DAY) == 1).all():
-        return np.roll(values.reshape(-1, slots, values.shape[1]), slots_of(times[:1], slots)[0], axis=1)
-    cells = np.full((days[-1] + 1, slots, values.shape[1]), np.nan)
-    cells[days, slots_of(times, slots)] = values
+def _fold(times: Integers, values: Floats, period: int, slots: int) -> Floats:
+    """[periods, slots, links], with one window for each slot of each period."""
+    periods = (times - times[0]) // period
+    cells = np.full((periods[-1] + 1, slots, values.shape[1]), np.nan)
+    cells[periods, slots_of(times, period, slots)] = values
     return cells
 
 

@@ -17,8 +17,6 @@ LOW_SHARE, HIGH_SHARE = 0.1, 0.6
 _LOW_POINT, _HIGH_POINT = NormalDist().inv_cdf(LOW_SHARE), NormalDist().inv_cdf(HIGH_SHARE)
 # The statistics are logarithms, so this is a change of 1%. It keeps constant traffic from alarming.
 SMALLEST_SPREAD = 0.01
-# Until a replay has this many values it calls every window calm.
-FEWEST_VALUES = 6
 # Each statistic has its values in order of arrival, as a ring, and the same values sorted.
 ARRIVED, SORTED = range(2)
 
@@ -32,11 +30,14 @@ def rings_from(values: Floats) -> Floats:
 
 
 @step
-def centre_and_spread(rings: Floats, which: int, recorded: int, caution: float) -> tuple[float, float]:
+def bulk(rings: Floats, which: int, recorded: int) -> tuple[float, float]:
+    """The two percentiles of a statistic's recent values."""
     count = min(recorded, MEMORY)
-    if count < FEWEST_VALUES:
-        return 0.0, 100.0
-    low, high = rings[which, SORTED, int(LOW_SHARE * count)], rings[which, SORTED, int(HIGH_SHARE * count)]
+    return rings[which, SORTED, int(LOW_SHARE * count)], rings[which, SORTED, int(HIGH_SHARE * count)]
+
+
+@step
+def centre_and_spread(low: float, high: float, caution: float) -> tuple[float, float]:
     spread = max((high - low) / (_HIGH_POINT - _LOW_POINT), SMALLEST_SPREAD)
     return high - _HIGH_POINT * spread, spread * caution
 

@@ -103,13 +103,13 @@ class Detector:
         if schedule.last_time == NEVER or self._pinned:
             return None
         if not self._scorer:
-            return max(schedule.first_time + DAY, schedule.last_time + (self.windows_needed + 1) * step)
+            return schedule.last_time + (self.windows_needed + 1) * step
         if schedule.urgent:
             return schedule.last_time + step
         if schedule.mature and self._settings.retraining == "offline":
             return None
         if schedule.thin:
-            return schedule.next_mark(DAY, schedule.attempted)
+            return schedule.next_thin_fit()
         if self._newcomers.size and self._roster.reports[self._newcomers].max() >= fewest_windows(step):
             return schedule.next_mark(DAY, max(schedule.last_time, schedule.attempted))
         return schedule.next_mark(WEEK, schedule.attempted)
@@ -336,9 +336,9 @@ class Detector:
             return Retrain(None, f"no link has the {fewest} recent values that a model needs")
         try:
             scorer = Scorer(fit(links, times, values, settings, self.last_version + 1, time), settings)
-        except np.linalg.LinAlgError as error:
-            return Retrain(None, f"the principal components could not be computed: {error}")
-        scorer.settle(times, values)
+            scorer.settle(times, values)
+        except (ArithmeticError, MemoryError, ValueError) as error:
+            return Retrain(None, f"the fit failed with {error!r}")
         scorer.columns = self._roster.columns_of(links, time)
         self._scorer, self.last_version = scorer, scorer.model.version
         self._schedule.note_fit(time, times)

@@ -1,16 +1,15 @@
-"""Positions in the plain arrays that Python shares with the compiled loop.
-
-Numba renews its cache only when recurrence.py changes, so touch that file after editing what it imports.
-"""
+"""Positions in the plain arrays that Python shares with the compiled loop."""
 
 # Rows of the per-link table: first those that change with each window, then the model's, then its axes.
-OFFSET, SEEN, BREACH, USUAL, SPREAD, REACH, LOW, AXES = range(8)
+OFFSET, SEEN, BREACH, USUAL, SPREAD, REACH, LOW, WEEKLY_LOAD, AXES = range(9)
 RUNNING_ROWS = SPREAD
 
 # Entries of the vector of numbers: first those that change with each window, then the fixed ones. Each
 # axis's damping, and then each axis's variance, follow from DAMPING on.
 RECORDED, UNRECORDED, HELD, ADRIFT, ADRIFT_SINCE, HEARD, GROWTH, TODAY, SLOT, RUNNING_NUMBERS = range(10)
-ADAPTIVE, POINT, PACE, SCALE, CUSHION, CAUTION, LIMIT, POWER, LIMIT_SPREAD, DAMPING = range(9, 19)
+ADAPTIVE, POINT, PACE, SCALE, LIMIT, POWER, LIMIT_SPREAD, CAUTION = range(9, 17)
+# There is a caution for each calibrated statistic.
+DAMPING = CAUTION + 3
 
 # Rows of the loop's scratch space, each a vector over the model's links.
 VALUE, BASE, SLOW, FAST, SLOW_WHITE, WHITE, EXCESS, WEIGHT, POINT_IN_SKETCH, WORK_ROWS = range(10)

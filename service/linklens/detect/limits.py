@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
+from linklens.detect.arrays import Floats, Integers
+
+_STEP = 0.125
+_NODES = (np.arange(48) + 0.5) * _STEP
+_TILTS = 0.5 / (1 + np.geomspace(1e-4, 1e3, 100))
+_NEWTON_ROUNDS = 6
 
 
 class Limit(NamedTuple):
@@ -56,34 +61,32 @@ def mean_deviation(mean: float, deviation: float, alpha: float) -> Limit:
 def quantile(variances: Floats, alpha: float) -> float:
     """The value that the sum of variances[j] * chi2(1) exceeds with probability alpha.
 
-    The tail is an inverse Laplace transform. Along a parabola through the saddlepoint its integrand
-    falls off like a Gaussian, so the trapezoid rule needs few points.
+    The tail is an inverse Laplace transform. Along a hyperbola through the saddlepoint its integrand falls
+    off doubly exponentially, so the trapezoid rule needs few points.
     """
     largest = float(variances.max())
-    weights = variances / largest
-    saddle, guess, curvature = _saddlepoint(weights, alpha)
-    # The step must be small beside the distance to the pole at 0 and to the branch point at 1/2.
-    width = 1 / math.sqrt(curvature)
-    step = min(saddle, 0.5 - saddle, width) / 3
-    heights = (np.arange(96) + 0.5) * step
-    bend = 1 / (4 * max(0.5 - saddle, width))
-    path = saddle + bend * heights**2 + 1j * heights
-    cumulant = -0.5 * np.log(1 - 2 * np.outer(path, weights)).sum(axis=1)
-    factors = (2 * bend * heights + 1j) / path * step / math.pi
-    for _ in range(8):
-        terms = np.exp(cumulant - path * guess) * factors
+    weights, repeats = np.unique(variances / largest, return_counts=True)
+    saddle, guess, curvature = _saddlepoint(weights, repeats, alpha)
+    # The steps must be small beside the distance to the pole at 0 and to the branch point at 1/2.
+    size = min(saddle, 0.5 - saddle, curvature**-0.5)
+    # Leaning by less than 45 degrees keeps the terms of many small weights from growing along the path.
+    path = saddle + size * ((np.cosh(_NODES) - 1) / 2 + 1j * np.sinh(_NODES))
+    factors = size * (np.sinh(_NODES) / 2 + 1j * np.cosh(_NODES)) / path * _STEP / math.pi
+    shrink = 1 - 2 * np.outer(path, weights)
+    cumulant = -0.5 * (np.log(np.abs(shrink)) @ repeats + 1j * (np.angle(shrink) @ repeats))
+    for _ in range(_NEWTON_ROUNDS):
+        terms = np.exp(cumulant - path * guess - math.log(alpha)) * factors
         tail, density = terms.imag.sum(), (terms * path).imag.sum()
-        guess += math.log(tail / alpha) * tail / density
+        guess = max(guess + math.log(tail) * tail / density, guess / 2)
     return float(guess * largest)
 
 
-def _saddlepoint(weights: Floats, alpha: float) -> tuple[float, float, float]:
+def _saddlepoint(weights: Floats, repeats: Integers, alpha: float) -> tuple[float, float, float]:
     """The tilt at which the tail is about alpha, and the mean and variance of the sum under that tilt."""
-    tilts = 0.5 / (1 + np.geomspace(1e-3, 1e3, 48))
-    shrink = 1 - 2 * np.outer(tilts, weights)
+    shrink = 1 - 2 * np.outer(_TILTS, weights)
     tilted = weights / shrink
-    means = tilted.sum(axis=1)
-    exponents = tilts * means + 0.5 * np.log(shrink).sum(axis=1)
+    means = tilted @ repeats
+    exponents = _TILTS * means + 0.5 * np.log(shrink) @ repeats
     # Staying one deviation above the mean keeps the path clear of the pole.
     best = np.abs(np.sqrt(2 * exponents) - max(upper_point(alpha), 1.0)).argmin()
-    return float(tilts[best]), float(means[best]), float(2 * (tilted[best] ** 2).sum())
+    return float(_TILTS[best]), float(means[best]), float(2 * tilted[best] ** 2 @ repeats)

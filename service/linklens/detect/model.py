@@ -27,6 +27,7 @@ class Model:
         scale: the network's usual residual. Eigenvalues and Q are held in units of its square.
         centre, spread: each link's usual value and usual residual.
         baseline: [slots, links], the usual values through the day, from midnight UTC.
+        weekly, weekly_load: [slots of a week] and [links]. Their product is added to the baseline.
         reach, low: how far above its baseline each link may go, and the value below which it is dead.
         usual_terms: each link's usual term of Q, which stands in for it when it is missing.
         axes: [k, links], the normal subspace.
@@ -34,7 +35,6 @@ class Model:
         eigenvalues: of the residuals, largest first.
         residual_variances: the eigenvalues of what is left, whose squared length is Q.
         q_mean, q_deviation: of Q over the training windows.
-        cushion: what is added to Q before its logarithm is taken.
         width: the narrowest bucket of the density sketch.
         statistics, counts: the calibration and the sketch at the end of training, for a rollback.
     """
@@ -51,13 +51,14 @@ class Model:
     seed: int
     days: float
     scale: float
-    cushion: float
     q_mean: float
     q_deviation: float
     width: float
     centre: Floats
     spread: Floats
     baseline: Floats
+    weekly: Floats
+    weekly_load: Floats
     reach: Floats
     low: Floats
     usual_terms: Floats

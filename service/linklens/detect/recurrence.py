@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.calibration import MEMORY, centre_and_spread, record
+from linklens.detect.calibration import MEMORY, bulk, centre_and_spread, record
 from linklens.detect.compiled import entry, step
 from linklens.detect.envelope import count_breaches, find_breaches
 from linklens.detect.report import start_row, write_links
@@ -18,15 +18,20 @@ from linklens.detect.sketch import estimate, expire, insert, locate, points_in
 from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin
 
 # The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.
-PEAK_WEIGHT, DENSITY_WEIGHT = 0.15, 0.33
+Q_WEIGHT, PEAK_WEIGHT, DENSITY_WEIGHT = 0.45, 0.15, 0.4
+# Shares of the usual Q. The second is divided by the number of links. They fit Gaussian traffic.
+CUSHION, FEW_LINKS_CUSHION = 0.08, 0.15
+# In units of the scale squared. It matters only for traffic with no noise.
+SMALLEST_CUSHION = 1e-3
+FEWEST_RECORDED = 12
 # The sketch sees residuals squashed to this many usual ones, so it notices many links being a little off.
 SQUASH = 6.0
 # Densities below this are mostly the noise of the sketch.
-DENSITY_FLOOR = 0.01
+DENSITY_FLOOR = 0.003
 # A day of the sketch lasts until it has the fewest. Seven days of the most still fit 16-bit counters.
 FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
-# A window is adrift if the baseline alone would put Q this many times over its limit.
-ADRIFT_FACTOR = 8.0
+# A window is adrift if the baseline alone would make Q this many times its usual size.
+ADRIFT_FACTOR = 40.0
 
 
 @entry
@@ -40,6 +45,7 @@ def run(
     may_restart: bool,
     columns: Integers,
     baseline: Floats,
+    weekly: Floats,
     table: Floats,
     numbers: Floats,
     rings: Floats,
@@ -62,18 +68,18 @@ def run(
         learns = time > newest and (len(learn) == 0 or learn[i])
         if len(out):
             start_row(out[i], values[i], time <= newest)
-        present = gather(time, values[i], columns, baseline, numbers, work)
+        present = gather(time, values[i], columns, baseline, weekly, table, numbers, work)
         if present:
             if learns and numbers[at.ADAPTIVE]:
                 rejoin(time, work, table, numbers)
             t2 = whiten(work, table, numbers, present == len(columns))
             q, peak, slow_q = measure(work, table)
-            statistics = _statistics(
-                q, peak, _log_density(work, hashes, counts, sums, cells), numbers, len(columns)
-            )
+            log_density = _log_density(work, hashes, counts, sums, cells)
+            cushion = _cushion(numbers, rings, len(columns))
+            statistics = _statistics(q, peak, log_density, cushion, len(columns))
             breach = find_breaches(work, table, numbers)
             if len(out):
-                _write_scores(out[i], q, t2, statistics, breach, numbers, rings)
+                _write_scores(out[i], t2, statistics, cushion, breach, numbers, rings)
                 write_links(out[i], columns, work, table, numbers, breach > 0)
             if learns and numbers[at.ADAPTIVE]:
                 _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
@@ -106,45 +112,59 @@ def _log_density(work: Floats, hashes: Floats, counts: NDArray[Any], sums: Float
 
 @step
 def _statistics(
-    q: float, peak: float, log_density: float, numbers: Floats, links: int
+    q: float, peak: float, log_density: float, cushion: float, links: int
 ) -> tuple[float, float, float]:
-    """What is calibrated, in the order of the rings. Each is about normal on calm traffic."""
-    # The cushion shortens the long lower tail that the logarithm of a sum of few squares has.
-    of_q = math.log(q + numbers[at.CUSHION])
-    of_peak = math.log(peak + numbers[at.CUSHION] / math.sqrt(links))
+    """What is calibrated, in the order of the rings."""
+    of_peak = math.log(peak + cushion / math.sqrt(links))
     # Minus the logarithm of the density grows like the distance from the crowd, and Q like its square.
     of_density = 2 * math.log(-log_density)
-    of_score = (1 - PEAK_WEIGHT - DENSITY_WEIGHT) * of_q + PEAK_WEIGHT * of_peak + DENSITY_WEIGHT * of_density
-    return of_q, of_density, of_score
+    of_score = Q_WEIGHT * math.log(q + cushion) + PEAK_WEIGHT * of_peak + DENSITY_WEIGHT * of_density
+    return q, of_density, of_score
 
 
 @step
-def _standard(value: float, which: int, numbers: Floats, rings: Floats) -> float:
-    centre, spread = centre_and_spread(rings, which, int(numbers[at.RECORDED]), numbers[at.CAUTION])
-    return (value - centre) / spread
+def _cushion(numbers: Floats, rings: Floats, links: int) -> float:
+    """What is added to Q to shorten the long lower tail that the logarithm of a sum of few squares has."""
+    usual = bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1]
+    return max(usual * (CUSHION + FEW_LINKS_CUSHION / links), SMALLEST_CUSHION)
 
 
 @step
-def _limit(point: float, which: int, numbers: Floats, rings: Floats) -> float:
-    centre, spread = centre_and_spread(rings, which, int(numbers[at.RECORDED]), numbers[at.CAUTION])
-    # Wildly uneven traffic must not push a limit to infinity.
-    return math.exp(min(centre + point * spread, 400.0))
+def _score(statistic: float, numbers: Floats, rings: Floats) -> float:
+    low, high = bulk(rings, at.OF_SCORE, int(numbers[at.RECORDED]))
+    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE])
+    return (statistic - centre) / spread
+
+
+@step
+def _q_limit(point: float, cushion: float, numbers: Floats, rings: Floats) -> float:
+    low, high = bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))
+    low, high = math.log(low + cushion), math.log(high + cushion)
+    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_Q])
+    return math.exp(centre + point * spread) - cushion
+
+
+@step
+def _density_limit(point: float, numbers: Floats, rings: Floats) -> float:
+    low, high = bulk(rings, at.OF_DENSITY, int(numbers[at.RECORDED]))
+    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_DENSITY])
+    return math.exp(-math.exp((centre + point * spread) / 2))
 
 
 @step
 def _write_scores(
     row: Floats,
-    q: float,
     t2: float,
     statistics: tuple[float, float, float],
+    cushion: float,
     breach: float,
     numbers: Floats,
     rings: Floats,
 ) -> None:
-    point, unit = numbers[at.POINT], (numbers[at.SCALE] * numbers[at.GROWTH]) ** 2
+    q, point, unit = statistics[at.OF_Q], numbers[at.POINT], (numbers[at.SCALE] * numbers[at.GROWTH]) ** 2
     if numbers[at.ADAPTIVE]:
-        limit = _limit(point, at.OF_Q, numbers, rings) - numbers[at.CUSHION]
-        score = _standard(statistics[at.OF_SCORE], at.OF_SCORE, numbers, rings)
+        limit = _q_limit(point, cushion, numbers, rings)
+        score = _score(statistics[at.OF_SCORE], numbers, rings)
         if breach:
             # A breach is an alarm at any alpha.
             score = max(score, max(point, FROZEN_SCORE) + math.log(breach) / 4)
@@ -156,7 +176,7 @@ def _write_scores(
     row[at.P_VALUE], row[at.T2] = math.erfc(score / math.sqrt(2)) / 2, t2
     row[at.Q], row[at.Q_LIMIT], row[at.Q_ALARM] = q * unit, limit * unit, q > limit
     row[at.DENSITY] = math.exp(-math.exp(statistics[at.OF_DENSITY] / 2))
-    row[at.DENSITY_LIMIT] = math.exp(-math.sqrt(_limit(point, at.OF_DENSITY, numbers, rings)))
+    row[at.DENSITY_LIMIT] = _density_limit(point, numbers, rings)
     row[at.DENSITY_ALARM] = row[at.DENSITY] < row[at.DENSITY_LIMIT]
 
 
@@ -164,8 +184,12 @@ def _write_scores(
 def _adapt(
     time: int, statistic: float, slow_q: float, work: Floats, table: Floats, numbers: Floats, rings: Floats
 ) -> None:
-    score = _standard(statistic, at.OF_SCORE, numbers, rings)
-    far = slow_q > ADRIFT_FACTOR * _limit(FROZEN_SCORE, at.OF_Q, numbers, rings)
+    # The first windows of a replay have nothing to be judged against.
+    known = numbers[at.RECORDED] >= FEWEST_RECORDED
+    score = _score(statistic, numbers, rings) if known else 0.0
+    far = (
+        known and slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
+    )
     count_adrift(time, far or score > FROZEN_SCORE, numbers)
     follow(time, score, work, table, numbers)
     count_breaches(work, table, numbers[at.PACE])

@@ -5,23 +5,41 @@ import math
 from linklens.detect import layout as at
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.compiled import step
-from linklens.detect.settings import DAY
+from linklens.detect.settings import DAY, WEEK
 
 # Each round replaces the missing values by what the other links imply.
 FILLING_ROUNDS = 4
+# A move back towards the baseline counts as at most this many usual terms. If it counted for nothing, half
+# the windows of a single link would have a Q of zero, and no spread to calibrate from.
+WAY_BACK_TERMS = 3.0
 
 
 @step
 def gather(
-    time: int, values: Floats, columns: Integers, baseline: Floats, numbers: Floats, work: Floats
+    time: int,
+    values: Floats,
+    columns: Integers,
+    baseline: Floats,
+    weekly: Floats,
+    table: Floats,
+    numbers: Floats,
+    work: Floats,
 ) -> int:
     """Put the values in the model's order, beside their baseline. Returns how many are present."""
     slot, growth, present = time % DAY * len(baseline) // DAY, numbers[at.GROWTH], 0
     for j in range(len(columns)):
         work[at.VALUE, j] = values[columns[j]] if columns[j] >= 0 else math.nan
+    swing, closer = weekly[time % WEEK * len(weekly) // WEEK] * growth, 0.0
     for j in range(len(columns)):
         work[at.BASE, j] = baseline[slot, j] * growth
-        present += not math.isnan(work[at.VALUE, j])
+        residual = work[at.VALUE, j] - work[at.BASE, j] - table[at.OFFSET, j]
+        known = not math.isnan(residual)
+        present += known
+        closer += abs(residual) - abs(residual - swing * table[at.WEEKLY_LOAD, j]) if known else 0.0
+    # One week cannot tell a weekend from a holiday, so the week's swing is allowed, not demanded.
+    if closer > 0:
+        for j in range(len(columns)):
+            work[at.BASE, j] += swing * table[at.WEEKLY_LOAD, j]
     return present
 
 
@@ -73,17 +91,22 @@ def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
     Q is the squared distance to the nearest point between the forecast and the baseline, so traffic that
     goes back to its baseline is never a surprise. A missing link adds its usual term.
     """
-    along = length = slow_q = 0.0
+    along = length = slow_q = fast_q = usual = 0.0
     for j in range(work.shape[1]):
         offset = work[at.SLOW_WHITE, j] - work[at.WHITE, j]
         along += work[at.SLOW_WHITE, j] * offset
         length += offset * offset
         slow_q += work[at.SLOW_WHITE, j] ** 2
+        fast_q += work[at.WHITE, j] ** 2
+        usual += table[at.USUAL, j]
     share = min(max(along / length, 0.0), 1.0) if length > 0 else 0.0
-    q = peak = 0.0
+    q = absent = 0.0
     for j in range(work.shape[1]):
         work[at.WHITE, j] = (1 - share) * work[at.SLOW_WHITE, j] + share * work[at.WHITE, j]
-        q += table[at.USUAL, j] if math.isnan(work[at.VALUE, j]) else work[at.WHITE, j] ** 2
+        q += work[at.WHITE, j] ** 2
+        absent += table[at.USUAL, j] if math.isnan(work[at.VALUE, j]) else 0.0
+    way_back = min(max(fast_q - q, 0.0), WAY_BACK_TERMS * usual / work.shape[1])
+    peak = way_back
     for j in range(work.shape[1]):
         peak = max(peak, work[at.WHITE, j] ** 2)
-    return q, peak, slow_q
+    return q + absent + way_back, peak, slow_q

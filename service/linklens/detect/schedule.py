@@ -16,6 +16,11 @@ def fewest_windows(window_seconds: int) -> int:
     return min(max(DAY // window_seconds // 2, 8), 72)
 
 
+def first_stretch(window_seconds: int) -> int:
+    """The time until the first model: a day, but only 300 windows if they are shorter than a minute."""
+    return DAY if window_seconds >= 60 else 300 * window_seconds
+
+
 @dataclass
 class Schedule:
     """Refits fall on whole days from the first window, and on whole weeks once a model has seen a week.
@@ -42,9 +47,16 @@ class Schedule:
         """The first time after `after` that is a whole number of periods from the first window."""
         return self.first_time + (max(after - self.first_time, 0) // period + 1) * period
 
+    def next_thin_fit(self) -> int:
+        """Daily, and within the first day whenever the data have doubled."""
+        daily = self.next_mark(DAY, self.attempted)
+        return min(daily, 2 * self.attempted - self.first_time) if self.attempted > self.first_time else daily
+
     def windows_needed(self, window_seconds: int) -> int:
         """How many more windows come before the first model, if none is skipped."""
-        ahead = DAY if self.last_time == NEVER else self.first_time + DAY - self.last_time - window_seconds
+        ahead = first_stretch(window_seconds)
+        if self.last_time != NEVER:
+            ahead -= self.last_time + window_seconds - self.first_time
         return max(-(-ahead // window_seconds), fewest_windows(window_seconds) - self.windows, 0)
 
     def warm(self, times: Integers, useful: Flags, window_seconds: int) -> tuple[list[bool], list[int]]:
@@ -63,7 +75,7 @@ class Schedule:
     def is_ready(self, time: int, window_seconds: int) -> bool:
         """Whether the first model is due before a window at this time."""
         return (
-            time >= self.first_time + DAY
+            time >= self.first_time + first_stretch(window_seconds)
             and time > self.last_time
             and self.windows >= fewest_windows(window_seconds)
         )

@@ -9,7 +9,7 @@ from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays
 from linklens.detect.calibration import ARRIVED, MEMORY, rings_from
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model
-from linklens.detect.recurrence import run
+from linklens.detect.recurrence import DENSITY_WEIGHT, run
 from linklens.detect.settings import FOREVER, NEVER, DetectorSettings
 from linklens.detect.sketch import TOTAL, draw_hashes, empty_counts
 from linklens.detect.tracking import ADRIFT_WINDOWS, pace_of
@@ -17,8 +17,10 @@ from linklens.detect.training import SMALLEST_VARIANCE
 
 SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 32, 63
 # A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
-# wider by this share divided by its days of experience, until it has a week.
-YOUNG_CAUTION = 0.8
+# wider by up to this share, which falls to nothing over a week of experience.
+YOUNG_CAUTION = 0.6
+# For naming flows: the variance of an idle link, as a share of that of a link with the mean load.
+IDLE_NOISE = 0.05
 LEARN_ALL = np.empty(0, np.bool_)
 _NO_RESULTS = np.empty((0, 0))
 
@@ -35,7 +37,13 @@ class Scorer:
         self.columns = np.arange(len(model.links))
         self._table = np.zeros((at.AXES + len(model.axes), len(model.links)))
         self._table[at.SEEN] = np.inf
-        self._table[at.USUAL : at.AXES] = model.usual_terms, model.spread, model.reach, model.low
+        self._table[at.USUAL : at.AXES] = (
+            model.usual_terms,
+            model.spread,
+            model.reach,
+            model.low,
+            model.weekly_load,
+        )
         self._table[at.AXES :] = model.axes
         self._numbers = np.zeros(at.DAMPING + 2 * len(model.axes))
         self._numbers[[at.RECORDED, at.HEARD, at.GROWTH, at.SLOT]] = model.statistics.shape[1], np.inf, 1, 1
@@ -56,9 +64,8 @@ class Scorer:
             upper_point(settings.alpha),
             pace_of(settings.window_seconds),
             model.scale,
-            model.cushion,
-            1 + YOUNG_CAUTION * max(1 / model.days - 1 / 7, 0),
             *limit,
+            *_cautions(model),
             *model.damping,
             *np.maximum(model.eigenvalues[: len(model.axes)], SMALLEST_VARIANCE),
         )
@@ -81,6 +88,7 @@ class Scorer:
             *stops,
             self.columns,
             self.model.baseline,
+            self.model.weekly,
             self._table,
             self._numbers,
             self._rings,
@@ -105,10 +113,13 @@ class Scorer:
     def noise_model(self, width: int) -> tuple[Floats, Floats]:
         """By column, the scales and factors with which residuals have the covariance I + factors factorsᵀ."""
         model, used = self.model, self.columns >= 0
+        # Busy links are noisier. The textbook method knows nothing of that.
+        load = np.abs(model.centre) / (np.abs(model.centre).mean() or 1)
+        relative = np.sqrt(load + IDLE_NOISE) if model.method == "adaptive" else np.ones(len(load))
+        lengths = np.sqrt(np.maximum(1 - model.damping, 1e-3) ** -2 - 1)
         scales, factors = np.full(width, model.scale), np.zeros((width, len(model.axes)))
-        factors[self.columns[used]] = model.axes.T[used] * np.sqrt(
-            np.maximum(1 - model.damping, 1e-3) ** -2 - 1
-        )
+        scales[self.columns[used]] *= relative[used]
+        factors[self.columns[used]] = (model.axes.T * lengths / relative[:, None])[used]
         return scales, factors
 
     def to_arrays(self) -> Arrays:
@@ -130,3 +141,11 @@ class Scorer:
 
     def _statistics(self) -> Floats:
         return self._rings[:, ARRIVED, : int(self._numbers[at.RECORDED])].copy()
+
+
+def _cautions(model: Model) -> tuple[float, float, float]:
+    """The factors by which the limits of Q, the density and the score are wider than their bulk suggests."""
+    young = 1 + YOUNG_CAUTION * max(1 - model.days / 7, 0)
+    # In few dimensions the density has a ceiling and a long tail. These factors fit Gaussian traffic.
+    few = 1 / len(model.links)
+    return young, young * (1.1 + few), young * (1 + DENSITY_WEIGHT * few)

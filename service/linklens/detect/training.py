@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linklens.detect.arrays import Floats, Integers
-from linklens.detect.baseline import fit_baseline, median, slots_of
+from linklens.detect.baseline import fit_baseline, fit_week, median, slots_of
 from linklens.detect.envelope import fit_bounds
 from linklens.detect.model import Model
 from linklens.detect.recurrence import squash
@@ -14,7 +14,7 @@ from linklens.detect.subspace import choose_size, decompose
 from linklens.detect.tracking import pace_of
 
 # The calmest share of the windows, on which the components are fitted. Bursts would become components.
-KEPT_SHARE = 0.75
+KEPT_SHARE = 2 / 3
 TRIMMING_ROUNDS = 2
 # A component is damped until it varies no more than this many times the mean eigenvalue.
 RIDGE = 3.0
@@ -53,13 +53,16 @@ def fit(
     else:
         centre = np.nanmean(values, axis=0)
         baseline = centre[None].copy()
-    residuals = baseline[slots_of(times, len(baseline))]
+    residuals = baseline[slots_of(times, DAY, len(baseline))]
     np.subtract(values, residuals, out=residuals)
     present = ~np.isnan(residuals)
     if not present.all():
         residuals[~present] = 0
     reach, low = np.full(len(links), np.inf), np.zeros(len(links))
+    weekly, weekly_load = np.zeros(1), np.zeros(len(links))
     if adaptive:
+        # The week's swing stays in the residuals, so the components damp it on a holiday too.
+        weekly, weekly_load = fit_week(times, residuals, present, centre, settings.window_seconds)
         reach, low = fit_bounds(times, values, residuals, centre)
     return Model(
         version=version,
@@ -74,6 +77,8 @@ def fit(
         days=_experience(times, settings.window_seconds),
         centre=centre,
         baseline=baseline,
+        weekly=weekly,
+        weekly_load=weekly_load,
         reach=np.maximum(reach, SMALLEST_SCALE),
         low=low,
         **_fit_residuals(residuals, present.mean(axis=0), float(np.abs(centre).mean()), settings),
@@ -108,7 +113,6 @@ def _fit_residuals(
         "usual_terms": (white[calm] ** 2).mean(axis=0),
         "q_mean": float(q.mean()),
         "q_deviation": max(float(q.std(ddof=1)), SMALLEST_VARIANCE),
-        "cushion": max(float(median(q)), 0.1) * (0.05 + 0.25 / len(spread)),
         "width": BUCKET_WIDTH * max(float(median(_squares(squash(white)))), 0.1) ** 0.5,
     }
 
