@@ -8,6 +8,8 @@ from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.settings import DAY, WEEK
 
 MOST_SLOTS = 144
+# The smallest divisor in a fit. The largest value divided by it, and squared, stays finite.
+SMALLEST_SCALE = 1e-60
 # The deviation, in seconds, of the bell that smooths the baseline. Few days are smoothed more.
 SMOOTHING, FEW_DAYS_SMOOTHING = 1500, 3600
 # A median of fewer days cannot tell a habit from an incident.
@@ -20,6 +22,8 @@ CENTRE_WEIGHT = 0.25
 WEEK_LINKS, WEEK_LINK_SHARE = 24, 0.05
 # A running median this many seconds to each side keeps incidents out of it.
 WEEK_SMOOTHING = 7200
+# In units of a link's centre. More than this is no weekend.
+LARGEST_SWING = 3.0
 
 
 def slots_of(times: Integers, period: int, slots: int) -> Integers:
@@ -34,6 +38,8 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         return centre, centre[None].copy()
     slots = min(DAY // window_seconds, MOST_SLOTS)
     lower, upper, days = _middles(_fold(times, values, DAY, slots))
+    if not days.all():
+        _fill_unseen(lower, upper, days)
     centre = median((lower + upper) / 2)
     # Of two middle values, the one nearer the centre is less likely to be an incident.
     swings = np.clip(centre, lower, upper) - centre
@@ -46,6 +52,17 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
     return centre, centre + bell @ (days * swings) / (bell @ days + CENTRE_WEIGHT)
 
 
+def _fill_unseen(lower: Floats, upper: Floats, days: Floats) -> None:
+    """At times of day when a link has never reported, give it the daily shape of those that have."""
+    seen = days.all(axis=0)
+    shape = lower[:, seen].sum(axis=1, keepdims=True)
+    if (shape > SMALLEST_SCALE).all():
+        guesses = median(lower[:, ~seen] / shape) * shape
+        for middle in (lower, upper):
+            middle[:, ~seen] = np.where(days[:, ~seen] > 0, middle[:, ~seen], guesses)
+        days.clip(1, out=days)
+
+
 def fit_week(
     times: Integers, residuals: Floats, present: Flags, centre: Floats, window_seconds: int
 ) -> tuple[Floats, Floats]:
@@ -54,21 +71,26 @@ def fit_week(
     Two weeks are too few for a weekly shape of each link. A median over links ignores an incident on some.
     """
     busiest = np.argsort(-centre, kind="stable")[:WEEK_LINKS]
-    busiest = busiest[centre[busiest] > WEEK_LINK_SHARE * centre.max()]
+    busiest = busiest[centre[busiest] > WEEK_LINK_SHARE * centre.max() + SMALLEST_SCALE]
     if times[-1] - times[0] < WEEK - DAY or not busiest.size:
         return np.zeros(1), np.zeros(len(centre))
     slots = min(WEEK // window_seconds, 7 * MOST_SLOTS)
-    swings = median(np.where(present[:, busiest], residuals[:, busiest] / centre[busiest], np.nan).T)
+    shares = residuals.take(busiest, axis=1) / centre[busiest]
+    shares[~present.take(busiest, axis=1)] = np.nan
+    swings = median(shares.T).clip(-LARGEST_SWING, LARGEST_SWING)
     weeks = _fold(times, swings[:, None], WEEK, slots)[:, :, 0]
     reach = WEEK_SMOOTHING * slots // WEEK
-    around = (np.arange(-reach, reach + 1)[:, None] + np.arange(slots)) % slots
-    lower, upper, _ = _middles(median(weeks[:, around].swapaxes(0, 1)))
+    around = np.add.outer(np.linspace(-reach, reach, 9).round().astype(np.int64), np.arange(slots))
+    lower, upper, _ = _middles(median(weeks.take(around, axis=1, mode="wrap").swapaxes(0, 1)))
     # Only what the weeks agree on counts, so a holiday is not expected again.
     weekly = np.nan_to_num(np.clip(0, lower, upper))
-    rows = np.arange(0, len(times), len(times) // 500 | 1)
+    rows = np.arange(0, len(times), len(times) // 250 | 1)
     shape = weekly[slots_of(times[rows], WEEK, slots)]
     bounded = residuals[rows].clip(-centre, centre)
-    return weekly, shape @ bounded / (shape**2 @ present[rows] + 1e-6)
+    # A link that has not seen the whole week is taken to swing like the network.
+    return weekly, (shape @ np.where(present[rows], bounded, shape[:, None] * centre)) / (
+        shape @ shape + 1e-6
+    )
 
 
 def median(values: Floats) -> Floats:
@@ -79,8 +101,11 @@ def median(values: Floats) -> Floats:
 
 def _middles(values: Floats) -> tuple[Floats, Floats, Floats]:
     """The two middle values down the first axis, and how many values there are."""
-    counts = len(values) - np.isnan(values).sum(axis=0, keepdims=True)
-    ordered = np.sort(values, axis=0)
+    ordered, count = np.sort(values, axis=0), len(values)
+    # NaN sorts last.
+    if not np.isnan(ordered[-1]).any():
+        return ordered[(count - 1) // 2], ordered[count // 2], np.full(values.shape[1:], float(count))
+    counts = count - np.isnan(ordered).sum(axis=0, keepdims=True)
     lower, upper = (np.take_along_axis(ordered, rank, 0)[0] for rank in ((counts - 1) // 2, counts // 2))
     return lower, upper, counts[0].astype(np.float64)
 

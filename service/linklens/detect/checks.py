@@ -12,8 +12,8 @@ from linklens.detect.scorer import LEARN_ALL
 
 # Far above any traffic, and low enough that the sixth powers in the limit of Q stay finite.
 LARGEST_VALUE = 1e30
-# The end of the year 9999, past which a time has no ISO 8601 form.
-LATEST_TIME = 253_402_300_799
+# The years 1 to 9999, outside which a time has no ISO 8601 form.
+EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
 
 
 def check_time(time: float | datetime, window_seconds: int) -> int:
@@ -46,7 +46,10 @@ def check_values(values: Any, roster: Roster) -> Floats:
     return row
 
 
-def check_batch(times: Any, values: Any, learn: Any, width: int) -> tuple[Integers, Floats, Flags]:
+def check_batch(
+    times: Any, values: Any, learn: Any, width: int, window_seconds: int
+) -> tuple[Integers, Floats, Flags]:
+    """Copies of a batch, in the types that the compiled loop takes."""
     times, values = np.array(times, np.int64), np.array(values, np.float64, order="C")
     learn = LEARN_ALL if learn is None else np.array(learn, np.bool_)
     if (
@@ -58,9 +61,24 @@ def check_batch(times: Any, values: Any, learn: Any, width: int) -> tuple[Intege
             f"times, values and learn have the shapes {times.shape}, {values.shape} and {learn.shape}, "
             f"but must have (n,), (n, {width}) and (n,)"
         )
-    if _first_outside(values, -LARGEST_VALUE) >= 0:
-        raise ValueError(f"values must be at most {LARGEST_VALUE:g}; give NaN for one that is unknown")
-    return times, values, learn
+    if (row := _first_off_grid(times, window_seconds)) >= 0:
+        raise ValueError(
+            f"times[{row}] is {times[row]}, but must be Unix seconds before the year 10000, "
+            f"and a multiple of {window_seconds}, the length of a window"
+        )
+    if (column := _first_outside(values, -LARGEST_VALUE)) >= 0:
+        raise ValueError(
+            f"values[:, {column}] must be at most {LARGEST_VALUE:g} in size; give NaN for unknown"
+        )
+    return times, values, LEARN_ALL if learn is LEARN_ALL or np.count_nonzero(learn) == len(learn) else learn
+
+
+@entry
+def _first_off_grid(times: Integers, window_seconds: int) -> int:
+    for row in range(len(times)):
+        if times[row] % window_seconds or not EARLIEST_TIME <= times[row] <= LATEST_TIME:
+            return row
+    return -1
 
 
 @entry

@@ -16,14 +16,13 @@ from linklens.detect.limits import upper_point
 from linklens.detect.model import Model, read_facts, write_facts
 from linklens.detect.roster import Roster
 from linklens.detect.routing import Routing
-from linklens.detect.schedule import Schedule, fewest_windows
-from linklens.detect.scorer import LEARN_ALL, Scorer
+from linklens.detect.schedule import Schedule, fewest_windows, most_windows
+from linklens.detect.scorer import LEARN_ALL, Scorer, Stops
 from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
 from linklens.detect.training import fit
 from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link
 
 DEFAULT_SETTINGS = DetectorSettings()
-UNTIL = 1
 # While warming, this many windows are looked at in one go.
 WARMING_STRETCH = 1024
 
@@ -50,8 +49,8 @@ class Detector:
     ) -> None:
         self.last_version = 0
         self._settings, self._routing = settings, routing
-        self._history = MemoryHistory() if history is None else history
-        self._owns_history = history is None
+        self._memory = MemoryHistory(most_windows(settings))
+        self._history = self._memory if history is None else history
         self._roster = Roster(links)
         self._schedule = Schedule()
         self._scorer: Scorer | None = None
@@ -124,7 +123,7 @@ class Detector:
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
         start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
-        if start >= self._stops[UNTIL] or not self._scorer:
+        if start >= self._stops.until or not self._scorer:
             return self.process(np.array([start]), row)[0]
         out = np.empty((1, at.PER_LINK + 3 * row.size))
         self._score(self._scorer, np.array([start]), row, LEARN_ALL, out)
@@ -140,23 +139,28 @@ class Detector:
             values: [n, links], with NaN for missing.
             learn: [n]. A window marked False is scored, but nothing is learned from it.
         """
-        times, values, learn = check_batch(times, values, learn, len(self.links))
+        times, values, learn = check_batch(
+            times, values, learn, len(self.links), self._settings.window_seconds
+        )
         verdicts = Verdicts(self.links, times)
-        start = 0
-        while start < len(times):
-            if times[start] >= self._stops[UNTIL] and (retrain := self.retrain_if_due(int(times[start]))):
+        rows, start = verdicts.rows, 0
+        while len(times):
+            if times.item(0) >= self._stops.until and (retrain := self.retrain_if_due(times.item(0))):
                 verdicts.retrains.append(retrain)
-            rest = times[start:], values[start:], learn[start:], verdicts.rows[start:]
             if self._scorer:
-                count = self._score(self._scorer, *rest)
+                count = self._score(self._scorer, times, values, learn, rows)
                 if self._routing:
-                    flows = self._diagnose(verdicts.rows[start : start + count])
-                    verdicts.flows |= {start + row: flow for row, flow in flows.items()}
+                    verdicts.flows |= {
+                        start + row: flow for row, flow in self._diagnose(rows[:count]).items()
+                    }
             else:
-                needed = self._warm(*rest)
+                needed = self._warm(times, values, learn, rows)
                 verdicts.windows_needed.update(enumerate(needed, start))
                 count = len(needed)
             verdicts.contexts += [self._context] * count
+            if count == len(times):
+                break
+            times, values, learn, rows = times[count:], values[count:], learn[count:], rows[count:]
             start += count
         return verdicts
 
@@ -212,6 +216,7 @@ class Detector:
                 "once there is data; start a new detector for another length"
             )
         self._settings = settings
+        self._memory.resize(most_windows(settings))
         if routing is not self._routing:
             self._routing, self._diagnoser = routing, None
         if self._scorer:
@@ -249,7 +254,7 @@ class Detector:
         arrays = write_facts(facts)
         if self._scorer:
             arrays |= nest("model", self._scorer.model.to_arrays()) | nest("scorer", self._scorer.to_arrays())
-        if self._owns_history:
+        if self._history is self._memory:
             arrays["history.times"], arrays["history.values"] = self._history.read(NEVER, FOREVER)
         return arrays
 
@@ -319,7 +324,7 @@ class Detector:
 
     def _diagnose(self, rows: Floats) -> dict[int, Diagnosis]:
         """The flow behind each alarm, by row."""
-        alarmed = np.flatnonzero(rows[:, at.ALARM])
+        alarmed = rows[:, at.ALARM].nonzero()[0]
         if not (alarmed.size and self._scorer and self._routing):
             return {}
         self._diagnoser = self._diagnoser or Diagnoser(self._routing, self.links)
@@ -368,7 +373,7 @@ class Detector:
             until = NEVER
         elif self._newcomers.size:
             until = min(until, schedule.next_mark(DAY, schedule.last_time))
-        self._stops = (NEVER if schedule.mature else schedule.first_time, until, due is not None)
+        self._stops = Stops(NEVER if schedule.mature else schedule.first_time, until, due is not None)
 
 
 def warm_up() -> None:

@@ -1,11 +1,13 @@
 """Each link's own bounds. They catch what is huge for a small link, but small for the network."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Floats, Integers
+from linklens.detect.baseline import SMALLEST_SCALE, median
 from linklens.detect.compiled import step
 from linklens.detect.settings import DAY
 
@@ -26,9 +28,9 @@ FORGIVING_WINDOWS = 6
 
 def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Floats) -> tuple[Floats, Floats]:
     """For each link, how far above its baseline it may go, and the value below which it is dead."""
-    starts = np.flatnonzero(np.diff((times - times[0]) // DAY)) + 1
-    peaks = np.array([day.max(axis=0) for day in np.split(residuals, starts)])
-    minima = np.array([np.fmin.reduce(day) for day in np.split(values, starts)])
+    edges = [0, *(np.flatnonzero(np.diff((times - times[0]) // DAY)) + 1).tolist(), len(times)]
+    peaks = np.array([np.maximum.reduce(residuals[start:end]) for start, end in pairwise(edges)])
+    minima = np.array([np.fmin.reduce(values[start:end]) for start, end in pairwise(edges)])
     days = np.isfinite(minima).sum(axis=0)
     odd, links = (ODD_DAYS * days).astype(np.int64), np.arange(len(centre))
     usual_peak = (
@@ -36,7 +38,7 @@ def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Float
     )
     usual_minimum = np.sort(minima, axis=0)[odd, links]
     # Where some link or other floods on most days, as among thousands of hosts, a flood must be larger.
-    habit = np.median((peaks / np.maximum(usual_peak, 1e-100)).max(axis=1))
+    habit = float(median((peaks / np.maximum(usual_peak, SMALLEST_SCALE)).max(axis=1)))
     # A few days have not yet shown how far a link goes.
     reach = usual_peak * max(FLOOD_PEAKS, 2 * habit) * np.maximum(1, 2 / np.sqrt(days))
     return reach, np.where(usual_minimum > DEAD_SHARE * centre, DEAD_SHARE * usual_minimum, 0.0)

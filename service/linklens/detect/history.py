@@ -43,10 +43,17 @@ class MemoryHistory:
         first, last = np.searchsorted(self._times[0], [start, end])
         return self._times[0][first:last], self._values[0][first:last]
 
+    def resize(self, capacity: int) -> None:
+        if self._times:
+            self._compact()
+        self._capacity = capacity
+
     def _compact(self) -> None:
-        width = self._values[-1].shape[1]
         times = np.concatenate(self._times)
-        values = np.concatenate([widen(block, width) for block in self._values])
+        width = self._values[-1].shape[1]
+        if self._values[0].shape[1] < width:
+            self._values = [widen(block, width) for block in self._values]
+        values = np.concatenate(self._values)
         if (np.diff(times) <= 0).any():
             times, rows = np.unique(times, return_index=True)
             values = values[rows]

@@ -7,7 +7,7 @@ RUNNING_ROWS = SPREAD
 # Entries of the vector of numbers: first those that change with each window, then the fixed ones. Each
 # axis's damping, and then each axis's variance, follow from DAMPING on.
 RECORDED, UNRECORDED, HELD, ADRIFT, ADRIFT_SINCE, HEARD, GROWTH, TODAY, SLOT, RUNNING_NUMBERS = range(10)
-ADAPTIVE, POINT, PACE, SCALE, LIMIT, POWER, LIMIT_SPREAD, CAUTION = range(9, 17)
+ADAPTIVE, POINT, PACE, SCALE, WIDTH, LIMIT, POWER, LIMIT_SPREAD, CAUTION = range(9, 18)
 # There is a caution for each calibrated statistic.
 DAMPING = CAUTION + 3
 

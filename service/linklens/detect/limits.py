@@ -8,9 +8,9 @@ import numpy as np
 
 from linklens.detect.arrays import Floats, Integers
 
-_STEP = 0.125
-_NODES = (np.arange(48) + 0.5) * _STEP
-_TILTS = 0.5 / (1 + np.geomspace(1e-4, 1e3, 100))
+_STEP = 1 / 6
+_NODES = (np.arange(36) + 0.5) * _STEP
+_TILTS = 0.5 / (1 + np.geomspace(1e-4, 1e3, 64))
 _NEWTON_ROUNDS = 6
 
 

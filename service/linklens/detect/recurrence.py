@@ -24,6 +24,8 @@ CUSHION, FEW_LINKS_CUSHION = 0.08, 0.15
 # In units of the scale squared. It matters only for traffic with no noise.
 SMALLEST_CUSHION = 1e-3
 FEWEST_RECORDED = 12
+# A link past its bounds scores at least this, the limit at the default alpha.
+BREACH_SCORE = 2.6
 # The sketch sees residuals squashed to this many usual ones, so it notices many links being a little off.
 SQUASH = 6.0
 # Densities below this are mostly the noise of the sketch.
@@ -31,7 +33,7 @@ DENSITY_FLOOR = 0.003
 # A day of the sketch lasts until it has the fewest. Seven days of the most still fit 16-bit counters.
 FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
 # A window is adrift if the baseline alone would make Q this many times its usual size.
-ADRIFT_FACTOR = 40.0
+ADRIFT_FACTOR = 15.0
 
 
 @entry
@@ -74,7 +76,7 @@ def run(
                 rejoin(time, work, table, numbers)
             t2 = whiten(work, table, numbers, present == len(columns))
             q, peak, slow_q = measure(work, table)
-            log_density = _log_density(work, hashes, counts, sums, cells)
+            log_density = _log_density(work, hashes, numbers[at.WIDTH], counts, sums, cells)
             cushion = _cushion(numbers, rings, len(columns))
             statistics = _statistics(q, peak, log_density, cushion, len(columns))
             breach = find_breaches(work, table, numbers)
@@ -99,11 +101,13 @@ _squash = step(squash)
 
 
 @step
-def _log_density(work: Floats, hashes: Floats, counts: NDArray[Any], sums: Floats, cells: Integers) -> float:
+def _log_density(
+    work: Floats, hashes: Floats, width: float, counts: NDArray[Any], sums: Floats, cells: Integers
+) -> float:
     """The mean, over the sketch's widths, of the log density at the residual from the baseline."""
     for j in range(work.shape[1]):
         work[at.POINT_IN_SKETCH, j] = _squash(work[at.SLOW_WHITE, j])
-    locate(work[at.POINT_IN_SKETCH], hashes, counts.shape[3] - 1, sums, cells)
+    locate(work[at.POINT_IN_SKETCH], hashes, width, counts.shape[3] - 1, sums, cells)
     product = 1.0
     for level in range(len(cells)):
         product *= (max(estimate(counts, level, cells), 0.0) + DENSITY_FLOOR) / (1 + 2 * DENSITY_FLOOR)
@@ -167,7 +171,7 @@ def _write_scores(
         score = _score(statistics[at.OF_SCORE], numbers, rings)
         if breach:
             # A breach is an alarm at any alpha.
-            score = max(score, max(point, FROZEN_SCORE) + math.log(breach) / 4)
+            score = max(score, max(point, BREACH_SCORE) + math.log(breach) / 4)
     else:
         limit, power = numbers[at.LIMIT], numbers[at.POWER]
         ratio = math.log(max(q / limit, 1e-30))
@@ -190,7 +194,7 @@ def _adapt(
     far = (
         known and slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
     )
-    count_adrift(time, far or score > FROZEN_SCORE, numbers)
+    count_adrift(time, far or score > FROZEN_SCORE, work, numbers)
     follow(time, score, work, table, numbers)
     count_breaches(work, table, numbers[at.PACE])
 

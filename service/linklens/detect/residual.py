@@ -12,6 +12,8 @@ FILLING_ROUNDS = 4
 # A move back towards the baseline counts as at most this many usual terms. If it counted for nothing, half
 # the windows of a single link would have a Q of zero, and no spread to calibrate from.
 WAY_BACK_TERMS = 3.0
+# With nearly all links missing, the few that are left must not speak for the rest.
+MOST_SCALING = 2.0
 
 
 @step
@@ -89,7 +91,7 @@ def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
     """Returns Q, its largest term, and the Q of the baseline alone.
 
     Q is the squared distance to the nearest point between the forecast and the baseline, so traffic that
-    goes back to its baseline is never a surprise. A missing link adds its usual term.
+    goes back to its baseline is never a surprise. Missing links are made up for by their usual terms.
     """
     along = length = slow_q = fast_q = usual = 0.0
     for j in range(work.shape[1]):
@@ -109,4 +111,12 @@ def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
     peak = way_back
     for j in range(work.shape[1]):
         peak = max(peak, work[at.WHITE, j] ** 2)
-    return q + absent + way_back, peak, slow_q
+    q += way_back
+    if absent > 0:
+        # Scaling up alone would make Q vary too much, and adding the usual terms alone too little.
+        present = max(usual - absent, usual / MOST_SCALING**2)
+        factor = math.sqrt(usual / present)
+        q = q * factor + usual - max(usual - absent, 0.0) * factor
+        for j in range(work.shape[1]):
+            work[at.SLOW_WHITE, j] *= factor
+    return q, peak, slow_q

@@ -16,6 +16,15 @@ def fewest_windows(window_seconds: int) -> int:
     return min(max(DAY // window_seconds // 2, 8), 72)
 
 
+def training_span(settings: DetectorSettings) -> int:
+    # Windows of more than an hour need a longer span to be enough.
+    return TRAINING_WEEKS[settings.method] * max(WEEK, 168 * settings.window_seconds)
+
+
+def most_windows(settings: DetectorSettings) -> int:
+    return min(-(-training_span(settings) // settings.window_seconds), MOST_TRAINING_WINDOWS)
+
+
 def first_stretch(window_seconds: int) -> int:
     """The time until the first model: a day, but only 300 windows if they are shorter than a minute."""
     return DAY if window_seconds >= 60 else 300 * window_seconds
@@ -84,13 +93,15 @@ class Schedule:
         self, history: History, time: int, width: int, settings: DetectorSettings
     ) -> tuple[Integers, Floats]:
         """The training windows for a retrain at this time: the newest, and a bounded number."""
-        step = settings.window_seconds
-        # Windows of more than an hour need a longer span to be enough.
-        oldest = time - TRAINING_WEEKS[settings.method] * max(WEEK, 168 * step)
+        oldest = time - training_span(settings)
         if settings.method == "adaptive":
             oldest = max(oldest, self.restart)
         # A store may already hold windows that the detector has not seen.
-        end, span, room = self.last_time + 1, MOST_TRAINING_WINDOWS * step, MOST_TRAINING_WINDOWS
+        end, span, room = (
+            self.last_time + 1,
+            MOST_TRAINING_WINDOWS * settings.window_seconds,
+            MOST_TRAINING_WINDOWS,
+        )
         blocks: list[tuple[Integers, Floats]] = []
         # Short windows fill the room long before the span ends, so read backwards in growing steps.
         while end > oldest and room > 0:

@@ -1,6 +1,7 @@
 """A model together with the running state that follows the traffic."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,19 @@ from linklens.detect.training import SMALLEST_VARIANCE
 SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 32, 63
 # A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
 # wider by up to this share, which falls to nothing over a week of experience.
-YOUNG_CAUTION = 0.6
+YOUNG_CAUTION = 0.5
 # For naming flows: the variance of an idle link, as a share of that of a link with the mean load.
 IDLE_NOISE = 0.05
 LEARN_ALL = np.empty(0, np.bool_)
 _NO_RESULTS = np.empty((0, 0))
+
+
+class Stops(NamedTuple):
+    """Where the compiled loop must hand back, because a retrain may be due."""
+
+    earliest: int
+    until: int
+    may_restart: bool
 
 
 class Scorer:
@@ -48,8 +57,8 @@ class Scorer:
         self._numbers = np.zeros(at.DAMPING + 2 * len(model.axes))
         self._numbers[[at.RECORDED, at.HEARD, at.GROWTH, at.SLOT]] = model.statistics.shape[1], np.inf, 1, 1
         self._rings = rings_from(model.statistics)
-        widths, width = (SKETCH_WIDTHS, model.width) if model.hash_family == "euclidean" else (1, 0.0)
-        self._hashes = draw_hashes(model.links, SKETCH_TABLES, widths, width, model.seed)
+        widths = SKETCH_WIDTHS if model.hash_family == "euclidean" else 1
+        self._hashes = draw_hashes(model.links, SKETCH_TABLES, widths, model.seed)
         self._counts = empty_counts(SKETCH_DAYS, widths, SKETCH_TABLES, SKETCH_BUCKETS, np.uint16)
         if model.counts.size:
             self._counts[TOTAL] = self._counts[1] = model.counts
@@ -64,6 +73,7 @@ class Scorer:
             upper_point(settings.alpha),
             pace_of(settings.window_seconds),
             model.scale,
+            model.width if model.hash_family == "euclidean" else 0.0,
             *limit,
             *_cautions(model),
             *model.damping,
@@ -76,16 +86,19 @@ class Scorer:
         values: Floats,
         learn: Flags,
         newest: int,
-        stops: tuple[int, int, bool],
+        stops: Stops,
         out: Floats,
     ) -> tuple[int, int]:
         """See `recurrence.run`."""
+        earliest, until, may_restart = stops
         return run(
             times,
             values,
             learn,
             newest,
-            *stops,
+            earliest,
+            until,
+            may_restart,
             self.columns,
             self.model.baseline,
             self.model.weekly,
@@ -100,7 +113,7 @@ class Scorer:
     def settle(self, times: Integers, values: Floats) -> None:
         """Replay the newest training windows, which brings forecast, calibration and sketch up to date."""
         start = -int(MEMORY / min(self._numbers[at.PACE], 1))
-        self.score(times[start:], values[start:], LEARN_ALL, NEVER, (NEVER, FOREVER, False), _NO_RESULTS)
+        self.score(times[start:], values[start:], LEARN_ALL, NEVER, Stops(NEVER, FOREVER, False), _NO_RESULTS)
         self.model = replace(self.model, statistics=self._statistics(), counts=self._counts[TOTAL].copy())
 
     def take_restart(self) -> int | None:

@@ -7,6 +7,7 @@ them in hashing at several widths at once, so that far outliers do not all tie a
 import hashlib
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,21 @@ HASHES_PER_TABLE = 4
 # Row 0 of the counts is the sum of the others, which hold one day each.
 TOTAL = 0
 # The rows that follow the projections in the array of hash functions.
-OFFSETS, MULTIPLIERS = -2, -1
+OFFSETS, SALTS = -2, -1
 _WORD = 2.0**32
+# Odd numbers that spread a table's hashes over 64 bits, and the one that mixes their sum (from SplitMix64).
+_SPREADERS = tuple(
+    np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64)
+)
+_MIXER = np.uint64(0xBF58476D1CE4E5B9)
 
 
-def draw_hashes(names: Sequence[str], tables: int, widths: int, width: float, seed: int) -> Floats:
-    """Hash functions as one array: a row of projections for each name, the offsets and the multipliers.
+# A retrain nearly always asks for the same functions as the last one did.
+@lru_cache(maxsize=4)
+def draw_hashes(names: tuple[str, ...], tables: int, widths: int, seed: int) -> Floats:
+    """Hash functions as one shared array: a row of projections for each name, the offsets and the salts.
 
-    A name's row depends on that name and the seed alone. `width` is the narrowest bucket width, or 0
-    for the cosine family.
+    A name's row depends on that name and the seed alone.
     """
     count = tables * HASHES_PER_TABLE
     words = b"".join(hashlib.shake_128(f"{seed}:{name}".encode()).digest(8 * count) for name in names)
@@ -36,9 +43,8 @@ def draw_hashes(names: Sequence[str], tables: int, widths: int, width: float, se
     projections = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
     random = np.random.default_rng(seed)
     # An offset that is uniform over the widest bucket is uniform over each narrower one too.
-    offsets = random.uniform(0, 2 ** (widths - 1), count) if width else np.full(count, np.nan)
-    multipliers = random.integers(0, 2**52, count).astype(np.float64)
-    return np.vstack([projections / (width or 1), offsets, multipliers])
+    offsets = random.uniform(0, 2 ** (widths - 1), count)
+    return np.vstack([projections, offsets, random.integers(0, 2**52, count)])
 
 
 def empty_counts(days: int, widths: int, tables: int, buckets: int, dtype: type) -> NDArray[Any]:
@@ -47,38 +53,50 @@ def empty_counts(days: int, widths: int, tables: int, buckets: int, dtype: type)
 
 
 @step
-def locate(point: Floats, hashes: Floats, buckets: int, sums: Floats, cells: Integers) -> None:
-    """Fill cells[widths, tables] with the point's buckets. `sums` is scratch space, one for each hash."""
-    widths, tables = cells.shape
-    count = len(sums)
-    for h in range(count):
-        sums[h] = 0.0
-    for j in range(len(point)):
-        coordinate = point[j]
-        for h in range(count):
-            sums[h] += coordinate * hashes[j, h]
-    offsets, multipliers = hashes[OFFSETS], hashes[MULTIPLIERS]
-    for h in range(count):
-        if math.isnan(offsets[h]):
-            sums[h] = 1.0 if sums[h] > 0 else 0.0
-        else:
-            sums[h] = np.floor(min(max(sums[h] + offsets[h], -1e15), 1e15))
-    for level in range(widths):
+def locate(point: Floats, hashes: Floats, width: float, buckets: int, sums: Floats, cells: Integers) -> None:
+    """Fill cells[widths, tables] with the point's buckets. `sums` is scratch space, one for each hash.
+
+    `width` is that of the narrowest bucket, or 0 for the cosine family.
+    """
+    _project(point, hashes, sums)
+    tables, offsets, salts = cells.shape[1], hashes[OFFSETS], hashes[SALTS]
+    for h in range(len(sums)):
+        sums[h] = np.floor(min(max(sums[h] / width + offsets[h], -1e15), 1e15)) if width else sums[h] > 0
+    first, second, third, fourth = sums[:tables], sums[tables:], sums[2 * tables :], sums[3 * tables :]
+    for level in range(len(cells)):
         for table in range(tables):
-            key = np.uint64(level + 1)
-            for part in range(HASHES_PER_TABLE):
-                h = part * tables + table
-                key += np.uint64((np.int64(sums[h]) >> level) + 1) * np.uint64(np.int64(multipliers[h]))
-            key = (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+            key = np.uint64(np.int64(salts[table]) + level)
+            key += np.uint64(np.int64(first[table]) >> level) * _SPREADERS[0]
+            key += np.uint64(np.int64(second[table]) >> level) * _SPREADERS[1]
+            key += np.uint64(np.int64(third[table]) >> level) * _SPREADERS[2]
+            key += np.uint64(np.int64(fourth[table]) >> level) * _SPREADERS[3]
+            key = (key ^ (key >> np.uint64(29))) * _MIXER
             cells[level, table] = ((key >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
+
+
+@step
+def _project(point: Floats, hashes: Floats, sums: Floats) -> None:
+    """Four coordinates at a time, because storing the sums costs more than the products."""
+    for h in range(len(sums)):
+        sums[h] = 0.0
+    for block in range(len(point) // 4):
+        j = 4 * block
+        a, b, c, d = point[j], point[j + 1], point[j + 2], point[j + 3]
+        for h in range(len(sums)):
+            sums[h] += a * hashes[j, h] + b * hashes[j + 1, h] + c * hashes[j + 2, h] + d * hashes[j + 3, h]
+    for j in range(len(point) // 4 * 4, len(point)):
+        a = point[j]
+        for h in range(len(sums)):
+            sums[h] += a * hashes[j, h]
 
 
 @step
 def insert(counts: NDArray[Any], day: int, cells: Integers) -> None:
     for level in range(cells.shape[0]):
         for table in range(cells.shape[1]):
-            counts[TOTAL, level, table, cells[level, table]] += 1
-            counts[day, level, table, cells[level, table]] += 1
+            bucket = np.uint64(cells[level, table])
+            counts[TOTAL, level, table, bucket] += 1
+            counts[day, level, table, bucket] += 1
     counts[TOTAL, 0, 0, -1] += 1
     counts[day, 0, 0, -1] += 1
 
@@ -103,18 +121,20 @@ def estimate(counts: NDArray[Any], level: int, cells: Integers) -> float:
     tables, buckets = cells.shape[1], counts.shape[3] - 1
     hits = 0
     for table in range(tables):
-        hits += counts[TOTAL, level, table, cells[level, table]]
+        hits += counts[TOTAL, level, table, np.uint64(cells[level, table])]
     # Folding puts one in `buckets` of all other points into the same counter.
     return float((hits / (tables * max(points_in(counts, TOTAL), 1)) * buckets - 1) / (buckets - 1))
 
 
 @entry
-def _visit(points: Floats, hashes: Floats, counts: NDArray[Any], day: int, densities: Floats) -> None:
+def _visit(
+    points: Floats, hashes: Floats, width: float, counts: NDArray[Any], day: int, densities: Floats
+) -> None:
     """Add the points to a day, or for day 0 look them up."""
     _, widths, tables, size = counts.shape
     sums, cells = np.empty(hashes.shape[1]), np.empty((widths, tables), np.int64)
     for i in range(len(points)):
-        locate(points[i], hashes, size - 1, sums, cells)
+        locate(points[i], hashes, width, size - 1, sums, cells)
         if day != TOTAL:
             insert(counts, day, cells)
         else:
@@ -146,17 +166,17 @@ class DensitySketch:
                 f"width, widths, tables and buckets are {width}, {widths}, {tables} and {buckets}, "
                 "but must be finite and above 0, with at least 2 buckets"
             )
-        widths, width = (widths, width) if family == "euclidean" else (1, 0.0)
-        self._hashes = draw_hashes(names, tables, widths, width, seed)
+        widths, self._width = (widths, float(width)) if family == "euclidean" else (1, 0.0)
+        self._hashes = draw_hashes(tuple(names), tables, widths, seed)
         self._counts = empty_counts(1, widths, tables, buckets, np.int32)
 
     def add(self, points: Floats) -> None:
-        _visit(self._checked(points), self._hashes, self._counts, 1, np.empty((0, 0)))
+        _visit(self._checked(points), self._hashes, self._width, self._counts, 1, np.empty((0, 0)))
 
     def densities(self, points: Floats) -> Floats:
         """[points, widths]: the mean, over the points added, of the chance of sharing a bucket."""
         densities = np.empty((len(points), self._counts.shape[1]))
-        _visit(self._checked(points), self._hashes, self._counts, TOTAL, densities)
+        _visit(self._checked(points), self._hashes, self._width, self._counts, TOTAL, densities)
         return densities
 
     def density(self, points: Floats) -> Floats:

@@ -11,13 +11,19 @@ from linklens.detect.settings import WEEK
 # The forecast remembers about the last hour.
 GAIN = 0.17
 # Between these scores learning fades out. They are fixed, so that alpha changes no score.
-CALM_SCORE, FROZEN_SCORE = 2.1, 2.6
+CALM_SCORE, FROZEN_SCORE = 2.2, 2.9
 # After eight hours of alarm the forecast starts to accept the new level, at this gain.
 HOLD_WINDOWS, HELD_GAIN = 48, 0.02
+# An alarm below this score is accepted this many times sooner and faster: after a little over two hours.
+MILD_SCORE, MILD_HASTE = 4.5, 3.5
 # What is left of the count of frozen windows after a calm one.
 HELD_LEAK = 0.8
 # After 30 hours far from the baseline, the model is of another network. A day-long incident is not enough.
 ADRIFT_WINDOWS = 180
+# A window in which most links are low counts for less, so that no weekend is enough either.
+LULL_WEIGHT = 0.4
+# How many windows adrift one near the baseline cancels.
+ADRIFT_RECOVERY = 2.0
 USUAL_GAIN = 0.02
 # After a long silence, traffic within this factor of the baseline may just be another day of the week.
 SAME_SIZE = 1.5
@@ -54,10 +60,11 @@ def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats
     """Move the forecast towards a calm window. It stands still in an alarm, until the alarm is old."""
     pace = numbers[at.PACE]
     trust = min(max((FROZEN_SCORE - score) / (FROZEN_SCORE - CALM_SCORE), 0.0), 1.0)
-    numbers[at.HELD] = numbers[at.HELD] + pace if trust < 0.5 else numbers[at.HELD] * HELD_LEAK
+    ageing = pace * (MILD_HASTE if score < MILD_SCORE else 1.0)
+    numbers[at.HELD] = numbers[at.HELD] + ageing if trust < 0.5 else numbers[at.HELD] * HELD_LEAK
     gain = trust * GAIN * math.sqrt(min(pace, 1.0))
     if numbers[at.HELD] > HOLD_WINDOWS:
-        gain = max(gain, HELD_GAIN * pace)
+        gain = max(gain, HELD_GAIN * ageing)
     for j in range(work.shape[1]):
         if math.isnan(work[at.VALUE, j]):
             continue
@@ -69,7 +76,12 @@ def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats
 
 
 @step
-def count_adrift(time: int, adrift: bool, numbers: Floats) -> None:
+def count_adrift(time: int, adrift: bool, work: Floats, numbers: Floats) -> None:
     if numbers[at.ADRIFT] == 0:
         numbers[at.ADRIFT_SINCE] = time
-    numbers[at.ADRIFT] = max(numbers[at.ADRIFT] + numbers[at.PACE] * (1 if adrift else -1), 0.0)
+    below = above = 0
+    for j in range(work.shape[1] if adrift else 0):
+        below += work[at.VALUE, j] < work[at.BASE, j]
+        above += work[at.VALUE, j] > work[at.BASE, j]
+    change = -ADRIFT_RECOVERY if not adrift else LULL_WEIGHT if below > 2 * above else 1.0
+    numbers[at.ADRIFT] = max(numbers[at.ADRIFT] + numbers[at.PACE] * change, 0.0)

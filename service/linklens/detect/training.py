@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from linklens.detect.arrays import Floats, Integers
-from linklens.detect.baseline import fit_baseline, fit_week, median, slots_of
+from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.baseline import SMALLEST_SCALE, fit_baseline, fit_week, median, slots_of
 from linklens.detect.envelope import fit_bounds
 from linklens.detect.model import Model
 from linklens.detect.recurrence import squash
@@ -20,14 +21,12 @@ TRIMMING_ROUNDS = 2
 RIDGE = 3.0
 # The usual residual is at least this share of the level, so that constant traffic has a scale too.
 SMALLEST_NOISE = 1e-4
-# With this scale even the largest value, squared, stays finite.
-SMALLEST_SCALE = 1e-60
 # In units of the scale squared: the least variance that any limit assumes.
 SMALLEST_VARIANCE = 1e-12
 # The narrowest bucket of the sketch, in median distances of its points from the baseline.
 BUCKET_WIDTH = 3.0
-# Medians over windows are taken from about this many.
-SAMPLE = 256
+# Neighbouring windows are much alike, so about this many serve for the components, and for medians.
+COMPONENT_SAMPLE, MEDIAN_SAMPLE = 1000, 256
 
 
 class Subspace(NamedTuple):
@@ -81,26 +80,27 @@ def fit(
         weekly_load=weekly_load,
         reach=np.maximum(reach, SMALLEST_SCALE),
         low=low,
-        **_fit_residuals(residuals, present.mean(axis=0), float(np.abs(centre).mean()), settings),
+        **_fit_residuals(residuals, present, float(np.abs(centre).mean()), settings),
     )
 
 
 def _fit_residuals(
-    residuals: Floats, presence: Floats, level: float, settings: DetectorSettings
+    residuals: Floats, present: Flags, level: float, settings: DetectorSettings
 ) -> dict[str, Any]:
-    """The parts of a model that describe the residuals. `presence` is each link's share of known values."""
+    """The parts of a model that describe the residuals."""
     adaptive = settings.method == "adaptive"
+    if adaptive:
+        residuals, present = _thinned(residuals, COMPONENT_SAMPLE), _thinned(present, COMPONENT_SAMPLE)
     subspace = _fit_subspace(residuals, settings)
     size, q = len(subspace.axes), subspace.q
-    # An odd stride does not fall in step with the hours.
-    rows = np.arange(0, len(q), len(q) // SAMPLE | 1)
-    sample = residuals[rows]
+    sample = _thinned(residuals, MEDIAN_SAMPLE)
     white = sample - (sample @ subspace.axes.T * subspace.damping) @ subspace.axes
-    calm = _calmest(q[rows]) if adaptive else slice(None)
-    spread = np.sqrt(((sample if adaptive else white)[calm] ** 2).mean(axis=0) / presence)
+    calm = _calmest(_thinned(q, MEDIAN_SAMPLE)) if adaptive else slice(None)
+    known = np.maximum(_thinned(present, MEDIAN_SAMPLE)[calm].sum(axis=0), 1)
+    spread = np.sqrt(((sample if adaptive else white)[calm] ** 2).sum(axis=0) / known)
     scale = max(float(spread.mean()), SMALLEST_NOISE * level, SMALLEST_SCALE)
     white /= scale
-    eigenvalues, q = subspace.eigenvalues / scale**2, q / scale**2
+    eigenvalues = subspace.eigenvalues / scale**2
     left = np.concatenate([eigenvalues[:size] * (1 - subspace.damping) ** 2, eigenvalues[size:]])
     return {
         "reason": subspace.reason,
@@ -110,9 +110,9 @@ def _fit_residuals(
         "residual_variances": np.append(left[left > SMALLEST_VARIANCE], SMALLEST_VARIANCE),
         "scale": scale,
         "spread": np.maximum(spread, scale / 1000),
-        "usual_terms": (white[calm] ** 2).mean(axis=0),
-        "q_mean": float(q.mean()),
-        "q_deviation": max(float(q.std(ddof=1)), SMALLEST_VARIANCE),
+        "usual_terms": (white[calm] ** 2).sum(axis=0) / known,
+        "q_mean": float(q.mean()) / scale**2,
+        "q_deviation": max(float(q.std(ddof=1)) / scale**2, SMALLEST_VARIANCE),
         "width": BUCKET_WIDTH * max(float(median(_squares(squash(white)))), 0.1) ** 0.5,
     }
 
@@ -130,6 +130,11 @@ def _fit_subspace(residuals: Floats, settings: DetectorSettings) -> Subspace:
         remaining = ridge / (ridge + variances[:size])
         q = (lengths - (residuals @ axes.T) ** 2 @ (1 - remaining)).clip(0)
     return Subspace(axes, 1 - np.sqrt(remaining), variances, reason, q)
+
+
+def _thinned(rows: NDArray[Any], count: int) -> NDArray[Any]:
+    # An odd stride does not fall in step with the hours.
+    return np.ascontiguousarray(rows[:: len(rows) // count | 1])
 
 
 def _calmest(q: Floats) -> Integers:

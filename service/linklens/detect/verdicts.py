@@ -236,44 +236,42 @@ def _to_dict(
     time: int, row: list[Any], context: Context, flow: "Diagnosis | None", needed: int
 ) -> dict[str, Any]:
     names, status, version, score_limit, analytic_limit = context
-    if row[at.SCORE] != row[at.SCORE]:
-        row = [_number(value) for value in row]
-    alarm = row[at.ALARM] > 0
+    alarm, score, p_value, q, q_limit, q_alarm, t2, density, density_limit, density_alarm, late, missing = (
+        row[: at.LEADERS]
+    )
+    if score != score:
+        score = p_value = q = q_limit = t2 = density = density_limit = None
+    links = []
+    for cell in _ALARM_LEADERS if alarm else _CALM_LEADERS:
+        column, observed, expected, share = row[cell]
+        if column == column:
+            links.append(
+                {"link": names[int(column)], "observed": observed, "expected": expected, "share": share}
+            )
     verdict = {
         "time": _iso(time),
         "status": status,
-        "alarm": alarm,
-        "score": row[at.SCORE],
+        "alarm": alarm > 0.0,
+        "score": score,
         "score_limit": score_limit,
-        "p_value": row[at.P_VALUE],
-        "q": {
-            "statistic": row[at.Q],
-            "limit": row[at.Q_LIMIT],
-            "analytic_limit": analytic_limit,
-            "alarm": row[at.Q_ALARM] > 0,
-        },
-        "t2": row[at.T2],
-        "kde": {
-            "density": row[at.DENSITY],
-            "limit": row[at.DENSITY_LIMIT],
-            "alarm": row[at.DENSITY_ALARM] > 0,
-        },
-        "links": [
-            {"link": names[int(row[i])], "observed": row[i + 1], "expected": row[i + 2], "share": row[i + 3]}
-            for i in (_ALARM_LEADERS if alarm else _CALM_LEADERS)
-            if row[i] is not None and row[i] >= 0
-        ],
+        "p_value": p_value,
+        "q": {"statistic": q, "limit": q_limit, "analytic_limit": analytic_limit, "alarm": q_alarm > 0.0},
+        "t2": t2,
+        "kde": {"density": density, "limit": density_limit, "alarm": density_alarm > 0.0},
+        "links": links,
         "flow": flow._asdict() if flow else None,
         "model_version": version,
-        "late": row[at.LATE] > 0,
-        "missing": int(row[at.MISSING]),
+        "late": late > 0.0,
+        "missing": int(missing),
     }
-    if status == "warming":
+    if version is None:
         verdict["windows_needed"] = needed
     return verdict
 
 
-_ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
+_ALARM_LEADERS = [
+    slice(cell, cell + at.LEADER_SIZE) for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE)
+]
 _CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
 
 
