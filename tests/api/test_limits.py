@@ -160,6 +160,27 @@ def test_large_requests_that_come_at_once_take_turns(capped):
     assert send(0) == 200
 
 
+def test_refused_bodies_leave_memory(capped):
+    body = filled(b'{"time":0,"values":[', b'"ab"', b"]}")
+
+    for _ in range(8):
+        assert capped.http.post(f"{NET}/windows", content=body, headers=JSON).status_code == 422
+
+
+def test_networks_leave_memory_by_the_weight_of_their_links_and_routing(sqlite_url, monkeypatch):
+    monkeypatch.setattr(registry, "_MOST_CACHED_LINKS", 300)
+    with service_client(sqlite_url) as client:
+        cached = client.app.state.service.registry.cached
+        create(client, "small")
+        create(client, "wide", links=list(numbered(200)))
+        assert cached("small") and cached("wide")
+
+        create(client, "routed", topology=chain(20))
+
+        assert cached("routed") and not cached("small") and not cached("wide")
+        assert len(post(client, traffic(1), name="small")) == 24
+
+
 def test_the_numbers_of_networks_and_maintenance_periods_are_limited(sqlite_url, monkeypatch):
     monkeypatch.setattr(registry, "MAX_NETWORKS", 1)
     monkeypatch.setattr(administration, "MAX_MAINTENANCE_PERIODS", 1)

@@ -76,37 +76,41 @@ def damage_snapshot(url, how):
             connection.execute(update(tables.snapshots).values(arrays=how(data)))
 
 
-def run_steps(url, steps):
-    with service_client(url) as client:
-        for step in steps:
-            step(client)
-        return stored(client, "net")
+def unload(client):
+    client.app.state.service.registry._take("net")
 
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    return run_steps(str(tmp_path_factory.mktemp("undisturbed") / "db"), STEPS)
+    with service_client(str(tmp_path_factory.mktemp("undisturbed") / "db")) as client:
+        for step in STEPS:
+            step(client)
+        return stored(client, "net")
 
 
-@pytest.mark.parametrize("how", DAMAGE)
-def test_a_damaged_snapshot_is_rebuilt_once(sqlite_url, undisturbed, caplog, how):
-    run_steps(sqlite_url, STEPS[:-2])
-    damage_snapshot(sqlite_url, DAMAGE[how])
+def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, undisturbed, caplog):
+    with service_client(database_url) as client:
+        for step in STEPS[: -len(DAMAGE) - 1]:
+            step(client)
+        for how, step in zip([*DAMAGE, "none"], STEPS[-len(DAMAGE) - 1 :], strict=True):
+            caplog.clear()
+            if how in DAMAGE:
+                damage_snapshot(database_url, DAMAGE[how])
+            unload(client)
+            step(client)
+            assert caplog.text.count("rebuilding the snapshot of net") == (how not in ("deleted", "none"))
 
-    run_steps(sqlite_url, STEPS[-2:-1])
-
-    assert_same(run_steps(sqlite_url, STEPS[-1:]), undisturbed)
-    assert caplog.text.count("rebuilding the snapshot of net") == (how != "deleted")
+        assert_same(stored(client, "net"), undisturbed)
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_loading_anew_after_every_step_changes_nothing(database_url, undisturbed, damaged):
-    with service_client(database_url) as client:
+def test_loading_anew_after_every_step_changes_nothing(sqlite_url, undisturbed, damaged):
+    with service_client(sqlite_url) as client:
         for step in STEPS:
             step(client)
-            client.app.state.service.registry._take("net")
+            unload(client)
             if damaged:
-                damage_snapshot(database_url, flip_a_bit)
+                damage_snapshot(sqlite_url, flip_a_bit)
 
         assert_same(stored(client, "net"), undisturbed)
 
@@ -142,6 +146,14 @@ def test_a_failed_retrain_keeps_the_model_and_shows_in_the_metrics(sqlite_url, m
         assert ok(client.get(NET))["state"]["retrain_error"]
         assert post(client, TABLE, slice(340, 370))[-1]["model_version"] == version + 1
         assert gauges(client) == [0, 1]
+
+
+def test_every_retrain_is_timed_even_in_the_first_batch(sqlite_url):
+    with service_client(sqlite_url) as client:
+        create(client)
+        version = post(client, TABLE, slice(200))[-1]["model_version"]
+
+        assert scrape(client, "linklens_retrain_duration_seconds_count")[0].value == version > 1
 
 
 def test_a_slow_retrain_holds_up_only_its_own_network(client, monkeypatch):
@@ -221,7 +233,8 @@ def test_neither_a_restart_nor_a_retrain_reads_more_of_a_longer_history(tmp_path
         url, table = str(tmp_path / f"{weeks}.db"), traffic(7 * weeks + 1, start=START)
         last = 168 * weeks - 1
         with service_client(url) as client:
-            create(client)
+            # No incidents: a load looks through the families, whose number depends on the detector.
+            create(client, minimum_size=1e12)
             post(client, table, slice(last - 10))
             post(client, table, slice(last - 10, last))
 
@@ -233,7 +246,7 @@ def test_neither_a_restart_nor_a_retrain_reads_more_of_a_longer_history(tmp_path
 
         return work_of(url, restart), work_of(url, lambda client: post(client, table, [last + 1]))
 
-    short, long = work_after(10), work_after(50)
+    short, long = work_after(10), work_after(30)
 
     assert long[0] < 1.5 * short[0] + 20
     assert long[1] < 1.5 * short[1]

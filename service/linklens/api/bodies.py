@@ -12,7 +12,7 @@ from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
 
 # Up to this size a body costs no more than its connection's buffers, and is read without further ado.
 SMALL_BYTES = 128 << 10
-# Decoded, a body takes up to twenty times its size.
+# Until its verdicts are sent, a body takes up to forty times its size.
 BUDGET_BYTES = 2 * MAX_BODY_BYTES
 TURN_SECONDS = 20.0
 # A sender that stalls must give its part of the budget back.
@@ -76,8 +76,12 @@ class BoundedRequest(Request):
             content = from_json(body)
         except ValueError as error:
             raise HTTPException(400, f"body: must be valid JSON: {error}") from None
-        if is_large and isinstance(content, dict):
-            _check_bulk(content)
+        if isinstance(content, dict):
+            if is_large:
+                _check_bulk(content)
+            if "topology" in content:
+                # However short, it can expand to a routing as large as any body.
+                await self._take(MAX_BODY_BYTES)
         return content
 
     async def _large_body(self, declared: int) -> bytes:
@@ -88,11 +92,16 @@ class BoundedRequest(Request):
             async for chunk in self.stream():
                 _check_size(size := size + len(chunk))
                 if size > SMALL_BYTES and not self.taken:
-                    wanted = MAX_BODY_BYTES if declared < 0 else declared
-                    await self.budget.take(wanted)
-                    self.taken = wanted
+                    await self._take(MAX_BODY_BYTES if declared < 0 else declared)
                 chunks.append(chunk)
         return b"".join(chunks)
+
+    async def _take(self, size: int) -> None:
+        """Two requests that kept their parts while waiting for more could block each other."""
+        self.budget.give_back(self.taken)
+        self.taken = 0
+        await self.budget.take(size)
+        self.taken = size
 
 
 def _check_size(size: int) -> None:

@@ -1,6 +1,7 @@
 """What happens around every route that touches data: access, limits on the body, errors and timing."""
 
 import time
+import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -53,6 +54,8 @@ class GuardedRoute(APIRoute):
                 response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
+                # Its frames hold both the error and the decoded body, which only a collection would free.
+                traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
                 if scope == "write" and response.status_code not in (401, 403, 404, 503):
                     await _count_refusal(service, network)

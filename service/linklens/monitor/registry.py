@@ -25,6 +25,7 @@ _WORKERS = 8
 # Room for about 2,500 networks of the reference size. A smaller network weighs as much as one of 40 links.
 _MOST_CACHED_LINKS = 100_000
 _LEAST_WEIGHT = 40
+_ROUTING_ENTRIES_PER_LINK = 20
 _IDLE_SECONDS = 3600
 # Under the lock only a race to create the network can be lost, and only once.
 _LOCKED_ATTEMPTS = 3
@@ -228,10 +229,13 @@ class Registry:
     def _keep(self, monitor: Monitor | None) -> None:
         if monitor is None or monitor.stale or monitor.revision == UNSTORED:
             return
-        weight = max(_LEAST_WEIGHT, len(monitor.state.links.columns))
+        state = monitor.state
+        weight = max(
+            _LEAST_WEIGHT, len(state.links.columns), state.routing_entries // _ROUTING_ENTRIES_PER_LINK
+        )
         self._cache[monitor.name] = (monitor, weight)
         self._cached_weight += weight
-        while self._cached_weight > _MOST_CACHED_LINKS:
+        while self._cached_weight > _MOST_CACHED_LINKS and len(self._cache) > 1:
             self._take(self._least_recent().name)
 
     def _least_recent(self) -> Monitor:

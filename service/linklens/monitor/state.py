@@ -14,6 +14,7 @@ import orjson
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.detector import Detector
 from linklens.detect.model import Model
+from linklens.detect.routing import Routing
 from linklens.detect.verdicts import Retrain, Verdicts
 from linklens.monitor.errors import NotFoundError
 from linklens.monitor.history import StoredHistory
@@ -47,6 +48,8 @@ class ModelState:
         self.profile = profile
         self.position = 0
         self.history = StoredHistory(reader, links, profile)
+        # The pairs of a flow and a link in the routing, which can outweigh all else in memory.
+        self.routing_entries = 0
         self.detector = self._new_detector()
         # Retrains that the owner has yet to store, with their durations where known.
         self.retrains: list[tuple[Retrain, float | None]] = []
@@ -60,7 +63,7 @@ class ModelState:
         self.detector = Detector.from_arrays(
             arrays.unpack(snapshot),
             settings.for_detector(),
-            routing=settings.routing_matrix(),
+            routing=self._routing(),
             history=self.history,
         )
         self.position = position
@@ -85,7 +88,8 @@ class ModelState:
             if due is not None and times[0] >= due:
                 self._timed(self.detector.retrain_if_due, int(times[0]))
                 due = self.detector.next_retrain
-            count = len(times)
+            # The first window sets the schedule.
+            count = 1 if self.detector.last_time is None else len(times)
             if count > 1 and due is not None and times.max() >= due:
                 count = max(1, int(np.argmax(times >= due)))
             verdicts = self.detector.process(
@@ -126,12 +130,17 @@ class ModelState:
             raise NotFoundError(f"version: there is no model {version}")
         return Model.from_arrays(arrays.unpack(row.arrays))
 
+    def _routing(self) -> Routing | None:
+        routing = self.profile.settings.routing_matrix()
+        self.routing_entries = len(routing.entry_links) if routing else 0
+        return routing
+
     def _new_detector(self) -> Detector:
         settings = self.profile.settings
         return Detector(
             self.links.columns,
             settings.for_detector(),
-            routing=settings.routing_matrix(),
+            routing=self._routing(),
             history=self.history,
         )
 
@@ -140,7 +149,7 @@ class ModelState:
             self._start_afresh(self.detector.last_version)
         else:
             settings = self.profile.settings
-            self.detector.configure(settings.for_detector(), settings.routing_matrix())
+            self.detector.configure(settings.for_detector(), self._routing())
 
     def _start_afresh(self, newest_version: int) -> None:
         self.detector = self._new_detector()
