@@ -20,7 +20,7 @@ def main() -> None:
     options = parser.parse_args()
     if not 1 <= options.kills <= 1000:
         parser.error(f"--kills: must be from 1 to 1000, got {options.kills}; run again with another --seed")
-    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
+    with tempfile.TemporaryDirectory() as folder, Postgres(fsync=True) as postgres:
         urls = {"SQLite": f"sqlite:///{folder}/killed.db", "PostgreSQL": postgres.new_database()}
         for name, counts in zip(urls, survive_kills(urls.values(), options.kills, options.seed), strict=True):
             print(f"{name}: every reply, window, verdict and incident equals the uninterrupted run")

@@ -19,6 +19,11 @@ _USER = "postgres" if os.geteuid() == 0 else None
 
 
 class Postgres:
+    """Without `fsync` it is far quicker, and loses data only if the machine fails. Time nothing that way."""
+
+    def __init__(self, fsync=False):
+        self._fsync = fsync
+
     def __enter__(self):
         self._control = program("pg_ctl", _SEARCH_PATH)
         self.port = free_port()
@@ -35,7 +40,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        self._run("start", f"--options={options}", f"--log={self.folder / 'log'}")
+        self._run("start", f"--options={options} -c fsync={self._fsync}", f"--log={self.folder / 'log'}")
 
     def stop(self):
         """Like a crash: the next start recovers from the write-ahead log."""

@@ -11,7 +11,7 @@ from linklens.store import tokens
 from linklens.store.database import Database
 from linklens.store.tokens import Grant
 from tests.forked_service import ForkedService
-from tests.service import ok, scrape, service_client
+from tests.service import ok, service_client
 
 WINDOW = {"time": 0, "values": [1, 2]}
 GRANTS = [
@@ -42,14 +42,21 @@ def calls_of(routes):
             yield from ((method, path) for method in route.methods)
 
 
-@pytest.fixture
-def guarded(sqlite_url):
-    with closing(Database(sqlite_url)) as database:
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    location = str(tmp_path_factory.mktemp("guarded") / "db")
+    with closing(Database(location)) as database:
         for grant in GRANTS:
             tokens.add(database, grant, f"secret-of-{grant.name}")
-    with service_client(sqlite_url) as client:
+    with service_client(location) as client:
         for name in ("mine", "theirs"):
             ok(client.post(f"/v1/networks/{name}/windows", json=WINDOW, headers=bearer("write")))
+        yield client
+
+
+@pytest.fixture(scope="module")
+def tokenless(tmp_path_factory):
+    with service_client(str(tmp_path_factory.mktemp("tokenless") / "db")) as client:
         yield client
 
 
@@ -85,18 +92,19 @@ def test_a_feeds_token_cannot_reconfigure_or_destroy(guarded, method, path):
     def status(token):
         body = {"windows": [WINDOW]}
         return guarded.request(
-            method, f"/v1/networks/mine{path}", json=body, headers=bearer(token)
+            method, f"/v1/networks/spare{path}", json=body, headers=bearer(token)
         ).status_code
 
     assert status("write") == 403 != status("admin")
+    guarded.delete("/v1/networks/spare", headers=bearer("admin"))
 
 
 def test_a_token_for_one_network_sees_only_that_in_lists_and_metrics(guarded):
     def seen(token):
-        guarded.headers.update(bearer(token))
-        listed = [network["name"] for network in ok(guarded.get("/v1/networks"))["networks"]]
-        scraped = [sample.labels["network"] for sample in scrape(guarded, "linklens_windows_total")]
-        return listed, scraped, "process_" in guarded.get("/metrics").text
+        networks = ok(guarded.get("/v1/networks", headers=bearer(token)))["networks"]
+        metrics = guarded.get("/metrics", headers=bearer(token)).text
+        scraped = re.findall(r'linklens_windows_total{network="(\w+)"}', metrics)
+        return [network["name"] for network in networks], scraped, "process_" in metrics
 
     assert seen("mine") == (["mine"], ["mine"], False)
     assert seen("read") == (["mine", "theirs"], ["mine", "theirs"], True)
@@ -135,15 +143,14 @@ def test_the_probes_need_no_token(guarded):
     ],
     ids=str,
 )
-def test_without_tokens_other_pages_and_proxies_can_neither_read_nor_write(sqlite_url, headers):
-    with service_client(sqlite_url) as client:
-        calls = list(calls_of(client.app.routes))
-        replies = [client.request(*call, headers=headers, json=WINDOW) for call in calls]
-        asked = client.options("/v1/networks", headers=headers | {"Access-Control-Request-Method": "GET"})
+def test_without_tokens_other_pages_and_proxies_can_neither_read_nor_write(tokenless, headers):
+    calls = list(calls_of(tokenless.app.routes))
+    replies = [tokenless.request(*call, headers=headers, json=WINDOW) for call in calls]
+    asked = tokenless.options("/v1/networks", headers=headers | {"Access-Control-Request-Method": "GET"})
 
-        assert {reply.status_code for reply in replies} == {403}
-        assert not any("access-control-allow-origin" in reply.headers for reply in [*replies, asked])
-        assert ok(client.get("/v1/networks"))["networks"] == []
+    assert {reply.status_code for reply in replies} == {403}
+    assert not any("access-control-allow-origin" in reply.headers for reply in [*replies, asked])
+    assert ok(tokenless.get("/v1/networks"))["networks"] == []
 
 
 def test_without_tokens_the_console_gets_in_under_each_local_name(sqlite_url):

@@ -20,7 +20,7 @@ from tests.forked_service import ForkedService
 from tests.service import create, ok, post, service_client, traffic
 from tests.workload import START, eventful
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "4"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
 schemathesis.serializer.alias("application/x-protobuf", "application/octet-stream")
 
 

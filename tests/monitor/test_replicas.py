@@ -6,6 +6,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from linklens.store import reader
 from tests.forked_service import ForkedService
 from tests.service import create, listed, ok, post, service_client, traffic
 from tests.workload import assert_same, reply, run_uninterrupted, settled, workload
@@ -127,3 +128,22 @@ def test_a_refusal_that_rests_on_an_outdated_cache_is_not_given(database_url):
         create(second, links=["a", "b"])
 
         ok(first.post("/v1/networks/net/windows", json={"time": 0, "values": [1, 2]}))
+
+
+def test_a_commit_in_the_middle_of_a_load_does_not_confuse_it(database_url, monkeypatch, caplog):
+    table, find_network = traffic(3), reader.find_network
+
+    def find_before_the_other_commits(*arguments):
+        row = find_network(*arguments)
+        monkeypatch.undo()
+        create(first, links=[*table.links, "new"])
+        post(first, table, slice(30, 40))
+        return row
+
+    with service_client(database_url) as first, service_client(database_url) as second:
+        create(first)
+        post(first, table, slice(30))
+        monkeypatch.setattr(reader, "find_network", find_before_the_other_commits)
+
+        assert post(second, table) == listed(first, "verdicts")
+        assert caplog.messages == []
