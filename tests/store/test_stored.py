@@ -1,0 +1,79 @@
+"""Databases that earlier releases wrote. scripts/make_stored_database.py adds one."""
+
+import lzma
+from contextlib import closing
+
+import pytest
+from sqlalchemy import func, select
+
+from linklens.store import reader, tables
+from linklens.store.database import Database
+from tests.service import listed, ok, post, service_client
+from tests.store.story import FEED_RATE, FOLDER, MAINTENANCE, POLLS, SECRET, STORED, TRAFFIC, send_poll
+from tests.support import wait_for
+
+
+@pytest.fixture(params=sorted(FOLDER.glob("*.db.xz")), ids=lambda path: path.name)
+def stored(request, tmp_path, caplog):
+    (tmp_path / "db").write_bytes(lzma.decompress(request.param.read_bytes()))
+    with service_client(str(tmp_path / "db")) as client:
+        assert client.get("/v1/networks").status_code == 401
+        client.headers["Authorization"] = f"Bearer {SECRET}"
+        yield client
+    # A snapshot that cannot be read would be rebuilt with no more than a warning.
+    assert [record.getMessage() for record in caplog.get_records("call")] == []
+
+
+def test_the_newest_stored_database_has_rows_in_every_table(tmp_path):
+    (tmp_path / "db").write_bytes(lzma.decompress(max(FOLDER.glob("*.db.xz")).read_bytes()))
+
+    with closing(Database(str(tmp_path / "db"))) as database:
+        for table in set(tables.metadata.sorted_tables) - {tables.probes}:
+            assert reader.fetch(database, select(func.count()).select_from(table))[0][0], table.name
+
+
+def test_everything_in_it_can_be_read(stored):
+    network = ok(stored.get("/v1/networks/core"))
+    incidents = listed(stored, "incidents", "core")
+    (period,) = ok(stored.get("/v1/networks/core/maintenance"))["maintenance"]
+
+    assert (network["status"], network["unit"], network["links"][-1]) == ("scored", "bit/s", "Zürich")
+    assert [window["values"] for window in listed(stored, "windows", "core")] == TRAFFIC.values[
+        :STORED
+    ].tolist()
+    assert [(each["mark"], each["acknowledged"], each["open"]) for each in incidents[-3:]] == [
+        ("benign", False, False),
+        ("real", True, False),
+        (None, False, True),
+    ]
+    assert incidents[-2]["family_name"] == "Backups" and incidents[-1]["priority"] is not None
+    assert MAINTENANCE.items() <= period.items()
+    for path in ("families", "review-queue", f"incidents/{incidents[-1]['id']}/similar"):
+        assert any(ok(stored.get(f"/v1/networks/core/{path}")).values())
+    assert 'linklens_model_pinned{network="textbook"} 1' in stored.get("/metrics").text
+    for name in ("core", "textbook"):
+        for model in listed(stored, "models", name):
+            ok(stored.post(f"/v1/networks/{name}/models/{model['version']}/rollback"))
+
+
+def test_it_carries_on_scoring(stored):
+    last = listed(stored, "verdicts", "core")[-1]
+
+    again, *verdicts = post(stored, TRAFFIC, slice(STORED - 1, None), "core")
+    pinned = post(stored, TRAFFIC, slice(STORED, None), "textbook")
+
+    assert again == last
+    assert {verdict["status"] for verdict in verdicts} == {"scored"}
+    assert last["model_version"] == verdicts[0]["model_version"] == verdicts[-1]["model_version"] - 1
+    assert verdicts[100]["alarm"] and verdicts[100]["flow"]["flow"] == "A>B"
+    assert sum(verdict["alarm"] for verdict in verdicts) < 10
+    assert {verdict["model_version"] for verdict in pinned} == {2}
+    assert not any(incident["open"] for incident in listed(stored, "incidents", "core", end=last["time"]))
+
+
+def test_the_samples_of_its_open_window_are_used(stored):
+    assert len(listed(stored, "windows", "feed")) == 2
+
+    wait_for(lambda: send_poll(stored, POLLS) or len(listed(stored, "windows", "feed")) == 3, seconds=10)
+
+    assert listed(stored, "windows", "feed")[-1]["values"] == pytest.approx([FEED_RATE] * 2)
