@@ -1,0 +1,44 @@
+"""The package works away from the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, missing, program
+
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+# The dependencies and the build backend come from the test's own environment, so nothing is downloaded.
+OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
+
+
+def wheel(folder):
+    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, ROOT], check=True)
+    return next(folder.glob("linklens-*.whl"))
+
+
+def git_url(_folder):
+    program("git")
+    if not (ROOT / ".git").exists():
+        missing("the git repository")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_the_installed_demo_catches_its_planted_anomalies(tmp_path, source):
+    target = tmp_path / "site"
+    subprocess.run([*PIP, "install", *OFFLINE, "--target", target, source(tmp_path)], check=True)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}, "text": True}
+    where = subprocess.check_output(
+        [sys.executable, "-c", "import linklens; print(linklens.__file__)"], **options
+    )
+
+    output = subprocess.check_output([target / "bin/linklens", "demo", "--exit", "--port", "0"], **options)
+
+    assert where.startswith(str(target))
+    assert (target / "linklens/api/console/index.html").exists()
+    assert "synthetic" in output
+    caught, planted = map(int, re.search(r"Caught (\d+) of (\d+)", output).groups())
+    assert caught >= 0.9 * planted > 0
