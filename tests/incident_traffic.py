@@ -1,8 +1,7 @@
 """Hourly traffic with a burst every six hours after the first week, for tests of incidents and families."""
 
-from tests.service import create, listed, ok, post, service_client, traffic
+from tests.service import NET, create, listed, ok, post, service_client, traffic
 
-NET = "/v1/networks/net"
 FIRST = 8 * 24
 EVERY = 6
 # The links of each kind of burst.

@@ -1,11 +1,10 @@
 """A real Prometheus on loopback, for as long as a test needs it."""
 
-import subprocess
 from contextlib import contextmanager
 
 import yaml
 
-from tests.support import free_port, program, wait_for
+from tests.support import free_port, program, run, server_process
 
 
 def backfill(folder, series):
@@ -19,7 +18,7 @@ def backfill(folder, series):
     source = folder / "history.txt"
     source.write_text("\n".join([*lines, "# EOF\n"]))
     command = ["tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2400h"]
-    subprocess.run([program("promtool"), *command, source, folder / "data"], check=True, capture_output=True)
+    run(program("promtool"), *command, source, folder / "data")
 
 
 @contextmanager
@@ -37,15 +36,5 @@ def prometheus(folder, config=None, *flags):
         f"--web.listen-address={address}",
         *flags,
     ]
-    log = folder / "prometheus.log"
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-
-        def ready():
-            assert process.poll() is None, f"Prometheus stopped:\n{log.read_text()}"
-            return "Server is ready to receive web requests" in log.read_text()
-
-        try:
-            wait_for(ready)
-            yield f"http://{address}"
-        finally:
-            process.terminate()
+    with server_process(command, folder / "prometheus.log", ready="Server is ready to receive web requests"):
+        yield f"http://{address}"

@@ -1,6 +1,5 @@
 """The service for tests, inside the test's process or as a process of its own, and traffic to feed it."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -10,13 +9,17 @@ import httpx
 import numpy as np
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
 from linklens.api.app import create_app
+from linklens.cli.main import app
+from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.store.database import Database
-from tests.support import free_port, wait_for
+from tests.support import free_port, wait_for, write_csv
 
 LINKLENS = [sys.executable, "-m", "linklens"]
+NET = "/v1/networks/net"
 HOUR = 3600
 # 2024-01-01, a Monday.
 START = 1_704_067_200
@@ -33,14 +36,13 @@ def service_client(database_url, **options):
 
 
 class ServiceProcess:
-    """`linklens serve`, which can be stopped or killed and started again on the same port."""
+    """`linklens serve` as a user starts it, always on the same port. `ForkedService` is quicker."""
 
-    def __init__(self, database_url, *arguments, **popen_options):
+    def __init__(self, database_url):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=120, verify=False)
-        self._command = [*LINKLENS, "serve", "--port", str(self.port), "--database", database_url, *arguments]
-        self._options = popen_options
+        self._command = [*LINKLENS, "serve", "--port", str(self.port), "--database", database_url]
         self.process = None
 
     def __enter__(self):
@@ -51,7 +53,7 @@ class ServiceProcess:
         self.http.close()
 
     def start(self):
-        self.process = subprocess.Popen(self._command, **self._options)
+        self.process = subprocess.Popen(self._command)
         wait_for(self._answers)
         return self
 
@@ -71,22 +73,24 @@ class ServiceProcess:
             return False
 
 
-def run_linklens(*arguments, check=True, **environment):
-    command = [*LINKLENS, *map(str, arguments)]
-    result = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | environment, check=False
-    )
-    assert result.returncode == 0 or not check, result.stderr
-    return result
+def invoke(*arguments, **options):
+    """The result of `linklens` run in this process. `options` go to Typer's runner."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
 
 
 def traffic(days, links=("a", "b", "c", "d", "e", "f"), window_seconds=HOUR, start=START, seed=0):
     """Calm traffic of about 100 to 200 Mbit/s a link, with a daily cycle and 2% noise."""
-    times = start + window_seconds * np.arange(round(days * 86_400 / window_seconds))
-    cycle = 1 + 0.1 * np.sin(2 * np.pi * times / 86_400)
+    times = start + window_seconds * np.arange(round(days * DAY / window_seconds))
+    cycle = 1 + 0.1 * np.sin(2 * np.pi * times / DAY)
     noise = 1 + 0.02 * np.random.default_rng(seed).standard_normal((len(times), len(links)))
     values = np.outer(cycle, np.linspace(1e8, 2e8, len(links))) * noise
     return Table(tuple(links), times, values, window_seconds)
+
+
+def write_traffic(path, table):
+    """A wide CSV file."""
+    rows = zip(table.times.tolist(), table.values.tolist(), strict=True)
+    return write_csv(path, ["time", *table.links], ([time, *values] for time, values in rows))
 
 
 def batch(table, rows=slice(None)):

@@ -11,7 +11,7 @@ import pytest
 import typer.main
 
 from linklens.cli.main import app
-from tests.service import ServiceProcess, traffic
+from tests.service import ServiceProcess, traffic, write_traffic
 from tests.support import ROOT, program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,10 +35,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_shell_examples_run_against_a_service(tmp_path, sqlite_url):
     program("curl")
     table = traffic(2)
-    rows = (
-        ",".join(map(str, [time, *values])) for time, values in zip(table.times, table.values, strict=True)
-    )
-    (tmp_path / "traffic.csv").write_text("\n".join([",".join(["time", *table.links]), *rows]))
+    write_traffic(tmp_path / "traffic.csv", table)
     script = "\n".join(
         block for name in ("http.md", "commands.md") for block in blocks(ROOT / "docs" / name, "sh")
     )
@@ -76,3 +73,9 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@each_page(PAGES)
+def test_code_blocks_name_their_language(page):
+    """The checks above would pass over one that does not."""
+    assert all(re.findall(r"^```(.*)", page.read_text(), re.MULTILINE)[::2])

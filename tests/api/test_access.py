@@ -4,14 +4,12 @@ import stat
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
-from linklens.cli.main import app
 from linklens.store import tokens
 from linklens.store.database import Database
 from linklens.store.tokens import Grant
 from tests.forked_service import ForkedService
-from tests.service import ok, service_client
+from tests.service import invoke, ok, service_client
 
 WINDOW = {"time": 0, "values": [1, 2]}
 GRANTS = [
@@ -26,10 +24,6 @@ PUBLIC = re.compile(r"/(healthz|readyz|openapi\.json|docs(/.*)?|console/.*|)")
 
 def bearer(name):
     return {"Authorization": f"Bearer secret-of-{name}"}
-
-
-def linklens(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def calls_of(routes):
@@ -167,7 +161,7 @@ def test_a_service_on_another_address_stays_closed_when_its_last_token_goes(sqli
 
 def test_tokens_work_from_their_creation_to_their_revocation_and_leave_no_trace(database_url, tmp_path):
     def token(*arguments):
-        return linklens("token", *arguments, "--database", database_url)
+        return invoke("token", *arguments, "--database", database_url)
 
     with ForkedService(database_url) as service:
 
@@ -183,7 +177,7 @@ def test_tokens_work_from_their_creation_to_their_revocation_and_leave_no_trace(
         assert re.search(r"feed +write +core\s+grafana +read +all", token("list").output)
         assert token("revoke", "grafana").exit_code == 0
         assert (status(secret), status(other)) == (401, 200)
-        linklens("backup", tmp_path / "backup.db", "--database", database_url)
+        invoke("backup", tmp_path / "backup.db", "--database", database_url)
 
         traces = service.log.encode() + b"".join(path.read_bytes() for path in tmp_path.iterdir())
         assert tokens.digest(other).encode() in traces
@@ -192,13 +186,13 @@ def test_tokens_work_from_their_creation_to_their_revocation_and_leave_no_trace(
 
 def test_a_token_file_is_private_and_never_brings_back_a_revoked_token(sqlite_url, tmp_path):
     def token(*arguments):
-        return linklens("token", *arguments, "--database", sqlite_url)
+        return invoke("token", *arguments, "--database", sqlite_url)
 
     file = tmp_path / "token"
     assert token("create", "feed", "--file", file).output == ""
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     token("revoke", "feed", "--last")
 
-    refusal = linklens("serve", "--port", 0, "--token-file", file, "--database", sqlite_url)
+    refusal = invoke("serve", "--port", 0, "--token-file", file, "--database", sqlite_url)
 
     assert refusal.exit_code == 1 and "has no tokens" in refusal.output

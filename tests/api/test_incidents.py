@@ -1,8 +1,8 @@
 import pytest
 
 from linklens.monitor.times import iso
-from tests.incident_traffic import NET, bursts, change, column, row_of, start, still_client
-from tests.service import batch, create, listed, ok, post, scrape
+from tests.incident_traffic import bursts, change, column, row_of, start, still_client
+from tests.service import NET, batch, create, listed, ok, post, scrape
 
 
 @pytest.fixture

@@ -17,9 +17,8 @@ from linklens.monitor import administration, registry
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
 from tests.forked_service import ForkedService
 from tests.ingest.feeds import V1, varint
-from tests.service import create, ok, post, service_client, traffic
+from tests.service import NET, create, ok, post, service_client, traffic
 
-NET = "/v1/networks/net"
 JSON = {"Content-Type": "application/json"}
 HEADROOM_BYTES = 600 << 20
 MANY = 1_000_000

@@ -1,16 +1,14 @@
 """A real Prometheus scrapes a test exporter and writes to a real service."""
 
-import threading
 import time
-from contextlib import contextmanager
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 
 from tests.prometheus_server import prometheus
 from tests.service import ServiceProcess, create, listed, ok, post, traffic
-from tests.support import wait_for
+from tests.support import http_server, wait_for
 
 WINDOW = 2
 PORTS = [f"xe-0/0/{number}" for number in range(6)]
@@ -18,7 +16,6 @@ LINKS = [f"r1:{port}:in" for port in PORTS]
 HISTORY_WINDOWS = 45_000
 
 
-@contextmanager
 def exporter(table):
     """Serves the table's rates as byte counters. Each reading is stamped, so a busy machine adds no noise."""
 
@@ -33,15 +30,7 @@ def exporter(table):
                 labels = f'ifName="{port}",ifAlias="to the core"'
                 self.wfile.write(f"ifHCInOctets{{{labels}}} {counter:.0f} {table.times[row]}000\n".encode())
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return http_server(Handler)
 
 
 def configuration(target, service):

@@ -1,41 +1,24 @@
-import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from linklens.cli.backtest import backtest
 from linklens.evaluate.abilene import EDGES
 from linklens.evaluate.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.evaluate.synthetic import abilene_traffic
-from tests.support import shared
-
-app = typer.Typer()
-app.command()(backtest)
+from linklens.ingest.table import Table
+from tests.service import invoke, write_traffic
+from tests.support import read_csv, shared, write_csv
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
-
-
-def write(path, header, rows):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([header, *rows])
-    return path
-
-
-def read(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def write_traffic(path, links, times, values):
-    return write(path, ["time", *links], ([time, *row] for time, row in zip(times, values, strict=True)))
+    result = invoke("backtest", *arguments)
+    assert result.exit_code == 0, result.output
+    return result.output
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +28,7 @@ def traffic():
 
 @pytest.fixture(scope="module")
 def traffic_csv(traffic, tmp_path_factory):
-    table = traffic.table
-    return write_traffic(
-        tmp_path_factory.mktemp("in") / "traffic.csv", table.links, table.times, table.values
-    )
+    return write_traffic(tmp_path_factory.mktemp("in") / "traffic.csv", traffic.table)
 
 
 def test_the_judge_reads_the_csv_and_agrees_with_our_measures(tmp_path):
@@ -57,7 +37,7 @@ def test_the_judge_reads_the_csv_and_agrees_with_our_measures(tmp_path):
     summary = run(folder / "traffic.csv", *options)
     judged = json.loads(subprocess.check_output([sys.executable, shared("judge.py"), folder, output]))
 
-    rows = read(output)
+    rows = read_csv(output)
     scores = np.array([float(row["score"] or "nan") for row in rows])
     labelled = read_labelled(folder)
     ours = labelled.measure(Outcome(scores, np.array([row["alarm"] == "1" for row in rows])))
@@ -81,17 +61,17 @@ def test_the_judge_reads_the_csv_and_agrees_with_our_measures(tmp_path):
 def test_the_textbook_reference_value_survives_the_csv(tmp_path):
     folder = shared("data/abilene-weeks")
     run(folder, "--method", "textbook", "--labels", folder, "--output", tmp_path / "out.csv")
-    rows = read(tmp_path / "out.csv")
+    rows = read_csv(tmp_path / "out.csv")
     assert (rows[0]["status"], rows[0]["score"], rows[0]["alarm"]) == ("warming", "", "0")
     assert float(rows[1008]["q"]) == pytest.approx(9.504029e19, rel=1e-6)
     assert float(rows[2016]["q_limit"]) == pytest.approx(3.244176e20, rel=1e-6)
 
 
 def test_a_topology_serves_as_routing(traffic, traffic_csv, tmp_path):
-    topology = write(tmp_path / "topology.csv", ["from", "to", "weight", "link"], EDGES)
+    topology = write_csv(tmp_path / "topology.csv", ["from", "to", "weight", "link"], EDGES)
     summary = run(traffic_csv, "--routing", topology, "--output", tmp_path / "out.csv")
     largest = max((each for each in traffic.planted if "*" not in each.flow), key=lambda each: each.size)
-    row = read(tmp_path / "out.csv")[traffic.table.times.tolist().index(largest.start)]
+    row = read_csv(tmp_path / "out.csv")[traffic.table.times.tolist().index(largest.start)]
     assert (row["top_flow"], row["kind"]) == (largest.flow, "flow")
     assert largest.flow in summary
 
@@ -99,7 +79,7 @@ def test_a_topology_serves_as_routing(traffic, traffic_csv, tmp_path):
 def test_settings_reach_the_detector(traffic_csv, tmp_path):
     def last_limit(*options):
         run(traffic_csv, "--method", "textbook", "--output", tmp_path / "out.csv", *options)
-        return float(read(tmp_path / "out.csv")[-1]["q_limit"])
+        return float(read_csv(tmp_path / "out.csv")[-1]["q_limit"])
 
     usual = last_limit()
     assert last_limit("--alpha", 0.05) < usual < last_limit("--components", 1)
@@ -109,23 +89,24 @@ def test_settings_reach_the_detector(traffic_csv, tmp_path):
 def test_link_names_stay_text_in_the_csv_and_the_terminal(traffic, tmp_path):
     name, values = "=1+[/red]:smile:", traffic.table.values[:1100, :6].copy()
     values[1050, 2] *= 100
-    path = write_traffic(
-        tmp_path / "in.csv", ["a", "b", name, "d", "e", "f"], traffic.table.times[:1100], values
-    )
+    table = Table(("a", "b", name, "d", "e", "f"), traffic.table.times[:1100], values, 600)
+    path = write_traffic(tmp_path / "in.csv", table)
     assert name in run(path, "--output", tmp_path / "out.csv")
-    assert read(tmp_path / "out.csv")[1050]["top_link"] == f"'{name}"
+    assert read_csv(tmp_path / "out.csv")[1050]["top_link"] == f"'{name}"
 
 
 def test_too_little_data_is_explained(traffic, tmp_path):
     table = traffic.table
-    path = write_traffic(tmp_path / "in.csv", table.links, table.times[:20], table.values[:20])
+    path = write_traffic(
+        tmp_path / "in.csv", replace(table, times=table.times[:20], values=table.values[:20])
+    )
     assert "No window was scored" in run(path, "--report", tmp_path / "report.html")
     assert "Too early to say" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_mistakes_are_refused_and_the_input_survives(traffic_csv, tmp_path):
     before = traffic_csv.read_bytes()
-    strangers = write(tmp_path / "routing.csv", ["flow", "link"], [["a>b", "a:b"]])
+    strangers = write_csv(tmp_path / "routing.csv", ["flow", "link"], [["a>b", "a:b"]])
     for arguments, message in [
         ([traffic_csv, "--output", traffic_csv], "also reads"),
         ([traffic_csv.parent, "--output", traffic_csv], "also reads"),
@@ -135,6 +116,7 @@ def test_mistakes_are_refused_and_the_input_survives(traffic_csv, tmp_path):
         ([traffic_csv, "--components", "many"], "components is 'many'"),
         ([traffic_csv, "--routing", strangers], "name them alike"),
     ]:
-        with pytest.raises(ValueError, match=message):
-            run(*arguments)
+        refusal = invoke("backtest", *arguments)
+        assert refusal.exit_code == 1
+        assert message in refusal.stderr
     assert traffic_csv.read_bytes() == before

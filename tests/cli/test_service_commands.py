@@ -1,18 +1,15 @@
 """The commands that talk to a service, against one real process."""
 
-import csv
 import json
 import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from linklens.cli.main import app
 from linklens.evaluate.spreadsheet import write_rows
 from linklens.monitor.times import iso
-from tests.service import ServiceProcess, listed, ok, traffic
-from tests.support import ROOT, free_port, shared
+from tests.service import ServiceProcess, invoke, listed, ok, traffic
+from tests.support import ROOT, free_port, read_csv, shared
 
 
 @pytest.fixture(scope="module")
@@ -24,24 +21,19 @@ def service(tmp_path_factory):
 @pytest.fixture
 def linklens(service):
     def run(*arguments, status=0, typed=None):
-        words = [str(argument) for argument in arguments]
-        result = CliRunner().invoke(app, words, input=typed, env={"LINKLENS_URL": service.url})
-        assert result.exit_code == status, result.output or repr(result.exception)
+        result = invoke(*arguments, input=typed, env={"LINKLENS_URL": service.url})
+        assert result.exit_code == status, result.output
         return result.output
 
     return run
 
 
-def write_traffic(path, table):
+def write_exported(path, table):
+    """As `export` writes it, so that any name survives."""
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = zip(table.times.tolist(), table.values.tolist(), strict=True)
         write_rows(file, ["time", *table.links], ([iso(time), *values] for time, values in rows))
     return path
-
-
-def read(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
@@ -53,8 +45,8 @@ def test_replayed_abilene_weeks_get_the_verdicts_of_a_backtest(linklens, tmp_pat
 
     linklens("export", "--network", method, "--output", tmp_path / "live.csv")
     linklens("backtest", weeks, "--method", method, "--output", tmp_path / "backtest.csv")
-    live = read(tmp_path / "live.csv")
-    assert live == read(tmp_path / "backtest.csv")
+    live = read_csv(tmp_path / "live.csv")
+    assert live == read_csv(tmp_path / "backtest.csv")
     assert "3,024 scored" in summary
     weekly = [
         {(row["status"], row["model_version"]) for row in live[start:][:1008]} for start in (1008, 2016, 3024)
@@ -72,7 +64,7 @@ def test_the_abilene_script_adds_the_routing_where_the_links_have_names(service)
 
 
 def test_a_paced_replay_and_its_repeat_store_each_window_once(linklens, service, tmp_path):
-    path = write_traffic(tmp_path / "traffic.csv", traffic(2))
+    path = write_exported(tmp_path / "traffic.csv", traffic(2))
 
     first = linklens("replay", path, "--network", "paced", "--speed", 1_000_000)
     again = linklens("replay", path, "--network", "paced")
@@ -85,14 +77,14 @@ def test_a_paced_replay_and_its_repeat_store_each_window_once(linklens, service,
 def test_exported_windows_import_into_an_equal_network(linklens, service, tmp_path):
     table = traffic(9, links=["=SUM(A1)", "a,b", 'say "hi"', "链路", "-x"])
     table.values[30, 1] = float("nan")
-    path = write_traffic(tmp_path / "traffic.csv", table)
+    path = write_exported(tmp_path / "traffic.csv", table)
     assert "216 windows stored" in linklens("import", path, "--network", "source")
     assert "216 skipped" in linklens("import", path, "--network", "source")
 
     linklens("export", "windows", "--network", "source", "--output", tmp_path / "windows.csv")
     linklens("import", tmp_path / "windows.csv", "--network", "copy")
 
-    assert "'=SUM(A1)" in read(tmp_path / "windows.csv")[0]
+    assert "'=SUM(A1)" in read_csv(tmp_path / "windows.csv")[0]
     assert sorted(ok(service.http.get("/v1/networks/copy"))["links"]) == sorted(table.links)
     assert listed(service.http, "windows", "copy") == listed(service.http, "windows", "source")
     assert "216 windows deleted" in linklens("networks", "undo-import", "copy", "--yes")
@@ -101,7 +93,7 @@ def test_exported_windows_import_into_an_equal_network(linklens, service, tmp_pa
 def test_an_operators_day(linklens, tmp_path):
     table = traffic(9, links=["a", "[bold]b", "c", "d"])
     table.values[200, 1] *= 3
-    linklens("replay", write_traffic(tmp_path / "traffic.csv", table), "--network", "day", "--unit", "bit/s")
+    linklens("replay", write_exported(tmp_path / "traffic.csv", table), "--network", "day", "--unit", "bit/s")
     day = ("--network", "day")
 
     (line,) = [line for line in linklens("incidents", "list", *day).splitlines() if "2024-01-09T08" in line]

@@ -1,16 +1,14 @@
 """The shipped configuration, moved to loopback and sped up, for real servers to run."""
 
 import json
-import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import yaml
 
 from tests.prometheus_server import prometheus
-from tests.support import ROOT, free_port, program, wait_for
+from tests.support import ROOT, free_port, http_server, program, server_process
 
 DEPLOY = ROOT / "deploy"
 # The time for which the shortest incident pages, in place of 45 s.
@@ -19,13 +17,6 @@ SHORTEST_PAGE = "3s"
 
 def load(relative):
     return yaml.safe_load((DEPLOY / relative).read_text())
-
-
-def run(*command, **options):
-    """The output of a command that must succeed."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 @contextmanager
@@ -76,13 +67,8 @@ def alertmanager(folder):
             f"--web.listen-address={address}",
             "--cluster.listen-address=",
         ]
-        with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-            try:
-                wait_for(lambda: "Listening on" in log.read_text() or process.poll() is not None)
-                assert process.poll() is None, log.read_text()
-                yield address, received
-            finally:
-                process.terminate()
+        with server_process(command, log, ready="Listening on"):
+            yield address, received
 
 
 @contextmanager
@@ -95,14 +81,5 @@ def _webhook():
             self.send_response(204)
             self.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.05,))
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", received
-        finally:
-            server.shutdown()
-            thread.join()
+    with http_server(Receiver) as address:
+        yield f"http://{address}", received

@@ -4,14 +4,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
-from typer.testing import CliRunner
 
 from linklens.api.series import MAX_LINKS_PER_NETWORK
-from linklens.cli.main import app
-from tests.deploy.stack import DEPLOY, run
+from tests.deploy.stack import DEPLOY
 from tests.forked_service import ForkedService
-from tests.service import HOUR, batch, create, listed, ok, post, scrape, traffic
-from tests.support import program
+from tests.service import HOUR, batch, create, invoke, listed, ok, post, scrape, traffic
+from tests.support import program, run
 
 LINK = 'a"\\n} 1 # 東京'
 WINDOW = 1800
@@ -30,7 +28,7 @@ def service(tmp_path_factory):
 
 
 def backfill(service, *arguments, network="net"):
-    return CliRunner().invoke(app, ["backfill", "--url", service.url, "--network", network, *arguments])
+    return invoke("backfill", "--url", service.url, "--network", network, *arguments)
 
 
 def points(result):

@@ -13,9 +13,9 @@ import pytest
 
 from linklens.store import tokens
 from linklens.store.database import Database
-from tests.deploy.stack import DEPLOY, run
+from tests.deploy.stack import DEPLOY
 from tests.service import LINKLENS
-from tests.support import ROOT, program
+from tests.support import ROOT, program, run
 
 BASE = {"setup", "linklens", "prometheus", "alertmanager", "grafana"}
 PROFILES = {

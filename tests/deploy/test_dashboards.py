@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import time
 from types import SimpleNamespace
@@ -10,16 +11,16 @@ import pytest
 
 from linklens.api import series
 from linklens.cli.demo import NETWORK
-from tests.deploy.stack import DEPLOY, load, run, watching_prometheus
+from linklens.detect.settings import DAY
+from tests.deploy.stack import DEPLOY, load, watching_prometheus
 from tests.forked_service import ForkedService
-from tests.service import listed, run_linklens
-from tests.support import program, wait_for
+from tests.service import LINKLENS, listed
+from tests.support import program, run, wait_for
 
 DASHBOARDS = {
     path.stem: json.loads(path.read_text()) for path in sorted((DEPLOY / "grafana/dashboards").glob("*.json"))
 }
 PANELS = {panel["title"]: panel for dashboard in DASHBOARDS.values() for panel in dashboard["panels"]}
-DAY = 86_400
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +32,10 @@ def demo(tmp_path_factory):
     with ForkedService(f"sqlite:///{folder / 'linklens.db'}", "--token-file", token) as service:
         secret = token.read_text()
         service.http.headers["Authorization"] = f"Bearer {secret}"
-        run_linklens("demo", "--url", service.url, LINKLENS_TOKEN=secret)
+        environment = os.environ | {"LINKLENS_TOKEN": secret}
+        run(*LINKLENS, "demo", "--url", service.url, env=environment)
         arguments = ["--url", service.url, "--network", NETWORK, "--output", history]
-        run_linklens("backfill", *arguments, LINKLENS_TOKEN=secret)
+        run(*LINKLENS, "backfill", *arguments, env=environment)
         with history.open() as text:
             run(DEPLOY / "prometheus/load-history.sh", folder / "data", stdin=text)
         history.unlink()

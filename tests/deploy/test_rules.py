@@ -5,8 +5,8 @@ import pytest
 
 from linklens.api.series import PREFIX, SAMPLE_NAMES
 from linklens.cli.demo import NETWORK
-from tests.deploy.stack import DEPLOY, load, run
-from tests.support import ROOT, program
+from tests.deploy.stack import DEPLOY, load
+from tests.support import ROOT, program, run
 
 UNIT_TESTS = sorted(Path(__file__).parent.glob("*_rules.yml"))
 GROUPS = load("prometheus/rules.yml")["groups"]

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate.report.answer import answer
@@ -11,7 +10,7 @@ from linklens.evaluate.report.timeline import MOST_HEATMAP_LINKS, MOST_POINTS, t
 from linklens.evaluate.study import Study
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.ingest.table import Table
-from tests.support import program
+from tests.browser import chromium
 
 AWKWARD_NAMES = (
     "<b>bold</b>",
@@ -42,8 +41,8 @@ def test_the_page_draws_every_chart_offline_and_names_stay_text(table, tmp_path)
     path = tmp_path / "report.html"
     write_report(Study(table, DetectorSettings(), labels=labels_at([1100, 1150, 1200])), path)
     requests, errors = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page(offline=True)
+    with chromium() as browser:
+        page = browser.new_page(offline=True)
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))

@@ -1,6 +1,5 @@
 import base64
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import numpy as np
@@ -13,7 +12,7 @@ from linklens.ingest.query_range import MAX_POINTS, PrometheusError, read_promet
 from linklens.ingest.samples import Samples
 from linklens.ingest.selection import Selection
 from tests.prometheus_server import backfill, prometheus
-from tests.support import free_port
+from tests.support import free_port, http_server
 
 START = 1_700_000_400
 HOURS_6 = 6 * 3600
@@ -136,10 +135,8 @@ def guarded(server):
             self.end_headers()
             self.wfile.write(answer.content)
 
-    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
-        yield f"127.0.0.1:{proxy.server_port}"
-        proxy.shutdown()
+    with http_server(Proxy) as address:
+        yield address
 
 
 def test_tokens_and_passwords_are_sent_and_never_shown(guarded):

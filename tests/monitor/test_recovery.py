@@ -10,16 +10,15 @@ import pytest
 from sqlalchemy import delete, event, select, update
 
 from linklens.detect import detector
+from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.monitor.history import StoredHistory
 from linklens.monitor.monitor import SNAPSHOT_INTERVAL
 from linklens.store import arrays, tables
 from linklens.store.database import Database
-from tests.service import HOUR, batch, create, listed, ok, post, scrape, service_client, traffic
+from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.workload import LINKS, START, assert_same, eventful, stored
 
-NET = "/v1/networks/net"
-DAY = 86_400
 TABLE = eventful(900, np.random.default_rng(0))
 WIDER = Table((*LINKS, "new"), TABLE.times, np.c_[TABLE.values, TABLE.values[:, :2].sum(axis=1)], HOUR)
 FEWER = Table(WIDER.links[1:], WIDER.times, WIDER.values[:, 1:], HOUR)

@@ -6,14 +6,12 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import select, text
-from typer.testing import CliRunner
 
-from linklens.cli.main import app
 from linklens.store import copying, schema, tables, tokens
 from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.tokens import Grant
 from tests.forked_service import ForkedService
-from tests.service import create, ok, post, service_client, traffic
+from tests.service import create, invoke, ok, post, service_client, traffic
 from tests.workload import assert_same, run_uninterrupted, settled, workload
 
 CALLS = workload(16)
@@ -23,10 +21,6 @@ CALLS = workload(16)
 def expected(tmp_path_factory):
     with service_client(str(tmp_path_factory.mktemp("alone") / "db")) as client:
         return run_uninterrupted(client, CALLS)[1]
-
-
-def linklens(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def send(client, part):
@@ -56,7 +50,7 @@ def test_backups_taken_while_serving_restore_and_carry_on(database_url, tmp_path
 
     with service_client(database_url) as client, ThreadPoolExecutor(1) as pool:
         send(client, slice(6))
-        result = linklens("backup", files[0], "--database", database_url)
+        result = invoke("backup", files[0], "--database", database_url)
         feeding = pool.submit(lambda: copying_began.wait() and send(client, slice(6, None)))
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(copying, "_copy", feed_meanwhile)
@@ -76,7 +70,7 @@ def test_a_backup_never_overwrites(sqlite_url, tmp_path, existing):
     Database(sqlite_url).close()
     (tmp_path / existing).write_text("precious")
 
-    result = linklens("backup", tmp_path / "backup.db", "--database", sqlite_url)
+    result = invoke("backup", tmp_path / "backup.db", "--database", sqlite_url)
 
     assert result.exit_code == 1 and f"{existing} exists" in result.output
     assert [path.read_text() for path in tmp_path.glob("backup*")] == ["precious"]
@@ -98,8 +92,8 @@ def test_a_backup_without_room_leaves_nothing(sqlite_url, tmp_path):
 
 
 def test_a_mistyped_source_is_not_created(tmp_path, postgres):
-    absent = linklens("backup", tmp_path / "backup.db", "--database", tmp_path / "typo.db")
-    empty = linklens("backup", tmp_path / "backup.db", "--database", postgres.new_database())
+    absent = invoke("backup", tmp_path / "backup.db", "--database", tmp_path / "typo.db")
+    empty = invoke("backup", tmp_path / "backup.db", "--database", postgres.new_database())
 
     assert (absent.exit_code, empty.exit_code) == (1, 1)
     assert "there is no file" in absent.output and "is empty" in empty.output
@@ -121,7 +115,7 @@ def test_a_moved_database_carries_on_and_its_source_stays(sqlite_url, tmp_path, 
         tokens.add(database, Grant("admin", "admin"), "secret")
     before, target = (tmp_path / "linklens.db").read_bytes(), postgres.new_database()
 
-    result = linklens("move", target, "--database", sqlite_url)
+    result = invoke("move", target, "--database", sqlite_url)
 
     assert result.exit_code == 0 and "4 networks" in result.output and "1 token." in result.output
     assert (tmp_path / "linklens.db").read_bytes() == before
@@ -132,7 +126,7 @@ def test_a_moved_database_carries_on_and_its_source_stays(sqlite_url, tmp_path, 
         assert_same(settled(client, CALLS), expected)
 
     rows = all_rows(target)
-    again = linklens("move", target, "--database", sqlite_url)
+    again = invoke("move", target, "--database", sqlite_url)
     assert again.exit_code == 1 and "TARGET: must be empty" in again.output
     assert all_rows(target) == rows
 
@@ -143,7 +137,7 @@ def test_a_move_refuses_a_served_file_and_takes_all_of_a_crashed_one(sqlite_url,
         create(service.http)
         post(service.http, traffic(2))
 
-        result = linklens("move", target, "--database", sqlite_url)
+        result = invoke("move", target, "--database", sqlite_url)
 
         assert result.exit_code == 1 and "stop it first" in result.output
         post(service.http, traffic(3))
