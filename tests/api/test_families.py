@@ -4,18 +4,16 @@ import threading
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from linklens.cli.main import app
 from linklens.detect.triage import sampler
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.monitor import catalogue
 from linklens.monitor import refit as refitting
-from linklens.monitor.incident_records import Marks, describe_kinship
+from linklens.monitor.wording import describe_kinship
 from linklens.store import tables
 from tests.forked_service import ForkedService
-from tests.incident_traffic import NET, bursts, change, column, refit, row_of, start, still_client
-from tests.service import batch, create, listed, ok, post, scrape, service_client, traffic
+from tests.incident_traffic import bursts, change, column, refit, row_of, start, still_client
+from tests.service import NET, batch, create, invoke, listed, ok, post, scrape, service_client, traffic
 from tests.support import wait_for
 
 
@@ -264,10 +262,9 @@ def test_a_network_without_incidents_has_no_families(lite):
 
 
 def test_ordinals_and_mixed_marks_read_well():
-    unmarked = Marks(real=0, benign=0)
-    words = [describe_kinship(number, None, unmarked, False).split()[1] for number in (1, 2, 11, 21, 43, 112)]
+    words = [describe_kinship(number, None, 0, 0, False).split()[1] for number in (1, 2, 11, 21, 43, 112)]
     assert words == ["first", "2nd", "11th", "21st", "43rd", "112th"]
-    assert describe_kinship(5, None, Marks(real=1, benign=3), True) == (
+    assert describe_kinship(5, None, 1, 3, True) == (
         "The 5th of its kind, with 1 marked real and 3 benign, but far larger than those before"
     )
 
@@ -277,7 +274,7 @@ def test_the_commands(sqlite_url):
         start(service.http, bursts("xyx"))
 
         def run(*arguments):
-            result = CliRunner().invoke(app, [*arguments, "--url", service.url, "--network", "net"])
+            result = invoke(*arguments, "--url", service.url, "--network", "net")
             assert result.exit_code == 0, result.output
             return [line.split() for line in result.output.splitlines() if line.strip()]
 

@@ -3,7 +3,9 @@
 import math
 from datetime import UTC, datetime
 
-_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+from linklens.detect.settings import DAY
+from linklens.monitor.wording import with_prefix
+
 NOT_AVAILABLE = "–"
 
 
@@ -25,11 +27,7 @@ def amount(value: float) -> str:
     """Three significant digits with an SI prefix. The unit is the input's, whatever that is."""
     if not math.isfinite(value):
         return NOT_AVAILABLE
-    rounded = float(f"{value:.3g}")
-    power = int(math.log10(abs(rounded)) // 3) if rounded else 0
-    if not 0 < power < len(_PREFIXES):
-        return f"{rounded:.3g}"
-    return f"{rounded / 1000**power:.3g} {_PREFIXES[power]}"
+    return " ".join(with_prefix(value)).rstrip()
 
 
 def counted(count: int, noun: str) -> str:
@@ -37,8 +35,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    for length, unit, least in ((86_400, "days", 2), (3600, "hours", 2), (60, "minutes", 2)):
-        if seconds >= least * length:
+    for length, unit in ((DAY, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * length:
             return f"{round(seconds / length, 1):g} {unit}"
     return counted(round(seconds), "second")
 

@@ -1,7 +1,6 @@
 """Families, similar incidents and the review queue, as users read them."""
 
 from collections import Counter
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -9,9 +8,11 @@ from pydantic import BaseModel, Field
 from linklens.detect.triage import minhash, patterns
 from linklens.monitor.errors import unknown_family
 from linklens.monitor.families import Family
-from linklens.monitor.incident_records import IncidentReport, Marks, readable
+from linklens.monitor.incident_records import IncidentReport, Marks
+from linklens.monitor.incidents import Direction
 from linklens.monitor.times import Time
 from linklens.monitor.views import NetworkView
+from linklens.monitor.wording import readable
 from linklens.store import tables
 from linklens.store.joins import families_with_marks, incidents_with_family
 from linklens.store.reader import Record
@@ -36,7 +37,7 @@ class FamilyReport(BaseModel):
     marks: Marks
     first_seen: Time
     last_seen: Time
-    direction: Literal["rise", "drop"]
+    direction: Direction
     flow: str | None = Field(description="The flow that its recent incidents name most often.")
     links: list[LinkWeight]
     typical_size: float = Field(description="The median of its recent incidents, without sign.")

@@ -11,17 +11,17 @@ from pydantic import BaseModel, Field
 from linklens.detect.triage import minhash, patterns
 from linklens.detect.triage.priority import Examples
 from linklens.monitor.families import Membership
-from linklens.monitor.incidents import Incident, Peak
+from linklens.monitor.incidents import Direction, Incident, Peak, direction_of
 from linklens.monitor.lessons import Lessons
 from linklens.monitor.profile import Profile
 from linklens.monitor.times import Time
+from linklens.monitor.wording import describe, describe_kinship
 from linklens.store import tables
 from linklens.store.reader import Record
 from linklens.store.upsert import Values
 
 # A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
 EXPOSED_SECONDS = 900
-_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 # A writer must leave the operator's own columns alone.
 WRITTEN_COLUMNS = [each.name for each in tables.incidents.c if each.name not in ("acknowledged", "mark")]
 
@@ -56,7 +56,7 @@ class IncidentReport(BaseModel):
     alarms: int = Field(description="The number of alarmed windows.")
     peak_time: Time
     peak_score: float
-    direction: Literal["rise", "drop"]
+    direction: Direction
     size: float = Field(description="Of the flow, or else of the change on the leading link, at the peak.")
     links: list[LinkChange]
     flow: FlowChange | None
@@ -134,7 +134,7 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
         alarms=incident.alarms,
         peak_time=peak.time,
         peak_score=peak.score,
-        direction="rise" if peak.size >= 0 else "drop",
+        direction=direction_of(peak.size),
         size=peak.size,
         links=[LinkChange(**link) for link in peak.links],
         flow=FlowChange(**peak.flow) if peak.flow else None,
@@ -152,7 +152,7 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
         ordinal=row.ordinal,
         novel=row.ordinal == 1,
         outsized=row.outsized,
-        kinship=describe_kinship(row.ordinal, row.family_name, marks, row.outsized),
+        kinship=describe_kinship(row.ordinal, row.family_name, marks.real, marks.benign, row.outsized),
         priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
         in_review_queue=row.mark is None and incident.id in lessons.queue,
     )
@@ -162,48 +162,11 @@ def _muted_by(row: Record, incident: Incident, profile: Profile) -> Literal["mai
     # By the last alarm, so that an incident that outlasts the maintenance pages after all.
     if profile.mutes(incident.last_alarm):
         return "maintenance"
-    return "family" if row.family_muted and follows_family_mute(incident) else None
+    return "family" if row.family_muted and _follows_family_mute(incident) else None
 
 
-def follows_family_mute(incident: Incident) -> bool:
+def _follows_family_mute(incident: Incident) -> bool:
     """A router that fails again is no less urgent, so only maintenance mutes an outage."""
     membership, flow = incident.membership, incident.peak.flow
     is_outage = flow is not None and flow["kind"] == "outage"
     return membership is not None and membership.ordinal > 1 and not membership.outsized and not is_outage
-
-
-def describe_kinship(ordinal: int, name: str | None, marks: Marks, outsized: bool) -> str:
-    suffix = "th" if ordinal % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(ordinal % 10, "th")
-    text = f"The {'first' if ordinal == 1 else f'{ordinal:,}{suffix}'} of its kind"
-    if name is not None:
-        text += f" ({name})"
-    if marks.real and marks.benign:
-        text += f", with {marks.real:,} marked real and {marks.benign:,} benign"
-    elif marks.real or marks.benign:
-        text += f", marked {'real' if marks.real else 'benign'}"
-    return f"{text}, but far larger than those before" if outsized else text
-
-
-def describe(peak: Peak, unit: str | None) -> str:
-    """One line that says where and how much."""
-    if not peak.links:
-        return "Unusual traffic"
-    leading = peak.links[0]
-    change = f"{'up' if peak.size >= 0 else 'down'} {readable(abs(peak.size), unit)}"
-    load = f"{readable(leading['observed'], unit)}, expected {readable(leading['expected'], unit)}"
-    if not peak.flow:
-        return f"{leading['link']} {change}: at {load}"
-    subject = {
-        "flow": f"Flow {peak.flow['flow']}",
-        "fan-in": f"Flood towards {peak.flow['router']}, traffic",
-        "outage": f"Outage at {peak.flow['router']}, traffic",
-    }[peak.flow["kind"]]
-    return f"{subject} {change}: {leading['link']} at {load}"
-
-
-def readable(value: float, unit: str | None) -> str:
-    """Three digits and an SI prefix: 210 Mbit/s, or 210M without a unit."""
-    rounded = float(f"{value:.3g}")
-    power = min(int(math.log10(max(abs(rounded), 1))) // 3, len(_PREFIXES) - 1)
-    number = f"{rounded / 1000**power:.3g}"
-    return f"{number} {_PREFIXES[power]}{unit}" if unit else number + _PREFIXES[power]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from linklens.detect.arrays import Floats
 from linklens.detect.triage.patterns import Pattern, pattern_of, projection, strength, weighted_change
@@ -19,6 +19,8 @@ _NEAR_LIMIT = 1.5
 _LEAST_COSINE = 0.6
 # An event goes on, perhaps beneath a larger one, while this much of its last alarm remains.
 _LEAST_REMAINDER = 0.5
+
+Direction = Literal["rise", "drop"]
 
 
 @dataclass(slots=True)
@@ -61,6 +63,10 @@ class _Window(NamedTuple):
     peak: Peak
     limit: float
     change: Floats
+
+
+def direction_of(size: float) -> Direction:
+    return "rise" if size >= 0 else "drop"
 
 
 class IncidentTracker:
@@ -147,5 +153,4 @@ def _add_alarm(incident: Incident, window: _Window, settings: NetworkSettings) -
 
 
 def _is_wanted(size: float, settings: NetworkSettings) -> bool:
-    direction = "rise" if size >= 0 else "drop"
-    return abs(size) >= settings.minimum_size and settings.direction in ("both", direction)
+    return abs(size) >= settings.minimum_size and settings.direction in ("both", direction_of(size))
