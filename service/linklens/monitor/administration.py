@@ -6,7 +6,13 @@ from typing import Any
 
 from linklens.detect.verdicts import Retrain
 from linklens.ingest.limits import MAX_LINKS, TooLargeError
-from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError, unknown_family
+from linklens.monitor.errors import (
+    ConflictError,
+    NotFoundError,
+    RefusedError,
+    unknown_family,
+    unknown_incident,
+)
 from linklens.monitor.limits import MAX_CURATED_FAMILIES, MAX_MAINTENANCE_PERIODS
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import Maintenance
@@ -80,7 +86,7 @@ def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None
     """Set the operator's columns of an incident."""
     which = tables.incidents.c.id == incident_id
     if monitor.reader.row(tables.incidents, which, columns=["id"]) is None:
-        raise NotFoundError(f"there is no incident {incident_id}")
+        raise unknown_incident(incident_id)
     if given:
         monitor.update(tables.incidents, given, which)
     if "mark" in given:

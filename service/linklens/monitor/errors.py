@@ -26,5 +26,9 @@ def unknown_family(family_id: int) -> NotFoundError:
     return NotFoundError(f"there is no family {family_id}; a refit may have merged it into another")
 
 
+def unknown_incident(incident_id: int) -> NotFoundError:
+    return NotFoundError(f"there is no incident {incident_id}")
+
+
 def unknown_network(name: str) -> NotFoundError:
     return NotFoundError(f"there is no network named {name!r}; post a window or put settings to create it")

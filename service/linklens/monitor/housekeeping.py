@@ -4,6 +4,8 @@ import asyncio
 import logging
 import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from linklens.monitor.errors import NotFoundError
 from linklens.monitor.feed import close_windows
@@ -52,14 +54,8 @@ async def _keep_families(registry: Registry) -> None:
 
 async def _refit(registry: Registry, name: str) -> None:
     started = time.monotonic()
-    try:
+    with _contained("storing the refitted families", name):
         await refit(registry, name)
-    except NotFoundError:
-        pass
-    except StoreUnavailableError:
-        raise
-    except Exception:
-        logger.exception("storing the refitted families of %s failed", name)
     await asyncio.sleep(_REST_PER_REFIT_SECOND * (time.monotonic() - started))
 
 
@@ -82,12 +78,18 @@ async def _close(registry: Registry, name: str, available_since: float) -> None:
     feed_is_back = monitor is not None and (monitor.summary.received_at or 0) >= available_since
     if not feed_is_back and registry.clock() - available_since <= SETTLING_SECONDS:
         return
-    try:
+    with _contained("closing the waiting windows", name):
         await close_due_windows(registry, name)
+
+
+@contextmanager
+def _contained(work: str, network: str) -> Iterator[None]:
+    """One network's fault, or its deletion, must not stop the work on the others."""
+    try:
+        yield
     except NotFoundError:
         pass
     except StoreUnavailableError:
         raise
     except Exception:
-        # One network's fault must not stop the clock for the others.
-        logger.exception("closing the waiting windows of %s failed", name)
+        logger.exception("%s of %s failed", work, network)

@@ -30,10 +30,6 @@ class Links:
         columns = {name: column for column, name in enumerate(self.columns)}
         return {old: columns[new] for old, new in self.aliases.items()} | columns
 
-    def active_columns(self) -> list[int]:
-        positions = self.positions()
-        return [positions[name] for name in self.active]
-
     def retired(self) -> list[str]:
         active = set(self.active)
         return [name for name in self.columns if name not in active]

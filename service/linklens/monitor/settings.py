@@ -17,6 +17,7 @@ from pydantic import (
 
 from linklens.detect.routing import Routing
 from linklens.detect.settings import (
+    DAY,
     ComponentRule,
     DetectorSettings,
     HashFamily,
@@ -24,10 +25,11 @@ from linklens.detect.settings import (
     Method,
     Retraining,
 )
+from linklens.ingest.limits import MAX_LINK_NAME
 from linklens.ingest.selection import Selection
 from linklens.monitor.times import Time
 
-Text = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+Text = Annotated[str, StringConstraints(max_length=MAX_LINK_NAME, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 Name = Annotated[Text, StringConstraints(min_length=1)]
 Whole = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -78,7 +80,7 @@ class NetworkSettings(BaseModel):
         default=Selection(), description="The series of a sample feed that are links."
     )
     grace_seconds: Whole | None = Field(
-        default=None, ge=0, le=86_400, description="How long a window waits for samples that are late."
+        default=None, ge=0, le=DAY, description="How long a window waits for samples that are late."
     )
     retention_days: Whole | None = Field(
         default=None,

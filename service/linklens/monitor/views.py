@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, FromClause
 
 from linklens.detect.arrays import Floats
 from linklens.monitor import incident_records
-from linklens.monitor.errors import NotFoundError, unknown_network
+from linklens.monitor.errors import NotFoundError, unknown_incident, unknown_network
 from linklens.monitor.incident_records import IncidentReport
 from linklens.monitor.lessons import Lessons
 from linklens.monitor.profile import Links, Profile
@@ -151,7 +151,7 @@ class NetworkView:
     def incident_row(self, incident_id: int) -> Record:
         row = self.reader.row(incidents_with_family, incidents_with_family.c.id == incident_id)
         if row is None:
-            raise NotFoundError(f"there is no incident {incident_id}")
+            raise unknown_incident(incident_id)
         return row
 
     def incident(self, incident_id: int) -> IncidentReport:
