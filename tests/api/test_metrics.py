@@ -194,3 +194,10 @@ def test_a_database_that_takes_no_writes_is_reported_beside_the_networks(sqlite_
             assert client.put("/v1/networks/net", json={"alpha": 0.01}).status_code == 503
             assert (value(client, "database_up"), value(client, "networks")) == (0, 1)
         assert value(client, "database_up") == 1
+
+
+def test_a_timed_out_upload_has_a_series_before_it_first_happens(sqlite_url):
+    with service_client(sqlite_url) as client:
+        (sample,) = scrape(client, "linklens_request_failures_total", status="408")
+
+    assert sample.value == 0

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
-_FAILURE_STATUSES = (400, 401, 403, 404, 409, 413, 415, 422, 503)
+_FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 503)
 
 
 class Instruments:
