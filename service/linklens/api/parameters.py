@@ -11,13 +11,15 @@ from linklens.monitor.times import Time
 from linklens.monitor.views import Span
 
 MOST_PER_PAGE = 1000
+# Larger numbers would overflow the database's integers.
+LARGEST_ID = 2**62
 
 NetworkName = Annotated[
     str,
     AfterValidator(network_name),
     Path(examples=["example"], json_schema_extra={"pattern": f"^{NETWORK_NAME.pattern}$"}),
 ]
-Identifier = Annotated[int, Path(ge=1, le=2**62)]
+Identifier = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Limit = Annotated[int, Query(ge=1, le=MOST_PER_PAGE)]
 Order = Annotated[Literal["asc", "desc"], Query(description="Oldest first, or newest first.")]
 Start = Annotated[Time | None, Query(description="From this time on.")]

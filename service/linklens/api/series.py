@@ -1,5 +1,6 @@
 """The names and meanings of the networks' series, shared by `/metrics` and `linklens backfill`."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -71,7 +72,7 @@ class Families:
         """Unknown values are left out, and so are empty labels, which Prometheus takes to be absent."""
         labels = {label: text for label, text in labels.items() if text}
         for name, value in values:
-            if value is not None and value == value:
+            if value is not None and not math.isnan(value):
                 self._families[name].add_sample(SAMPLE_NAMES[name], labels, float(value))
 
     def collect(self) -> Iterable[Metric]:

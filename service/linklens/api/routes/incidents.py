@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import Identifier, NetworkName, Page, TimeSpan, next_page
+from linklens.api.parameters import LARGEST_ID, Identifier, NetworkName, Page, TimeSpan, next_page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
 from linklens.monitor.incident_records import IncidentReport, Mark
@@ -52,7 +52,9 @@ def list_incidents(
     is_open: Annotated[
         bool | None, Query(alias="open", description="Only open, or only closed ones.")
     ] = None,
-    family: Annotated[int | None, Query(ge=1, le=2**62, description="Only those of this family.")] = None,
+    family: Annotated[
+        int | None, Query(ge=1, le=LARGEST_ID, description="Only those of this family.")
+    ] = None,
 ) -> IncidentPage:
     """Incidents, by their start."""
     view, columns = view_of(request, name), incidents_with_family.c

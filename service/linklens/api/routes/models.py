@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router
-from linklens.api.parameters import Identifier, Limit, NetworkName, Order, Page, next_page
+from linklens.api.parameters import LARGEST_ID, Identifier, Limit, NetworkName, Order, Page, next_page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
 from linklens.monitor.errors import ConflictError
@@ -23,7 +23,7 @@ router = guarded_router("Models")
 _COLUMNS = ("version", "summary")
 
 VersionBound = Annotated[
-    int | None, Query(ge=0, le=2**62, description="Versions with start <= version < end.")
+    int | None, Query(ge=0, le=LARGEST_ID, description="Versions with start <= version < end.")
 ]
 
 
