@@ -2,12 +2,10 @@
 
 import csv
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TextIO
 
-# Where a spreadsheet would see a formula begin. Many locales also start a cell after a semicolon or a tab.
-_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@＝＋－＠])')
+from linklens.ingest.formulas import guarded
 
 # Each column, and where a verdict in the wire format holds it.
 VERDICT_COLUMNS: dict[str, tuple[str, ...]] = {
@@ -58,7 +56,7 @@ def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[obje
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA_START.sub("'", value)
+        return guarded(value)
     if isinstance(value, float) and math.isnan(value):
         return None
     return int(value) if isinstance(value, bool) else value

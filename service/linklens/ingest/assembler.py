@@ -164,9 +164,12 @@ class Assembler:
         readings = self._drop(readings, readings.times > (now + MAX_SECONDS_AHEAD) * 1000, Drop.FUTURE)
         read_to = self._memory["read_to"][readings.series]
         readings = self._drop(readings, readings.times <= read_to, Drop.DUPLICATE)
-        # A late reading misses its own window, but is kept as the start of the next interval.
-        self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
+        self._count_late(readings)
         return readings
+
+    def _count_late(self, readings: Readings) -> None:
+        """A late reading misses its own window, but is kept as the start of the next interval."""
+        self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
 
     def _drop(self, readings: Readings, unwanted: NDArray[np.bool_], reason: Drop) -> Readings:
         if not (count := int(np.count_nonzero(unwanted))):
@@ -197,7 +200,7 @@ class Assembler:
         stray = self._watermark.series["newest"] * 1000 < np.median(first[first < NEVER]) - _FORGET_MS
         if (stray & (first < NEVER)).any():
             self._position.closed_ms = self._floor(int(first[~stray].min()))
-            self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
+            self._count_late(readings)
 
     def _boundary(self, readings: Readings, now: float) -> int:
         """The event time to close up to. It lies inside a window only when the buffer must shrink."""

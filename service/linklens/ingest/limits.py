@@ -2,24 +2,24 @@
 
 import re
 
+# After decompression. Prometheus's usual request of 2,000 samples is under 1 MiB.
 MAX_BODY_BYTES = 16 * 2**20
-"""After decompression. Prometheus's usual request of 2,000 samples is under 1 MiB."""
+# Series in one remote-write request, or lines in one line-protocol request.
 MAX_ENTRIES = 200_000
-"""Series in one remote-write request, or lines in one line-protocol request."""
 MAX_REQUEST_SAMPLES = 1_000_000
 MAX_LABELS = 128
 MAX_LINE_CHARACTERS = 65_536
 MAX_LINKS = 20_000
+# Room for both counter widths from both servers of a pair, and for label changes.
 MAX_SERIES = 5 * MAX_LINKS
-"""Room for both counter widths from both servers of a pair, and for label changes."""
 MAX_LINK_NAME = 200
 MAX_VALUE = 1e30
+# How far a sender's clock may run ahead of ours.
 MAX_SECONDS_AHEAD = 300
-"""How far a sender's clock may run ahead of ours."""
+# Two hours of one-minute polls of every link, in both counter widths, fit.
 MAX_BUFFERED_SAMPLES = 6_000_000
-"""Two hours of one-minute polls of every link, in both counter widths, fit."""
+# Windows times links in one history: 20,000 links for two months of 10-minute windows.
 MAX_CELLS = 200_000_000
-"""Windows times links in one history: 20,000 links for two months of 10-minute windows."""
 
 _LINK_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_LINK_NAME}}}")
 

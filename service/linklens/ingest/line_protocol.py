@@ -18,7 +18,7 @@ from linklens.ingest.limits import MAX_ENTRIES, MAX_LABELS, MAX_LINE_CHARACTERS,
 from linklens.ingest.samples import Drop, Samples
 from linklens.ingest.selection import Selection
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _NANOSECONDS = {"ns": 1, "n": 1, "us": 10**3, "u": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9}
 _NANOSECONDS["h"] = 60 * _NANOSECONDS["m"]
@@ -79,7 +79,7 @@ def _valid_lines(text: str, dropped: Counter[Drop]) -> Iterator[re.Match[str]]:
         elif line["fields"]:
             yield line
     if example:
-        _log.warning(
+        logger.warning(
             "skipped %d bad lines of line protocol, the first being %r", dropped[Drop.BAD_LINE], example
         )
 

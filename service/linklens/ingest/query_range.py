@@ -26,7 +26,7 @@ from linklens.ingest.samples import Drop, Samples, key_link
 from linklens.ingest.selection import Selection
 from linklens.ingest.table import Table
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Prometheus refuses more points than this for one series.
 MAX_POINTS = 11_000
@@ -123,7 +123,7 @@ def _ask(client: httpx.Client, endpoint: str, form: dict[str, Any]) -> Any:
             f"{status}, and not as Prometheus does; give the URL that /api/v1/query_range is under"
         ) from error
     for warning in answer.get("warnings") or ():
-        log.warning("%s: %s", client.base_url, warning)
+        logger.warning("%s: %s", client.base_url, warning)
     return data
 
 
@@ -196,7 +196,7 @@ class _Reader:
             parts.append(table.values[inside])
             dropped += reasons
         for reason, count in dropped.items():
-            log.warning("%s: %d dropped: %s", self.client.base_url, count, reason.explanation)
+            logger.warning("%s: %d dropped: %s", self.client.base_url, count, reason.explanation)
         values = np.concatenate(parts)
         # The server's index also lists series that ended shortly before the period.
         reported = np.flatnonzero(~np.isnan(values).all(axis=0))

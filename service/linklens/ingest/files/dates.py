@@ -12,14 +12,14 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from linklens.ingest.files.options import ReadOptions, quoted
+from linklens.ingest.files.series import DAY_MS
 from linklens.ingest.files.sheet import Sheet
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 TIME_NAMES = frozenset(
     {"time", "timestamp", "date", "datetime", "ts", "clock", "epoch", "unixtime", "timeutc", "windowstart"}
 )
-DAY_MS = 86_400_000
 # Unix times from 1985 to 2128 tell their unit by their size, and cannot be taken for 20240131120000.
 _EPOCH_SECONDS = (5e8, 5e9)
 _NUMERIC_DATE = (
@@ -57,7 +57,7 @@ def read_times(
             series = np.zeros(len(times), np.int64) if series is None else series
             times = np.where(zoned, times, _localised(sheet, cells, times, zoned, series, options.timezone))
         elif not zoned.all():
-            log.warning("%s: dates without a zone are read as UTC; --timezone changes that", sheet.path)
+            logger.warning("%s: dates without a zone are read as UTC; --timezone changes that", sheet.path)
     _refuse_strays(sheet, cells, times)
     return times
 

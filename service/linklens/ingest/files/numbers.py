@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
 from linklens.ingest.files.sheet import Sheet
 from linklens.ingest.limits import MAX_VALUE
+from linklens.ingest.samples import out_of_range
 
 # "U" is RRDtool's word for unknown.
 MISSING = ("", "-", "--", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "u", "undefined", r"\n")
@@ -73,7 +74,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], options: ReadOptions) -> 
 
 def check_loads(sheet: Sheet, columns: Sequence[int], values: NDArray[np.float64]) -> None:
     """Refuse values [columns, rows] that no link can carry."""
-    wrong = (values < 0) | (values > MAX_VALUE)
+    wrong = out_of_range(values)
     if wrong.any():
         row, column = np.argwhere(wrong.T)[0]
         raise sheet.error(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from linklens.ingest.files.options import ReadOptions
 
+DAY_MS = 86_400_000
 REFERENCE_STEP_MS = 600_000
 # The intervals that pollers are set to.
 ROUND_SECONDS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400)

@@ -15,42 +15,18 @@ from linklens.ingest.files.numbers import check_loads, is_number, read_numbers, 
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
 from linklens.ingest.files.series import Series, file_step
 from linklens.ingest.files.sheet import Header, Row, Sheet, find_column, plain
+from linklens.ingest.formulas import unguarded
 from linklens.ingest.table import numbered_links
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Columns that identify a link, each also with "name" or "id" after it, in the order that link names have.
 _KEY_NAMES = (
-    *(
-        "instance",
-        "producer",
-        "agenthost",
-        "host",
-        "device",
-        "router",
-        "switch",
-        "node",
-        "from",
-        "src",
-        "source",
-    ),
-    *(
-        "to",
-        "dst",
-        "target",
-        "destination",
-        "link",
-        "interface",
-        "port",
-        "if",
-        "ifdescr",
-        "ifindex",
-        "series",
-    ),
-    *("name", "id", "metric", "field", "direction"),
-)
-# The apostrophe that keeps a spreadsheet from running a name as a formula, as in `linklens export`.
-_FORMULA_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[ "]*[-=+@＝＋－＠])""")
+    "instance", "producer", "agenthost", "host", "device", "router", "switch", "node",
+    "from", "src", "source", "to", "dst", "target", "destination",
+    "link", "interface", "port", "if", "ifdescr", "ifindex", "series",
+    "name", "id", "metric", "field", "direction",
+)  # fmt: skip
 # What pandas, R and spreadsheets call the row numbers in a first column.
 _ROW_NUMBER_NAMES = ("", "index", "unnamed0", "row")
 # What spreadsheets add below a table.
@@ -165,9 +141,7 @@ def read_timed(sheet: Sheet, options: ReadOptions) -> list[Series]:
             link = (
                 f"{name}:{sheet.names[column]}" if keys and len(columns) > 1 else name or sheet.names[column]
             )
-            series.append(
-                Series(_FORMULA_GUARD.sub("", link), sheet.path, own_times, readings[rows], lines, step)
-            )
+            series.append(Series(unguarded(link), sheet.path, own_times, readings[rows], lines, step))
     return series
 
 
@@ -176,7 +150,7 @@ def _value_columns(sheet: Sheet, free: list[int], words: list[int]) -> list[int]
     for column in free:
         name = sheet.names[column]
         if column in words:
-            log.warning("%s: column %s holds no numbers and is left out", sheet.path, quoted(name))
+            logger.warning("%s: column %s holds no numbers and is left out", sheet.path, quoted(name))
         elif plain(name) == "indexlevel0" or (column == 0 and plain(name) in _ROW_NUMBER_NAMES):
             continue
         elif name:

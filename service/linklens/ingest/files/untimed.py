@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from linklens.ingest.files.numbers import check_loads, is_number, read_numbers
 from linklens.ingest.files.options import ReadOptions
-from linklens.ingest.files.series import REFERENCE_STEP_MS, Series
+from linklens.ingest.files.series import DAY_MS, REFERENCE_STEP_MS, Series
 from linklens.ingest.files.sheet import Header, Row, Sheet
 from linklens.ingest.table import numbered_links
 
 # Monday 2001-01-01, 00:00 UTC: plainly made up, and too early to overlap anyone's real history.
 DEFAULT_START = 978_307_200
-WEEK_MS = 7 * 86_400_000
+WEEK_MS = 7 * DAY_MS
 
 
 def week_number(path: Path, kind: str = "") -> int | None:

@@ -11,11 +11,11 @@ import numpy as np
 
 from linklens.ingest.files.counters import are_counters
 from linklens.ingest.files.options import InputError, ReadOptions, place, quoted
-from linklens.ingest.files.series import ROUND_SECONDS, STEP_TOLERANCE, Series
+from linklens.ingest.files.series import DAY_MS, ROUND_SECONDS, STEP_TOLERANCE, Series
 from linklens.ingest.limits import MAX_CELLS, MAX_LINK_NAME, MAX_LINKS, is_link_name
 from linklens.ingest.table import Table
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
@@ -26,7 +26,7 @@ def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
     if counters is None:
         counters = are_counters([one for one in merged if not one.known_rates])
         if counters:
-            log.warning(
+            logger.warning(
                 "%s: the values are read as byte counters, in bit/s; --rates changes that", series[0].path
             )
     if not counters and all(_fits_grid(one, window * 1000) for one in series):
@@ -99,7 +99,7 @@ def _window_seconds(series: Sequence[Series], options: ReadOptions) -> int:
     coarsest = max(series, key=lambda one: one.step_ms)
     step = coarsest.step_ms / 1000
     if options.window_seconds is None:
-        if step.is_integer() and 86_400 % step == 0 and _fits_grid(coarsest, coarsest.step_ms):
+        if step.is_integer() and DAY_MS % coarsest.step_ms == 0 and _fits_grid(coarsest, coarsest.step_ms):
             return int(step)
         return next((seconds for seconds in ROUND_SECONDS if seconds >= step), round(step))
     if options.window_seconds < step * (1 - STEP_TOLERANCE):
@@ -131,7 +131,7 @@ def _resampled(series: Sequence[Series], step_ms: int | None, window: int) -> li
         step_ms,
     )
     for reason, count in dropped.items():
-        log.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
+        logger.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
     times = table.times * 1000
     return [
         replace(one, times=times, values=values) for one, values in zip(series, table.values.T, strict=True)
