@@ -15,7 +15,8 @@ from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.routing import Routing
 from linklens.detect.settings import WEEK
 from linklens.evaluate.measures import Outcome, average_precision, caught_at, false_runs, share
-from linklens.ingest.files import read_files, read_routing
+from linklens.evaluate.routing_files import load_routing
+from linklens.ingest.files import read_files
 from linklens.ingest.table import Table
 
 RANKING_RATE = 0.005
@@ -83,13 +84,10 @@ def read_labelled(folder: Path) -> LabelledSet:
     times = labels["time"].str.to_datetime(time_zone="UTC").dt.epoch("s").to_numpy()
     if not np.isin(times, table.times).all():
         raise ValueError(f"{path} has times that traffic.csv lacks; every label needs its window")
-    routing = None
-    if (folder / "routing.csv").exists():
-        read = read_routing(folder / "routing.csv")
-        routing = Routing(read) if isinstance(read, dict) else Routing.from_topology(read)
+    routing = folder / "routing.csv"
     return LabelledSet(
         table,
-        routing,
+        load_routing(routing) if routing.exists() else None,
         rows=np.searchsorted(table.times, times),
         normal=(labels["label"] == "1").to_numpy(),
         kinds=labels["kind"].to_numpy().astype(str),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
+from linklens.detect.settings import Method, Retraining
 from linklens.evaluate.baseline import link_z_scores
 from linklens.evaluate.measures import Outcome, average_precision, caught_at, curves, roc_area
 from linklens.evaluate.report.section import Chart, Grid, Section, figure
@@ -9,7 +12,7 @@ from linklens.evaluate.study import Study
 from linklens.evaluate.wording import percent
 
 SWEEP = (1, 2, 4, 6, 10, 15, 20)
-METHODS = ("adaptive", "textbook")
+METHODS = get_args(Method)
 MOST_CURVE_POINTS = 1000
 
 
@@ -27,19 +30,11 @@ def comparison_section(study: Study) -> Section:
     retraining = {
         f"{method.capitalize()}, {mode}": study.variant(method=method, retraining=mode)
         for method in METHODS
-        for mode in ("online", "offline")
+        for mode in get_args(Retraining)
     }
-    summary = "Each row is the same data with one thing changed. "
-    if study.has_both_labels:
-        summary += (
-            "Caught is the share of abnormal windows that alarmed. Ranked is the share that a threshold, set "
-            f"with hindsight for {percent(study.settings.alpha)} false alarms, would catch."
-        )
-    else:
-        summary += "Only the number of alarms can be compared: ROC and precision-recall curves need --labels."
     return Section(
         "Side by side",
-        summary,
+        f"Each row is the same data with one thing changed. {_how_to_read(study)}",
         [
             _grid(
                 study,
@@ -56,6 +51,15 @@ def comparison_section(study: Study) -> Section:
             ),
             *_sweep(study),
         ],
+    )
+
+
+def _how_to_read(study: Study) -> str:
+    if not study.has_both_labels:
+        return "Only the number of alarms can be compared: ROC and precision-recall curves need --labels."
+    return (
+        "Caught is the share of abnormal windows that alarmed. Ranked is the share that a threshold, set "
+        f"with hindsight for {percent(study.settings.alpha)} false alarms, would catch."
     )
 
 

@@ -86,39 +86,24 @@ def _scores(study: Study) -> Chart:
         ("Density", verdicts.density, verdicts.density_limit, np.fmin),
     )
     for row, (name, values, limits, pick) in enumerate(panels, 2):
-        shown = buckets.extreme(values, pick)
-        chart.add_scatter(
-            x=buckets.times,
-            y=shown,
-            name=name,
-            line={"color": BLUE, "width": 1},
-            showlegend=False,
-            row=row,
-            col=1,
-        )
-        chart.add_scatter(
-            x=buckets.times,
-            y=buckets.extreme(limits),
-            name="Limit",
-            line={"color": INK, "width": 1.5},
-            legendgroup="limit",
-            showlegend=row == 2,
-            row=row,
-            col=1,
-        )
-        chart.update_yaxes(
-            title=name,
-            type="linear" if name == "Score" else "log",
-            minorloglabels="complete",
-            nticks=4,
-            row=row,
-        )
+        _add_panel(chart, row, name, buckets, buckets.extreme(values, pick), buckets.extreme(limits))
     chart.update_traces(mode="lines")
     chart.update_yaxes(showline=True, linecolor=GREY, title_standoff=12)
     _add_marks(chart, study, buckets)
     chart.update_xaxes(type="date", range=buckets.times[[0, -1]])
     chart.update_xaxes(title="Time (UTC)", row=4)
     return Chart(f"Scores and limits. Dotted lines mark new models.{buckets.note}", chart)
+
+
+def _add_panel(
+    chart: go.Figure, row: int, name: str, buckets: _Buckets, values: Floats, limits: Floats
+) -> None:
+    place = {"x": buckets.times, "row": row, "col": 1}
+    chart.add_scatter(y=values, name=name, line={"color": BLUE, "width": 1}, showlegend=False, **place)
+    line = {"color": INK, "width": 1.5}
+    chart.add_scatter(y=limits, name="Limit", line=line, legendgroup="limit", showlegend=row == 2, **place)
+    scale = "linear" if name == "Score" else "log"
+    chart.update_yaxes(title=name, type=scale, minorloglabels="complete", nticks=4, row=row)
 
 
 def _add_marks(chart: go.Figure, study: Study, buckets: _Buckets) -> None:
