@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from linklens.cli.export import open_output
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, TimeOption, UrlOption, connect
+from linklens.cli.output import open_output
+from linklens.detect.settings import DAY
 
 # Prometheus keeps up to three hours in memory, and a block that overlaps them can cost it that data.
 _HEAD_SECONDS = 3 * 3600
@@ -42,7 +43,7 @@ def backfill(
             )
         with open_output(output) as file:
             write_history(file, history, Timeline(history.window_seconds, moved, latest))
-    note = f", moved forward by {moved / 86_400:,.2f} days" if moved else ""
+    note = f", moved forward by {moved / DAY:,.2f} days" if moved else ""
     typer.echo(
         f"Wrote {network} from {iso(first + moved)} to {iso(min(last + moved, latest))}{note}.", err=True
     )

@@ -1,10 +1,12 @@
-"""linklens backtest: scores past traffic with no service."""
+"""`linklens backtest`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from linklens.cli.output import plain_console
 from linklens.cli.sources import LabelsOption, RoutingOption, Source, reads_source
 from linklens.detect.settings import DetectorSettings, HashFamily, LimitRule, Method, Retraining
 
@@ -42,11 +44,6 @@ def backtest(
     ] = None,
 ) -> None:
     """Score past traffic with no service, and say how the detector would have done."""
-    from dataclasses import replace
-
-    from rich.console import Console
-
-    from linklens.evaluate.backtest import write_csv
     from linklens.evaluate.study import Study
 
     settings = DetectorSettings(
@@ -65,9 +62,14 @@ def backtest(
         source.routing(routing),
         source.labels(labels, table) if labels else None,
     )
-    # Link names are printed as they are, never read as Rich's markup.
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     _print_summary(console, study)
+    _write_outputs(console, study, output, report)
+
+
+def _write_outputs(console: "Console", study: "Study", output: Path | None, report: Path | None) -> None:
+    from linklens.evaluate.backtest import write_csv
+
     if output:
         write_csv(study.verdicts, output)
         console.print(f"Wrote the verdicts to {output}", soft_wrap=True)

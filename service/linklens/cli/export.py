@@ -1,15 +1,14 @@
 """`linklens export`."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, TimeOption, UrlOption, connect
+from linklens.cli.output import open_output
 
 if TYPE_CHECKING:
     from linklens.cli.client import Client
@@ -35,10 +34,6 @@ def export(
         header, rows = (_windows if what == "windows" else _verdicts)(client, start, end)
         with open_output(output) as file:
             write_rows(file, header, rows)
-
-
-def open_output(path: Path | None) -> AbstractContextManager[TextIO]:
-    return path.open("w", encoding="utf-8", newline="") if path else nullcontext(sys.stdout)
 
 
 def _windows(client: "Client", start: str | None, end: str | None) -> Rows:

@@ -23,21 +23,21 @@ def list_incidents(
 ) -> None:
     """List the newest incidents."""
     with connect(url, network) as client:
-        print_incidents(islice(client.items("/incidents", "incidents", order="desc", family=family), limit))
+        _print_incidents(islice(client.items("/incidents", "incidents", order="desc", family=family), limit))
 
 
 @app.command()
 def similar(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the incidents most like this one."""
     with connect(url, network) as client:
-        print_incidents(client.call("GET", f"/incidents/{incident}/similar")["incidents"])
+        _print_incidents(client.call("GET", f"/incidents/{incident}/similar")["incidents"])
 
 
 @app.command()
 def queue(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the incidents whose marks would teach most."""
     with connect(url, network) as client:
-        print_incidents(client.call("GET", "/review-queue")["incidents"])
+        _print_incidents(client.call("GET", "/review-queue")["incidents"])
 
 
 @app.command()
@@ -53,7 +53,7 @@ def acknowledge(
 ) -> None:
     """Note that someone is looking at an incident."""
     with connect(url, network) as client:
-        print_incidents([client.call("PATCH", f"/incidents/{incident}", {"acknowledged": True})])
+        _print_incidents([client.call("PATCH", f"/incidents/{incident}", {"acknowledged": True})])
 
 
 @app.command()
@@ -65,12 +65,12 @@ def mark(
 ) -> None:
     """Mark an incident as real or benign, or remove its mark."""
     with connect(url, network) as client:
-        print_incidents(
+        _print_incidents(
             [client.call("PATCH", f"/incidents/{incident}", {"mark": None if mark == "none" else mark})]
         )
 
 
-def print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
+def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
     rows = [
         (
             each["id"],

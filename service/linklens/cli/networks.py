@@ -7,7 +7,7 @@ import typer
 
 from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
 from linklens.cli.output import print_json, print_table
-from linklens.cli.sources import RoutingOption, Source
+from linklens.cli.sources import RoutingOption
 
 app = typer.Typer(help="List, show, set up and delete networks.", no_args_is_help=True)
 
@@ -45,8 +45,10 @@ def set_settings(
 ) -> None:
     """Create a network, or change some of its settings. A value is JSON, or else plain text."""
     body = dict(map(_setting, settings or ()))
-    if flows := Source([]).routing(routing):
-        body["routing"] = flows.shares
+    if routing:
+        from linklens.evaluate.routing_files import load_routing
+
+        body["routing"] = load_routing(routing).shares
     with connect(url, network) as client:
         client.call("PUT", body=body)
     typer.echo(f"The network {network!r} is set up.")

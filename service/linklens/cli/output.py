@@ -1,10 +1,16 @@
-"""Prints tables, JSON and errors. Names from users are never read as markup."""
+"""Writes tables, JSON, files and errors. Names from users are never read as markup."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 @contextmanager
@@ -19,16 +25,25 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(1) from error
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    from rich import box
+def open_output(path: Path | None) -> AbstractContextManager[TextIO]:
+    return path.open("w", encoding="utf-8", newline="") if path else nullcontext(sys.stdout)
+
+
+def plain_console() -> "Console":
     from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
     from rich.table import Column, Table
 
     columns = (Column(name, overflow="fold") for name in header)
-    table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if cell is None else str(cell) for cell in row))
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     if not console.is_terminal:
         # In a pipe, each row stays on one line.
         console.width = 1000

@@ -13,6 +13,8 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from linklens.detect.settings import DAY, DetectorSettings
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -22,8 +24,7 @@ if TYPE_CHECKING:
     from linklens.ingest.selection import Selection
     from linklens.ingest.table import Table
 
-DAY_SECONDS = 86_400
-DEFAULT_WINDOW_SECONDS = 600
+DEFAULT_WINDOW_SECONDS = DetectorSettings().window_seconds
 # Prometheus keeps 15 days unless told otherwise, and a model wants whole weeks.
 DEFAULT_DAYS = 14
 
@@ -131,17 +132,11 @@ class Source:
         return read_labels(path, table, self._read_options(None))
 
     def routing(self, path: Path | None) -> "Routing | None":
-        """The routing in a file of flows and links, or the shortest paths over a topology."""
         if path is None:
             return None
-        from linklens.detect.routing import Routing
-        from linklens.ingest.files import InputError, read_routing
+        from linklens.evaluate.routing_files import load_routing
 
-        read = read_routing(path, self._read_options(None))
-        try:
-            return Routing(read) if isinstance(read, dict) else Routing.from_topology(read)
-        except ValueError as error:
-            raise InputError(path, None, str(error)) from error
+        return load_routing(path, self._read_options(None))
 
     def _from_prometheus(self, window: int, selection: "Selection | None") -> "Table":
         from linklens.ingest.query_range import read_prometheus
@@ -150,7 +145,7 @@ class Source:
         if len(self.paths) > 1:
             raise ValueError("a Prometheus URL must be the only PATH; read other sources in another run")
         start, end = self._period(int(time.time()))
-        start = end - DEFAULT_DAYS * DAY_SECONDS if start is None else start
+        start = end - DEFAULT_DAYS * DAY if start is None else start
         chosen = self._selection(selection or Selection())
         return read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
 
@@ -227,10 +222,10 @@ class Source:
         if start is not None and end is not None and start >= end:
             raise ValueError(f"--start {self.start} is not before --end {self.end}")
         if start is not None and self.days:
-            end = start + round(self.days * DAY_SECONDS)
+            end = start + round(self.days * DAY)
         end = latest if end is None else min(end, latest)
         if start is None and self.days:
-            start = end - round(self.days * DAY_SECONDS)
+            start = end - round(self.days * DAY)
         return start, end
 
     def _clipped(self, table: "Table") -> "Table":

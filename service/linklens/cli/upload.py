@@ -11,16 +11,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from linklens.cli.client import Client
-from linklens.cli.sources import Source
+from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, Source
 from linklens.detect.routing import Routing
-from linklens.detect.settings import DetectorSettings
 from linklens.ingest.selection import Selection
 from linklens.ingest.table import Table
 
 # About 4 MB of JSON at most, well inside the service's limits.
 _VALUES_PER_BATCH = 200_000
 _WINDOWS_PER_BATCH = 1008
-_DEFAULT_WINDOW_SECONDS = DetectorSettings().window_seconds
 
 
 @dataclass
@@ -57,14 +55,14 @@ def load_for(client: Client, source: Source) -> Table:
     if network is None:
         return source.load()
     state, window_seconds = network["state"], network["window_seconds"]
-    is_settled = state["windows"] or state["received_at"] or window_seconds != _DEFAULT_WINDOW_SECONDS
+    is_settled = state["windows"] or state["received_at"] or window_seconds != DEFAULT_WINDOW_SECONDS
     selection = TypeAdapter(Selection).validate_python(network["selection"])
     return source.load(window_seconds if is_settled else None, selection)
 
 
 def prepare(client: Client, table: Table, routing: Routing | None, unit: str | None) -> None:
     """Set what the table needs. Where nothing differs, a token that may only write is enough."""
-    present = client.network_if_any() or {"window_seconds": _DEFAULT_WINDOW_SECONDS}
+    present = client.network_if_any() or {"window_seconds": DEFAULT_WINDOW_SECONDS}
     wanted = {"window_seconds": table.window_seconds, "routing": routing and routing.shares, "unit": unit}
     if changed := {name: value for name, value in wanted.items() if value and value != present.get(name)}:
         client.call("PUT", body=changed)
