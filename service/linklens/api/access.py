@@ -5,6 +5,7 @@ import base64
 import binascii
 import ipaddress
 import time
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -76,18 +77,24 @@ def is_loopback(host: str) -> bool:
 
 def _require_local(headers: Headers) -> None:
     """Any web page can make the operator's browser call loopback, and a proxy can relay anyone."""
-    host, origin = headers.get("host", ""), headers.get("origin")
-    try:
-        # A page can point its own domain at loopback, but the Host header then gives it away.
-        named_locally = is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        named_locally = False
-    if not named_locally or not _PROXY_HEADERS.isdisjoint(headers.keys()):
+    # One pass: each look-up in Headers scans them all, and a miss costs an exception.
+    given = dict(reversed(headers.items()))
+    host, origin = given.get("host", ""), given.get("origin")
+    if not _names_loopback(host) or not _PROXY_HEADERS.isdisjoint(given):
         raise HTTPException(
             403, "without tokens, the service only answers as localhost; `linklens token create` makes one"
         )
-    if origin not in (None, f"http://{host}") or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+    if origin not in (None, f"http://{host}") or given.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise HTTPException(403, "requests from other web pages are refused")
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host: str) -> bool:
+    """A page can point its own domain at loopback, but the Host header then gives it away."""
+    try:
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
 
 
 def _secret(authorization: str) -> str:

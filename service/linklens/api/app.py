@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from linklens.api.access import Gate
 from linklens.api.routes import (
@@ -24,6 +25,7 @@ from linklens.api.routes import (
     windows,
 )
 from linklens.api.service import Service
+from linklens.api.shortcut import Shortcut
 from linklens.detect import detector
 from linklens.detect.triage import sampler
 from linklens.ingest import assembler
@@ -47,6 +49,13 @@ _ROUTERS = (
 
 
 class _Application(FastAPI):
+    _posting_windows = Shortcut(windows.router, windows.post_windows)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        if not await self._posting_windows.serves(scope, receive, send):
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

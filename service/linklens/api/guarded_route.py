@@ -39,7 +39,9 @@ class GuardedRoute(APIRoute):
     """FastAPI's dependencies would run only after the body is read, and a stranger's body must not be."""
 
     def get_route_handler(self) -> Handler:
-        handle = super().get_route_handler()
+        return self.guard(super().get_route_handler())
+
+    def guard(self, handle: Handler) -> Handler:
         method = min(self.methods or ())
         self.openapi_extra = needs("read" if method == "GET" else "admin") | (self.openapi_extra or {})
         scope: Scope = self.openapi_extra["security"][0]["token"][0]
@@ -62,9 +64,7 @@ class GuardedRoute(APIRoute):
             finally:
                 if request.taken:
                     request.budget.give_back(request.taken)
-            service.instruments.request_seconds.labels(method, self.path).observe(
-                time.perf_counter() - started
-            )
+            service.instruments.durations_of(method, self.path).observe(time.perf_counter() - started)
             return response
 
         return guarded

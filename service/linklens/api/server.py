@@ -1,6 +1,9 @@
 """Runs the application on uvicorn."""
 
+import gc
+import os
 import socket
+import sys
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -56,10 +59,20 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
+def _tune_process() -> None:
+    # A retrain must leave cores for the other networks, and its sums must not depend on the machine.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    threadpool_limits(1)
+    # A batch makes many objects and no cycles, so looking for cycles at the usual pace is wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # A request needs the interpreter lock several times, and must not wait long behind another's batch.
+    sys.setswitchinterval(0.001)
+
+
 def make_server(database: Database, listener: socket.socket) -> uvicorn.Server:
     """Start it with `run([listener])`."""
-    # A retrain must leave cores for the other networks, and its sums must not depend on the machine.
-    threadpool_limits(1)
+    _tune_process()
     app = create_app(database, loopback_only=is_loopback(listener.getsockname()[0]))
     config = uvicorn.Config(
         app,

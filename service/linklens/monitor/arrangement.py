@@ -37,6 +37,9 @@ class Arrangement:
 def arrange(
     blocks: Sequence[Block], links: Links, positions: dict[str, int], window_seconds: int, most_values: float
 ) -> Arrangement:
+    if len(blocks) == 1 and _fits_as_it_is(blocks[0], links):
+        _check_size(blocks[0].values.size, most_values)
+        return Arrangement(_on_grid(blocks[0].times, window_seconds), blocks[0].values, [])
     new: dict[str, int] = {}
     additions = []
     columns_by_block = []
@@ -49,11 +52,7 @@ def arrange(
                 raise TooLargeError(f"{block.field}: a network can have at most {MAX_LINKS:,} links")
             additions.append((count, fresh))
         count += len(block.times)
-        if count * (len(links.columns) + len(new)) > most_values:
-            raise TooLargeError(
-                f"windows: their number times the network's links must be at most {most_values:,}; "
-                "send smaller batches"
-            )
+        _check_size(count * (len(links.columns) + len(new)), most_values)
         columns_by_block.append([positions[name] if name in positions else new[name] for name in names])
 
     times = np.empty(count, np.int64)
@@ -65,7 +64,24 @@ def arrange(
         values[rows, columns] = block.values
         if links.aliases and block.links:
             _merge_aliases(values[rows], block, columns, links)
-    return Arrangement(times - times % window_seconds, values, additions)
+    return Arrangement(_on_grid(times, window_seconds), values, additions)
+
+
+def _fits_as_it_is(block: Block, links: Links) -> bool:
+    """The usual case: a client sends all links, in the order in which it first did."""
+    names = links.active if block.links is None else list(block.links)
+    return names == links.columns and len(names) == block.values.shape[1]
+
+
+def _on_grid(times: Sequence[int] | Integers, window_seconds: int) -> Integers:
+    return np.array([time - time % window_seconds for time in times], np.int64)
+
+
+def _check_size(values: int, most: float) -> None:
+    if values > most:
+        raise TooLargeError(
+            f"windows: their number times the network's links must be at most {most:,}; send smaller batches"
+        )
 
 
 def _implied_names(block: Block, active: list[str], new: list[str]) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """One network in memory, and the rows that an operation on it must store."""
 
+import itertools
 import logging
 import secrets
 from collections.abc import Callable, Sequence
@@ -28,17 +29,17 @@ from linklens.store.upsert import Values
 logger = logging.getLogger(__name__)
 
 # A restart replays at most this many windows, whatever the length of the history.
-SNAPSHOT_INTERVAL = 256
+SNAPSHOT_INTERVAL = 1024
 # A refit waits for this long a pause between incidents, so that a replay is not slowed by useless ones.
 _REFIT_PAUSE_SECONDS = 1.0
 
 
 def _random_id() -> int:
-    return secrets.randbits(63) or 1
+    return 1 + secrets.randbits(62)
 
 
 class Monitor:
-    """An operation runs between `begin` and `finish`, and must refuse before it changes anything.
+    """An operation gets the time in `now`, ends with `finish`, and must refuse before it changes anything.
 
     A monitor is a cache. If its changes do not reach the store, it is thrown away.
     """
@@ -49,6 +50,7 @@ class Monitor:
         self.name = name
         self.reader = NetworkReader(database, network_id or _random_id())
         self.revision = UNSTORED
+        self._revisions = itertools.count(_random_id())
         self.state = ModelState.empty(self.reader)
         self.summary = Summary()
         self.tracker = IncidentTracker()
@@ -62,7 +64,8 @@ class Monitor:
         self._snapshot_position = 0
         self._snapshot_due = False
         self._positions: dict[str, int] | None = None
-        self.begin(0.0)
+        self.now = 0.0
+        self._clear()
 
     @property
     def settings(self) -> NetworkSettings:
@@ -86,15 +89,7 @@ class Monitor:
         self.tracker = IncidentTracker(self.summary.incidents, map(incident_records.from_row, current))
         self.samples.catch_up(self.settings, self.summary.sample_sequence)
         self.revision = row.revision
-
-    def begin(self, now: float) -> None:
-        self.now = now
-        self.changes = Changes(self.reader.network_id, self.name, self.revision)
-        self.changed = False
-        self._model_before = self.state.detector.model
-        self._profile_changed = False
-        self._changed_incidents: dict[int, Incident] = {}
-        self.state.history.stored_through(self.state.position)
+        self._clear()
 
     def finish(self) -> Changes:
         changes = self.changes
@@ -102,7 +97,7 @@ class Monitor:
             self._store_retrains()
             self._store_incidents()
             self._store_state()
-            self.revision = _random_id()
+            self.revision = next(self._revisions)
             changes.head = {
                 "revision": self.revision,
                 "position": self.state.position,
@@ -111,7 +106,7 @@ class Monitor:
                 "refit_at": self.summary.refit_at,
                 "summary": orjson.dumps(self._summarise()),
             }
-        self.begin(self.now)
+        self._clear()
         return changes
 
     def put(self, table: Table, row: Values) -> None:
@@ -148,8 +143,9 @@ class Monitor:
             self.changes.rows[tables.windows] += rows
             replies += [row["verdict"] for row in rows]
             self.summary.windows += len(records)
-            self.summary.alarms += sum(record["alarm"] for record in records)
-            self.summary.late_windows += sum(record["late"] for record in records)
+            for record in records:
+                self.summary.alarms += record["alarm"]
+                self.summary.late_windows += record["late"]
             for incident in self.tracker.observe(verdicts, records, self.settings, imported):
                 self.put_incident(incident)
         return replies
@@ -196,6 +192,14 @@ class Monitor:
     def oldest_retained(self) -> int | None:
         days, newest = self.settings.retention_days, self.state.detector.last_time
         return None if days is None or newest is None else newest - days * 86_400
+
+    def _clear(self) -> None:
+        self.changes = Changes(self.reader.network_id, self.name, self.revision)
+        self.changed = False
+        self._model_before = self.state.detector.model
+        self._profile_changed = False
+        self._changed_incidents: dict[int, Incident] = {}
+        self.state.history.stored_through(self.state.position)
 
     def _execute(self, statement: Delete | Update, table: Table, conditions: Sequence[Condition]) -> None:
         self.changed = True

@@ -202,7 +202,7 @@ class Registry:
         return monitor
 
     def _attempt(self, monitor: Monitor, operation: Operation[T]) -> _Outcome[T]:
-        monitor.begin(self.clock())
+        monitor.now = self.clock()
         unchanged = Changes(monitor.reader.network_id, monitor.name, monitor.revision)
         if monitor.revision == UNSTORED:
             # Logged in full, so that a replay does not depend on a later release's defaults.

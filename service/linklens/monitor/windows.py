@@ -97,7 +97,7 @@ def find_overlaps(monitor: Monitor, times: Integers) -> Overlaps:
         if (first := first_rows.setdefault(time, row)) != row:
             repeated[row] = first
     past = [] if newest is None else [time for time in first_rows if time <= newest]
-    found = monitor.reader.windows_at(past, ("time", "imported", "observed", "verdict"))
+    found = monitor.reader.windows_at(past, ("time", "imported", "observed", "verdict")) if past else ()
     return Overlaps({first_rows[stored.time]: stored for stored in found}, repeated)
 
 
@@ -113,11 +113,11 @@ def record(
         rebuild_if_needed(monitor)
     late_before = summary.late_windows
     replies: list[bytes] = []
-    for row, names in [*batch.additions, (len(batch.times), [])]:
+    for row, names in batch.additions:
         span = slice(len(replies), row if rows is None else int(np.searchsorted(rows, row)))
         replies += monitor.record(times[span], values[span, : len(links.columns)], imported)
-        if names:
-            monitor.log("add-links", {"links": names})
+        monitor.log("add-links", {"links": names})
+    replies += monitor.record(times[len(replies) :], values[len(replies) :], imported)
     _reactivate(monitor, values)
     if not imported:
         summary.received_at = monitor.now
@@ -137,17 +137,16 @@ def _reactivate(monitor: Monitor, values: Floats) -> None:
 def _checked(monitor: Monitor, blocks: Sequence[Block]) -> Arrangement:
     window_seconds = monitor.settings.window_seconds
     batch = arrange(blocks, monitor.state.links, monitor.positions, window_seconds, MAX_VALUES_PER_BATCH)
-    times = batch.times.tolist()
-    newest = max(max(block.times) for block in blocks)
+    newest = max([max(block.times) for block in blocks])
     if newest > monitor.now + CLOCK_TOLERANCE_SECONDS:
         raise RefusedError(
             f"time: must not be in the future, got {iso(newest)} when it is {iso(monitor.now)} at the service"
         )
     oldest = monitor.oldest_retained()
-    if oldest is not None and min(times) < oldest:
+    if oldest is not None and batch.times.min() < oldest:
         raise RefusedError(
             f"time: must be within retention_days of the newest window, so from {iso(oldest)} on, "
-            f"got {iso(min(times))}"
+            f"got {iso(batch.times.min())}"
         )
     return batch
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, select, update
+from sqlalchemy import Connection, Executable, String, Table, bindparam, cast, delete, func, select
 
 from linklens.store import tables
 from linklens.store.upsert import Values, insert_if_new, upsert
@@ -12,21 +12,25 @@ from linklens.store.upsert import Values, insert_if_new, upsert
 # The revision of a network that is not stored yet.
 UNSTORED = 0
 
-_REVISIONS = (
+_LOCKED = (
     select(tables.networks.c.id, tables.networks.c.revision)
     .where(tables.networks.c.id.in_(bindparam("ids", expanding=True)))
     # A row that another replica holds counts as changed, so that it cannot stall the other networks.
     .with_for_update(skip_locked=True)
+    .subquery()
 )
-_ADVANCE = update(tables.networks).where(tables.networks.c.id == bindparam("network_id"))
+# All in one row, because the SQLite driver hands over the interpreter lock after each.
+_REVISIONS = select(
+    func.aggregate_strings(cast(_LOCKED.c.id, String) + " " + cast(_LOCKED.c.revision, String), " ")
+)
 
 
 @dataclass(slots=True)
 class Changes:
     """The writes of one operation on one network, valid only on top of the revision `based_on`.
 
-    A revision is a random number that every write replaces. Unlike the log position, it also tells apart
-    two writers that each added one entry to the same log.
+    Every write replaces the revision, counting up from a random number that each writer draws. Unlike the
+    log position, it therefore tells apart two writers that each added one entry to the same log.
     """
 
     network_id: int
@@ -44,18 +48,19 @@ def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
         if changes.head is not None:
             row = {**changes.head, "id": changes.network_id, "name": changes.name, "revision": UNSTORED}
             insert_if_new(connection, tables.networks, row)
-    found = connection.execute(_REVISIONS, {"ids": [changes.network_id for changes in group]})
-    revisions = {row.id: row.revision for row in found}
+    found = connection.scalar(_REVISIONS, {"ids": [changes.network_id for changes in group]}) or ""
+    numbers = [int(number) for number in found.split()]
+    revisions = dict(zip(numbers[0::2], numbers[1::2], strict=True))
 
     accepted = []
-    heads: dict[int, Values] = {}
+    heads = []
     rows: defaultdict[Table, list[Values]] = defaultdict(list)
     for changes in group:
         accepted.append(revisions.get(changes.network_id) == changes.based_on)
         if not accepted[-1] or changes.head is None:
             continue
         revisions[changes.network_id] = changes.head["revision"]
-        heads[changes.network_id] = {**changes.head, "network_id": changes.network_id}
+        heads.append({**changes.head, "id": changes.network_id, "name": changes.name})
         if changes.statements:
             # They must see the rows of earlier operations in this group.
             _write_rows(connection, rows)
@@ -64,8 +69,7 @@ def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
         for table, added in changes.rows.items():
             rows[table] += added
     _write_rows(connection, rows)
-    if heads:
-        connection.execute(_ADVANCE, list(heads.values()))
+    upsert(connection, tables.networks, heads)
     return accepted
 
 

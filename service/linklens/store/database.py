@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 # How long a writer waits for a lock or a server before the client is told to try again.
 WAIT_SECONDS = 5.0
 # More than twice the registry's workers, each of which can hold two connections.
-_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": WAIT_SECONDS}
+# The connection used last comes first, because its pages and statements are still cached.
+_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": WAIT_SECONDS, "pool_use_lifo": True}
 # A few bytes may still fit on a disk that has just refused a request.
 _RECOVERY_PROBE_BYTES = 1 << 20
 _SECONDS_BETWEEN_LOGS = 10
@@ -217,6 +218,8 @@ def _sqlite_engine(path: Path, alone: bool) -> Engine:
         connection.execute("PRAGMA synchronous=FULL")
         # On macOS a plain fsync leaves the data in the drive's cache.
         connection.execute("PRAGMA fullfsync=ON")
+        # Commits rewrite the same few pages, which a checkpoint every 32 MB copies only once.
+        connection.execute("PRAGMA wal_autocheckpoint=8000")
         # The log would otherwise keep the size of the largest import.
         connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
 

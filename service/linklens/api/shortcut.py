@@ -1,0 +1,44 @@
+"""Takes the requests of the busiest route straight to its endpoint."""
+
+from collections.abc import Awaitable, Callable
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.types import Receive, Scope, Send
+
+from linklens.api.guarded_route import GuardedRoute
+
+_JSON = (b"content-type", b"application/json")
+
+
+class Shortcut:
+    """FastAPI's middleware, routing and dependencies cost more than scoring a window.
+
+    This keeps the route's own guard and schemas. The endpoint takes the request, the network's name and
+    the body, and returns a response. Anything but a plain JSON POST still goes the long way.
+    """
+
+    def __init__(self, router: APIRouter, endpoint: Callable[..., Awaitable[Response]]) -> None:
+        (route,) = (
+            each for each in router.routes if isinstance(each, GuardedRoute) and each.endpoint is endpoint
+        )
+        (self._name,), (self._body,) = route.dependant.path_params, route.dependant.body_params
+        self._endpoint = endpoint
+        self._path = route.path_regex
+        self._handle = route.guard(self._call_endpoint)
+
+    async def serves(self, scope: Scope, receive: Receive, send: Send) -> bool:
+        found = scope.get("method") == "POST" and self._path.match(scope["path"])
+        if not found or _JSON not in scope["headers"]:
+            return False
+        scope["path_params"] = found.groupdict()
+        response = await self._handle(Request(scope, receive))
+        await response(scope, receive, send)
+        return True
+
+    async def _call_endpoint(self, request: Request) -> Response:
+        name, bad_name = self._name.validate(request.path_params["name"], loc=("path", "name"))
+        body, bad_body = self._body.validate(await request.json(), loc=("body",))
+        if bad_name or bad_body:
+            raise RequestValidationError(bad_name or bad_body)
+        return await self._endpoint(request, name, body)
