@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from fastapi import HTTPException
 from starlette.datastructures import Headers
 
-from linklens.api.bodies import BodyBudget
 from linklens.api.errors import outage
 from linklens.store import tokens
 from linklens.store.database import Database, StoreUnavailableError
@@ -30,7 +29,6 @@ class Gate:
         self._grants: dict[str, Grant] = {}
         self._loaded_at = float("-inf")
         self._loading: asyncio.Task[bool] | None = None
-        self.bodies = BodyBudget()
 
     async def admit(self, headers: Headers, scope: Scope, network: str | None) -> Grant:
         # Reloading ahead of time spares a steady stream of requests the wait.

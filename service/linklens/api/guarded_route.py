@@ -50,7 +50,7 @@ class GuardedRoute(APIRoute):
             started = time.perf_counter()
             service, network = service_of(request), request.path_params.get("name")
             request = BoundedRequest(request.scope, request.receive)
-            request.budget = service.gate.bodies
+            request.budget = service.bodies
             try:
                 request.scope["linklens.grant"] = await service.gate.admit(request.headers, scope, network)
                 response = await handle(request)

@@ -1,11 +1,13 @@
 """What the routes of one application share."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fastapi import Request
 
 from linklens.api.access import Gate
+from linklens.api.bodies import BodyBudget
 from linklens.api.instruments import Instruments
 from linklens.monitor.registry import Registry
 from linklens.monitor.views import NetworkView
@@ -18,6 +20,9 @@ class Service:
     gate: Gate
     clock: Callable[[], float]
     instruments: Instruments = field(default_factory=Instruments)
+    bodies: BodyBudget = field(default_factory=BodyBudget)
+    # A search for similar windows holds about 100 MB, so they take turns.
+    searching: asyncio.Lock = field(default_factory=asyncio.Lock)
     # Compiling takes seconds after an install, and must not happen on the event loop.
     kernels_loaded: bool = False
 

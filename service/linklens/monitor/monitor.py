@@ -10,6 +10,7 @@ import orjson
 from sqlalchemy import Delete, Table, Update, delete, exists, update
 
 from linklens.detect.arrays import Floats, Integers
+from linklens.detect.settings import DAY
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor import incident_records
 from linklens.monitor.catalogue import CURATED, Catalogue
@@ -191,7 +192,7 @@ class Monitor:
 
     def oldest_retained(self) -> int | None:
         days, newest = self.settings.retention_days, self.state.detector.last_time
-        return None if days is None or newest is None else newest - days * 86_400
+        return None if days is None or newest is None else newest - days * DAY
 
     def _clear(self) -> None:
         self.changes = Changes(self.reader.network_id, self.name, self.revision)

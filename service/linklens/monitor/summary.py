@@ -1,13 +1,12 @@
 """A network's counts and state in brief. Every commit stores it, so that any replica can report it."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Self
 
 import orjson
 
 from linklens.detect.triage.mixture import MEAN_CONCENTRATION
-
-Status = Literal["warming", "provisional", "scored"]
+from linklens.detect.verdicts import Status
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.monitor.arrangement import Arrangement, Block, arrange
 from linklens.monitor.errors import ConflictError, RefusedError
 from linklens.monitor.limits import CLOCK_TOLERANCE_SECONDS, MAX_VALUES_PER_BATCH
@@ -156,8 +156,8 @@ def _values(stored: Record, batch: Arrangement) -> Floats:
     return values
 
 
-def _differences(given: Floats, earlier: Floats) -> np.ndarray:
-    differs: np.ndarray = (given != earlier) & ~(np.isnan(given) & np.isnan(earlier))
+def _differences(given: Floats, earlier: Floats) -> Flags:
+    differs: Flags = (given != earlier) & ~(np.isnan(given) & np.isnan(earlier))
     return differs
 
 

@@ -68,12 +68,12 @@ def networks_to_refit(database: Database, now: float, limit: int) -> list[str]:
 
 
 def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Record]:
-    """Up to `most` a network of the incidents that are open or closed a short while ago.
+    """The open incidents, and those that closed a short while ago, up to `most` a network in all.
 
     The open ones come first, and then those that closed last.
     """
     columns = incidents_with_family.c
-    # Those that their family mutes must not take the places of those that page.
+    # Those that their family may mute must not take the places of those that page.
     order = (
         columns.family_muted & (columns.ordinal > 1) & ~columns.outsized,
         columns.open.desc(),
@@ -82,7 +82,9 @@ def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Rec
     rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
     ranked = select(incidents_with_family, rank).where(columns.exposed_until > now).subquery()
     latest_first = (ranked.c.exposed_until.desc(), ranked.c.rank, ranked.c.network_id)
-    return fetch(database, select(ranked).where(ranked.c.rank <= most).order_by(*latest_first))
+    return fetch(
+        database, select(ranked).where(ranked.c.open | (ranked.c.rank <= most)).order_by(*latest_first)
+    )
 
 
 def of_exposed_networks(database: Database, table: Table, now: float) -> dict[int, Record]:

@@ -5,6 +5,7 @@ from typing import Annotated
 import orjson
 from fastapi import Body, Path, Query, Request, Response
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import NetworkName, Page, TimeSpan, next_page
@@ -113,8 +114,10 @@ def get_verdicts(
 
 
 @router.get("/v1/networks/{name}/windows/{time}/similar")
-def get_similar_windows(
+async def get_similar_windows(
     request: Request, name: NetworkName, time: WindowTime, count: Annotated[int, Query(ge=1, le=100)] = 5
 ) -> SimilarWindows:
     """The earlier windows that are most like this one, and its kernel density among them."""
-    return SimilarWindows.model_validate(view_of(request, name).similar_windows(time, count))
+    async with service_of(request).searching:
+        found = await run_in_threadpool(lambda: view_of(request, name).similar_windows(time, count))
+    return SimilarWindows.model_validate(found)
