@@ -1,7 +1,5 @@
 """Scores past traffic with the detector that the service runs, and writes the verdicts as CSV."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from linklens.detect.detector import Detector

@@ -1,7 +1,5 @@
 """The plain per-link alarm that most monitoring systems can already give, for comparison."""
 
-from __future__ import annotations
-
 from statistics import NormalDist
 
 import numpy as np

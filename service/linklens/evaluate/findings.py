@@ -1,7 +1,5 @@
 """What a backtest found, in plain sentences."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from linklens.evaluate.measures import runs

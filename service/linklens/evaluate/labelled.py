@@ -1,7 +1,5 @@
 """Benchmark sets: a folder of traffic.csv, labels.csv and perhaps routing.csv (see docs/accuracy.md)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

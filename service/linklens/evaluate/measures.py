@@ -1,7 +1,5 @@
 """Measures of scores and alarms against labels. Every window counts on its own: nothing is point-adjusted."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Plants changes of rising size on one link at a time, and sees which the detector would catch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

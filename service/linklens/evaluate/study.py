@@ -1,7 +1,5 @@
 """One backtest, and the figures that its summary and its report both draw on."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Seeded synthetic traffic over Abilene's real topology, with planted anomalies and their truth."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The incidents of a backtest, and how quickly marks on them would teach the classifier."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from linklens.detect.arrays import Flags, Floats

@@ -1,7 +1,5 @@
 """Link loads from Yin Zhang's public traffic matrices of Abilene in 2004, X01.gz to X24.gz."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime

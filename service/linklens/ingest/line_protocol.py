@@ -3,8 +3,6 @@
 Telegraf resends a refused batch for ever, so a bad line is counted and logged, and the rest is kept.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter

@@ -5,8 +5,6 @@ face value, a counter would seem to stall and jump. So every query also asks whe
 and the samples go through the live feed's arithmetic at their true times.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import re

@@ -1,7 +1,5 @@
 """Reads Prometheus remote write 1.0 and 2.0."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator

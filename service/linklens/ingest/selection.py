@@ -1,7 +1,5 @@
 """Which series of a feed are links, and what the links are called."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

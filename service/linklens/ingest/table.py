@@ -1,7 +1,5 @@
 """Link loads on a grid of equal time windows: what every source of data becomes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

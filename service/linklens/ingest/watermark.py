@@ -6,8 +6,6 @@ it stays behind the others without gaining on them, which is a wrong clock. Sile
 whole feed is away or replaying a backlog. All times here are in seconds.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

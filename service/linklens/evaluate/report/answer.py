@@ -1,7 +1,5 @@
 """The report's first lines: would this work on my network?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

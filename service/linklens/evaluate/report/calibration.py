@@ -1,7 +1,5 @@
 """Whether the detector keeps to the false-alarm rate that is asked of it."""
 
-from __future__ import annotations
-
 from typing import get_args
 
 from linklens.detect.settings import Method

@@ -1,7 +1,5 @@
 """The same data under other methods and settings, side by side."""
 
-from __future__ import annotations
-
 from typing import get_args
 
 from linklens.detect.settings import Method, Retraining

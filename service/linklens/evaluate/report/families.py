@@ -1,7 +1,5 @@
 """The families of the backtest's incidents, the sampler's traces, and what marks would teach."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import get_args
 

@@ -1,7 +1,5 @@
 """The newest model's eigenvalue spectrum, and why it has the k that it has."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure

@@ -1,7 +1,5 @@
 """Puts the sections together. To add one, write a function that returns a Section and list it here."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

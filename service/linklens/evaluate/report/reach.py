@@ -1,7 +1,5 @@
 """The smallest planted anomaly that each link would reveal."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure, link_axis

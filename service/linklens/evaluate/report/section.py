@@ -1,7 +1,5 @@
 """What a section of the report is made of, and the look that its figures share."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What happened when: scores and limits over time, the link heatmap and the strongest alarms."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Tells counters from rates, since a counter read as a rate would train a model on nonsense."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Cells become Unix milliseconds, however their dates are spelled."""
 
-from __future__ import annotations
-
 import logging
 import re
 from datetime import datetime

@@ -1,7 +1,5 @@
 """Label files, which say for a backtest which windows were really abnormal."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

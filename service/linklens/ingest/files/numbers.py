@@ -1,7 +1,5 @@
 """Cells become numbers, however their decimals and thousands are marked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

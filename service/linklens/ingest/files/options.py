@@ -1,7 +1,5 @@
 """What a reader can be told about a file, and how it complains."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal

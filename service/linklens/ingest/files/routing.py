@@ -1,7 +1,5 @@
 """Routing files: the links that each flow crosses, or the topology from which they follow."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Exports of RRDtool and of Cacti, which is built on it. Their times mark the end of each interval."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """What every format is read into: the readings of one link in one file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path

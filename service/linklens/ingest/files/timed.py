@@ -1,7 +1,5 @@
 """Tables with a column of times: wide, with a column per link, or long, with a row per link and time."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Finds the files of traffic that paths stand for, and hands each to the reader of its format."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

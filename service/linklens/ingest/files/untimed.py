@@ -1,7 +1,5 @@
 """Matrices without times or names, such as Week1.dat: a row per window and a column per link."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Merges the series of all files and puts them on the grid of windows."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
