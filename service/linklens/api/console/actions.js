@@ -8,7 +8,7 @@ const TOAST_MILLISECONDS = 5000;
 
 export const refreshNow = () => dispatchEvent(new Event("stale"));
 
-export function tell(message) {
+function tell(message) {
   const toast = h("p.notice.good", message);
   document.getElementById("toast").replaceChildren(toast);
   setTimeout(() => toast.remove(), TOAST_MILLISECONDS);
