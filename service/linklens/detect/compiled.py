@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,5 +34,5 @@ def entry(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """A part of such a loop."""
-    return cast(Function, njit(forceinline=True, **_OPTIONS)(function))
+    """A part of such a loop. Called from Python, it runs as plain Python."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

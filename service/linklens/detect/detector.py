@@ -17,7 +17,7 @@ from linklens.detect.model import Model, read_facts, write_facts
 from linklens.detect.roster import Roster
 from linklens.detect.routing import Routing
 from linklens.detect.schedule import Schedule, fewest_windows, most_windows
-from linklens.detect.scorer import LEARN_ALL, Scorer, Stops
+from linklens.detect.scorer import LEARN_ALL, Scorer
 from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
 from linklens.detect.training import fit
 from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link
@@ -56,6 +56,7 @@ class Detector:
         self._scorer: Scorer | None = None
         self._pinned = False
         self._diagnoser: Diagnoser | None = None
+        self._noise: tuple[Floats, Floats] | None = None
         self._refresh()
 
     @property
@@ -123,7 +124,7 @@ class Detector:
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
         start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
-        if start >= self._stops.until or not self._scorer:
+        if start >= self._until or not self._scorer:
             return self.process(np.array([start]), row)[0]
         out = np.empty((1, at.PER_LINK + 3 * row.size))
         self._score(self._scorer, np.array([start]), row, LEARN_ALL, out)
@@ -145,7 +146,7 @@ class Detector:
         verdicts = Verdicts(self.links, times)
         rows, start = verdicts.rows, 0
         while len(times):
-            if times.item(0) >= self._stops.until and (retrain := self.retrain_if_due(times.item(0))):
+            if times.item(0) >= self._until and (retrain := self.retrain_if_due(times.item(0))):
                 verdicts.retrains.append(retrain)
             if self._scorer:
                 count = self._score(self._scorer, times, values, learn, rows)
@@ -195,7 +196,7 @@ class Detector:
             scorer.model.trained_at,
         ):
             scorer = Scorer(model, self._settings)
-            scorer.columns = self._roster.columns_of(model.links, model.trained_at)
+            scorer.columns[:] = self._roster.columns_of(model.links, model.trained_at)
         if (scorer.columns < 0).all():
             raise ValueError(f"model {model.version} knows none of the present links; pin a newer one")
         self._scorer, self._pinned = scorer, True
@@ -286,17 +287,20 @@ class Detector:
     def _score(self, scorer: Scorer, times: Integers, values: Floats, learn: Flags, rows: Floats) -> int:
         """Score windows up to the next possible retrain. Returns how many."""
         schedule = self._schedule
-        count, schedule.last_time = scorer.score(times, values, learn, schedule.last_time, self._stops, rows)
+        count, schedule.last_time, is_news = scorer.score(
+            times, values, learn, rows, schedule.last_time, self._earliest, self._until, self._may_restart
+        )
         if count < len(times):
             times, values, learn, rows = times[:count], values[:count], learn[:count], rows[:count]
         self._keep(times, values, learn, rows)
-        earliest, until, may_restart = self._stops
-        if (last := times.item(-1)) < earliest:
+        if is_news:
+            schedule.urgent = True
             # History that arrives after the first windows is put to use at once.
-            schedule.first_time, schedule.urgent = last, True
-        if may_restart and (restart := scorer.take_restart()) is not None:
-            schedule.restart, schedule.urgent = restart, True
-        if schedule.urgent or schedule.last_time >= until:
+            if not schedule.mature:
+                schedule.first_time = min(schedule.first_time, times.item(-1))
+            if self._may_restart and (restart := scorer.take_restart()) is not None:
+                schedule.restart = restart
+        if is_news or schedule.last_time >= self._until:
             self._plan()
         return count
 
@@ -324,13 +328,16 @@ class Detector:
 
     def _diagnose(self, rows: Floats) -> dict[int, Diagnosis]:
         """The flow behind each alarm, by row."""
-        alarmed = rows[:, at.ALARM].nonzero()[0]
-        if not (alarmed.size and self._scorer and self._routing):
+        alarmed = rows[:, at.ALARM].nonzero()[0].tolist()
+        if not (alarmed and self._scorer and self._routing):
             return {}
         self._diagnoser = self._diagnoser or Diagnoser(self._routing, self.links)
-        observed, expected = (per_link(rows[alarmed], block) for block in (at.OBSERVED, at.EXPECTED))
-        flows = self._diagnoser.diagnose(observed, expected, *self._scorer.noise_model(len(self.links)))
-        return {row: flow for row, flow in zip(alarmed.tolist(), flows, strict=True) if flow}
+        self._noise = self._noise or self._scorer.noise_model(len(self.links))
+        chosen = rows if len(rows) == 1 else rows[alarmed]
+        flows = self._diagnoser.diagnose(
+            per_link(chosen, at.OBSERVED), per_link(chosen, at.EXPECTED), *self._noise
+        )
+        return {row: flow for row, flow in zip(alarmed, flows, strict=True) if flow}
 
     def _retrain(self, time: int) -> Retrain:
         settings, fewest = self._settings, fewest_windows(self._settings.window_seconds)
@@ -344,7 +351,7 @@ class Detector:
             scorer.settle(times, values)
         except (ArithmeticError, MemoryError, ValueError) as error:
             return Retrain(None, f"the fit failed with {error!r}")
-        scorer.columns = self._roster.columns_of(links, time)
+        scorer.columns[:] = self._roster.columns_of(links, time)
         self._scorer, self.last_version = scorer, scorer.model.version
         self._schedule.note_fit(time, times)
         self._refresh()
@@ -363,6 +370,7 @@ class Detector:
         if scorer:
             lacking[scorer.columns[scorer.columns >= 0]] = False
         self._newcomers = np.flatnonzero(lacking)
+        self._noise = None
         self._plan()
 
     def _plan(self) -> None:
@@ -373,7 +381,8 @@ class Detector:
             until = NEVER
         elif self._newcomers.size:
             until = min(until, schedule.next_mark(DAY, schedule.last_time))
-        self._stops = Stops(NEVER if schedule.mature else schedule.first_time, until, due is not None)
+        self._earliest = NEVER if schedule.mature else schedule.first_time
+        self._until, self._may_restart = until, due is not None
 
 
 def warm_up() -> None:

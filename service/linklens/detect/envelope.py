@@ -7,14 +7,16 @@ import numpy as np
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Floats, Integers
-from linklens.detect.baseline import SMALLEST_SCALE, median
+from linklens.detect.baseline import FEW_DAYS, SMALLEST_SCALE, median
 from linklens.detect.compiled import step
 from linklens.detect.settings import DAY
 
 # An incident on fewer than this share of the training days leaves a link's bounds alone.
 ODD_DAYS = 0.2
-# A flood is this many times a link's usual daily peak above its baseline. Calm backbone links stay below.
-FLOOD_PEAKS = 4.0
+# A flood is this many times a link's usual daily peak above its baseline: the first if its peaks are even
+# from day to day, and the second if they differ by the larger share below. Calm backbone links stay under.
+EVEN_FLOOD, UNEVEN_FLOOD = 1.8, 4.0
+UNEVENNESS = (0.25, 0.45)
 # Very smooth links and idle ones get this much room: shares of their own level, and of the mean level.
 OWN_ROOM, IDLE_ROOM = 0.05, 3e-4
 # A link is steadily busy if its usual daily minimum is above this share of its level. It is dead below
@@ -24,6 +26,8 @@ DEAD_SHARE = 0.05
 BREACH_WINDOWS = 12
 # How many calm windows forgive one window of breach. It keeps a link at its bound from alarming on and on.
 FORGIVING_WINDOWS = 6
+# The excess of a dead link, and the mark of a breach that the forecast has come to expect.
+DEAD, FORESEEN = 2.0, -1.0
 
 
 def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Floats) -> tuple[Floats, Floats]:
@@ -33,14 +37,17 @@ def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Float
     minima = np.array([np.fmin.reduce(values[start:end]) for start, end in pairwise(edges)])
     days = np.isfinite(minima).sum(axis=0)
     odd, links = (ODD_DAYS * days).astype(np.int64), np.arange(len(centre))
-    usual_peak = (
-        np.sort(peaks, axis=0)[-1 - odd, links].clip(0) + OWN_ROOM * centre + IDLE_ROOM * centre.mean()
-    )
+    ranked, room = np.sort(peaks, axis=0).clip(0), OWN_ROOM * centre + IDLE_ROOM * centre.mean()
+    usual_peak = np.maximum(ranked[-1 - odd, links] + room, SMALLEST_SCALE)
     usual_minimum = np.sort(minima, axis=0)[odd, links]
+    unevenness = (ranked[-1 - odd, links] - ranked[-1 - 2 * days // 3, links]) / usual_peak
+    multiple = np.where(
+        days < FEW_DAYS, UNEVEN_FLOOD, np.interp(unevenness, UNEVENNESS, (EVEN_FLOOD, UNEVEN_FLOOD))
+    )
     # Where some link or other floods on most days, as among thousands of hosts, a flood must be larger.
-    habit = float(median((peaks / np.maximum(usual_peak, SMALLEST_SCALE)).max(axis=1)))
+    habit = float(median((peaks / usual_peak).max(axis=1)))
     # A few days have not yet shown how far a link goes.
-    reach = usual_peak * max(FLOOD_PEAKS, 2 * habit) * np.maximum(1, 2 / np.sqrt(days))
+    reach = usual_peak * np.maximum(multiple, 2 * habit) * np.maximum(1, 2 / np.sqrt(days))
     return reach, np.where(usual_minimum > DEAD_SHARE * centre, DEAD_SHARE * usual_minimum, 0.0)
 
 
@@ -49,10 +56,11 @@ def find_breaches(work: Floats, table: Floats, numbers: Floats) -> float:
     """Fill in how many times each link is past its bounds. Returns the most among breaches that alarm."""
     growth, worst = numbers[at.GROWTH], 0.0
     for j in range(work.shape[1]):
-        excess = (work[at.VALUE, j] - work[at.BASE, j]) / (table[at.REACH, j] * growth)
-        work[at.EXCESS, j] = excess if excess > 1 else 0.0
+        rise, reach = work[at.VALUE, j] - work[at.BASE, j], table[at.REACH, j] * growth
+        is_news = rise - table[at.OFFSET, j] > reach / 2
+        work[at.EXCESS, j] = (rise / reach if is_news else FORESEEN) if rise > reach else 0.0
         if work[at.VALUE, j] < table[at.LOW, j] * growth and table[at.LOW, j] > 0:
-            work[at.EXCESS, j] = 2.0
+            work[at.EXCESS, j] = DEAD
     for j in range(work.shape[1]):
         if is_alarming(work, table, j):
             worst = max(worst, work[at.EXCESS, j])
@@ -67,6 +75,6 @@ def is_alarming(work: Floats, table: Floats, j: int) -> bool:
 @step
 def count_breaches(work: Floats, table: Floats, pace: float) -> None:
     for j in range(work.shape[1]):
-        change = pace if work[at.EXCESS, j] > 0 else -pace / FORGIVING_WINDOWS
+        change = pace if work[at.EXCESS, j] != 0 else -pace / FORGIVING_WINDOWS
         if not math.isnan(work[at.VALUE, j]):
             table[at.BREACH, j] = min(max(table[at.BREACH, j] + change, 0.0), BREACH_WINDOWS + 1.0)

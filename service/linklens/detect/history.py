@@ -14,7 +14,7 @@ class History(Protocol):
     """Past windows, with columns in the order of the detector's `links`."""
 
     def add(self, times: Integers, values: Floats) -> None:
-        """Take note of windows that the detector may train on. The detector will not change the arrays."""
+        """Take note of windows that the detector may train on."""
 
     def read(self, start: int, end: int) -> tuple[Integers, Floats]:
         """The windows with start <= time < end, in time order: times[n] and values[n, links]."""
@@ -25,40 +25,44 @@ class MemoryHistory:
 
     def __init__(self, capacity: int = MOST_TRAINING_WINDOWS) -> None:
         self._capacity = capacity
-        self._times: list[Integers] = []
-        self._values: list[Floats] = []
-        self._count = 0
+        self._times, self._values = np.empty(0, np.int64), np.empty((0, 0))
+        # Appending bytes costs a tenth of keeping and joining an array for each window.
+        self._new_times, self._new_values = bytearray(), bytearray()
+        self._width = 0
 
     def add(self, times: Integers, values: Floats) -> None:
-        self._times.append(times)
-        self._values.append(values)
-        self._count += len(times)
-        if self._count > 2 * self._capacity:
+        if values.shape[1] != self._width:
+            self._compact()
+            self._width = values.shape[1]
+        self._new_times.extend(times.tobytes())
+        self._new_values.extend(values.tobytes())
+        if len(self._new_times) > self._capacity * times.itemsize:
             self._compact()
 
     def read(self, start: int, end: int) -> tuple[Integers, Floats]:
-        if not self._times:
-            return np.empty(0, np.int64), np.empty((0, 0))
         self._compact()
-        first, last = np.searchsorted(self._times[0], [start, end])
-        return self._times[0][first:last], self._values[0][first:last]
+        first, last = np.searchsorted(self._times, [start, end])
+        return self._times[first:last], self._values[first:last]
 
     def resize(self, capacity: int) -> None:
-        if self._times:
-            self._compact()
+        self._compact()
         self._capacity = capacity
 
     def _compact(self) -> None:
-        times = np.concatenate(self._times)
-        width = self._values[-1].shape[1]
-        if self._values[0].shape[1] < width:
-            self._values = [widen(block, width) for block in self._values]
-        values = np.concatenate(self._values)
+        if not self._new_times:
+            return
+        added = np.frombuffer(self._new_times, np.int64)
+        times = np.concatenate([self._times, added])
+        blocks = (
+            widen(self._values, self._width),
+            np.frombuffer(self._new_values).reshape(len(added), self._width),
+        )
+        values = np.concatenate(blocks)
         if (np.diff(times) <= 0).any():
             times, rows = np.unique(times, return_index=True)
             values = values[rows]
-        self._times, self._values = [times[-self._capacity :]], [values[-self._capacity :]]
-        self._count = len(self._times[0])
+        self._times, self._values = times[-self._capacity :], values[-self._capacity :]
+        self._new_times, self._new_values = bytearray(), bytearray()
 
 
 def widen(values: Floats, width: int) -> Floats:

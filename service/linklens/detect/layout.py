@@ -1,7 +1,7 @@
 """Positions in the plain arrays that Python shares with the compiled loop."""
 
 # Rows of the per-link table: first those that change with each window, then the model's, then its axes.
-OFFSET, SEEN, BREACH, USUAL, SPREAD, REACH, LOW, WEEKLY_LOAD, AXES = range(9)
+OFFSET, SEEN, BREACH, LAST, USUAL, SPREAD, REACH, LOW, WEEKLY_LOAD, AXES = range(10)
 RUNNING_ROWS = SPREAD
 
 # Entries of the vector of numbers: first those that change with each window, then the fixed ones. Each

@@ -103,7 +103,7 @@ class Model:
     def from_arrays(cls, arrays: SavedArrays) -> "Model":
         facts = read_facts(arrays)
         facts["links"] = tuple(facts["links"])
-        facts |= {part.name: arrays[part.name] for part in fields(cls) if part.name not in facts}
+        facts |= {part.name: np.array(arrays[part.name]) for part in fields(cls) if part.name not in facts}
         return cls(**facts)
 
 

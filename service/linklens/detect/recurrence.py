@@ -15,7 +15,7 @@ from linklens.detect.report import start_row, write_links
 from linklens.detect.residual import gather, measure, whiten
 from linklens.detect.settings import DAY
 from linklens.detect.sketch import estimate, expire, insert, locate, points_in
-from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin
+from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin, staleness
 
 # The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.
 Q_WEIGHT, PEAK_WEIGHT, DENSITY_WEIGHT = 0.45, 0.15, 0.4
@@ -38,13 +38,6 @@ ADRIFT_FACTOR = 15.0
 
 @entry
 def run(
-    times: Integers,
-    values: Floats,
-    learn: Flags,
-    newest: int,
-    earliest: int,
-    until: int,
-    may_restart: bool,
     columns: Integers,
     baseline: Floats,
     weekly: Floats,
@@ -53,20 +46,27 @@ def run(
     rings: Floats,
     hashes: Floats,
     counts: NDArray[Any],
+    times: Integers,
+    values: Floats,
+    learn: Flags,
     out: Floats,
-) -> tuple[int, int]:
-    """Score windows and learn from them. Returns how many were taken, and the newest time so far.
+    newest: int,
+    earliest: int,
+    until: int,
+    may_restart: bool,
+) -> tuple[int, int, bool]:
+    """Score windows and learn from them. Returns how many, the newest time, and whether the last one is news.
 
-    It stops where a retrain may be due: before a window at or after `until`, after one older than
-    `earliest`, and, if `may_restart`, after one that leaves the model adrift. An empty `learn` stands for
-    all True, and an empty `out` asks for no results.
+    It stops where a retrain may be due: before a window at or after `until`, and after one that is news
+    to the schedule. That is one older than `earliest` or, if `may_restart`, one that leaves the model
+    adrift. An empty `learn` stands for all True, and an empty `out` asks for no results.
     """
     work = np.empty((at.WORK_ROWS, len(columns)))
     sums, cells = np.empty(hashes.shape[1]), np.empty((counts.shape[1], counts.shape[2]), np.int64)
     for i in range(len(times)):
         time = times[i]
         if i > 0 and time >= until and time > newest:
-            return i, newest
+            return i, newest, False
         learns = time > newest and (len(learn) == 0 or learn[i])
         if len(out):
             start_row(out[i], values[i], time <= newest)
@@ -75,8 +75,8 @@ def run(
             if learns and numbers[at.ADAPTIVE]:
                 rejoin(time, work, table, numbers)
             t2 = whiten(work, table, numbers, present == len(columns))
-            q, peak, slow_q = measure(work, table)
-            log_density = _log_density(work, hashes, numbers[at.WIDTH], counts, sums, cells)
+            q, peak, slow_q = measure(work, table, present == len(columns))
+            log_density = _log_density(work, hashes, numbers, counts, sums, cells)
             cushion = _cushion(numbers, rings, len(columns))
             statistics = _statistics(q, peak, log_density, cushion, len(columns))
             breach = find_breaches(work, table, numbers)
@@ -89,25 +89,23 @@ def run(
                 _remember(time, statistics, numbers, rings, counts, cells)
         newest = max(newest, time)
         if time < earliest or (may_restart and numbers[at.ADRIFT] >= ADRIFT_WINDOWS):
-            return i + 1, newest
-    return len(times), newest
+            return i + 1, newest, True
+    return len(times), newest, False
 
 
+@step
 def squash(residuals: Any) -> Any:
     return residuals / (1 + abs(residuals) / SQUASH)
 
 
-_squash = step(squash)
-
-
 @step
 def _log_density(
-    work: Floats, hashes: Floats, width: float, counts: NDArray[Any], sums: Floats, cells: Integers
+    work: Floats, hashes: Floats, numbers: Floats, counts: NDArray[Any], sums: Floats, cells: Integers
 ) -> float:
     """The mean, over the sketch's widths, of the log density at the residual from the baseline."""
     for j in range(work.shape[1]):
-        work[at.POINT_IN_SKETCH, j] = _squash(work[at.SLOW_WHITE, j])
-    locate(work[at.POINT_IN_SKETCH], hashes, width, counts.shape[3] - 1, sums, cells)
+        work[at.POINT_IN_SKETCH, j] = squash(work[at.SLOW_WHITE, j])
+    locate(work[at.POINT_IN_SKETCH], hashes, numbers[at.WIDTH], counts.shape[3] - 1, sums, cells)
     product = 1.0
     for level in range(len(cells)):
         product *= (max(estimate(counts, level, cells), 0.0) + DENSITY_FLOOR) / (1 + 2 * DENSITY_FLOOR)
@@ -136,7 +134,7 @@ def _cushion(numbers: Floats, rings: Floats, links: int) -> float:
 @step
 def _score(statistic: float, numbers: Floats, rings: Floats) -> float:
     low, high = bulk(rings, at.OF_SCORE, int(numbers[at.RECORDED]))
-    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE])
+    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE] * staleness(numbers))
     return (statistic - centre) / spread
 
 

@@ -87,11 +87,11 @@ def _damp(work: Floats, axis: Floats, damping: float) -> float:
 
 
 @step
-def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
+def measure(work: Floats, table: Floats, complete: bool) -> tuple[float, float, float]:
     """Returns Q, its largest term, and the Q of the baseline alone.
 
     Q is the squared distance to the nearest point between the forecast and the baseline, so traffic that
-    goes back to its baseline is never a surprise. Missing links are made up for by their usual terms.
+    goes back to its baseline is never a surprise.
     """
     along = length = slow_q = fast_q = usual = 0.0
     for j in range(work.shape[1]):
@@ -102,21 +102,45 @@ def measure(work: Floats, table: Floats) -> tuple[float, float, float]:
         fast_q += work[at.WHITE, j] ** 2
         usual += table[at.USUAL, j]
     share = min(max(along / length, 0.0), 1.0) if length > 0 else 0.0
-    q = absent = 0.0
+    q = 0.0
     for j in range(work.shape[1]):
         work[at.WHITE, j] = (1 - share) * work[at.SLOW_WHITE, j] + share * work[at.WHITE, j]
         q += work[at.WHITE, j] ** 2
-        absent += table[at.USUAL, j] if math.isnan(work[at.VALUE, j]) else 0.0
     way_back = min(max(fast_q - q, 0.0), WAY_BACK_TERMS * usual / work.shape[1])
+    q += way_back
+    if not complete:
+        q = _make_up(q, usual, work, table) + _carry_over(usual, work, table)
     peak = way_back
     for j in range(work.shape[1]):
         peak = max(peak, work[at.WHITE, j] ** 2)
-    q += way_back
-    if absent > 0:
-        # Scaling up alone would make Q vary too much, and adding the usual terms alone too little.
-        present = max(usual - absent, usual / MOST_SCALING**2)
-        factor = math.sqrt(usual / present)
-        q = q * factor + usual - max(usual - absent, 0.0) * factor
-        for j in range(work.shape[1]):
-            work[at.SLOW_WHITE, j] *= factor
     return q, peak, slow_q
+
+
+@step
+def _make_up(q: float, usual: float, work: Floats, table: Floats) -> float:
+    """Q as if the missing links had been as noisy as usual."""
+    present = 0.0
+    for j in range(work.shape[1]):
+        present += 0.0 if math.isnan(work[at.VALUE, j]) else table[at.USUAL, j]
+    # Scaling up alone would make Q vary too much, and adding the usual terms alone too little.
+    factor = min(math.sqrt(usual / present), MOST_SCALING) if present > 0 else 1.0
+    for j in range(work.shape[1]):
+        work[at.SLOW_WHITE, j] *= factor
+    return q * factor + max(usual - present * factor, 0.0)
+
+
+@step
+def _carry_over(usual: float, work: Floats, table: Floats) -> float:
+    """Continue the last residual on missing links, as far as the others do. Returns what Q gains."""
+    along = added = 0.0
+    length = usual + 1e-12
+    for j in range(work.shape[1]):
+        if not math.isnan(work[at.VALUE, j]):
+            along += work[at.WHITE, j] * table[at.LAST, j]
+            length += table[at.LAST, j] ** 2
+    share = min(max(along / length, 0.0), 1.0)
+    for j in range(work.shape[1]):
+        if math.isnan(work[at.VALUE, j]):
+            work[at.WHITE, j] = work[at.SLOW_WHITE, j] = share * table[at.LAST, j]
+            added += work[at.WHITE, j] ** 2
+    return added

@@ -1,12 +1,12 @@
 """A model together with the running state that follows the traffic."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from linklens.detect import layout as at
-from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays
+from linklens.detect.arrays import Arrays, Floats, Integers, SavedArrays
 from linklens.detect.calibration import ARRIVED, MEMORY, rings_from
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model
@@ -16,7 +16,7 @@ from linklens.detect.sketch import TOTAL, draw_hashes, empty_counts
 from linklens.detect.tracking import ADRIFT_WINDOWS, pace_of
 from linklens.detect.training import SMALLEST_VARIANCE
 
-SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 32, 63
+SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_HASHES, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 4, 32, 63
 # A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
 # wider by up to this share, which falls to nothing over a week of experience.
 YOUNG_CAUTION = 0.5
@@ -26,19 +26,12 @@ LEARN_ALL = np.empty(0, np.bool_)
 _NO_RESULTS = np.empty((0, 0))
 
 
-class Stops(NamedTuple):
-    """Where the compiled loop must hand back, because a retrain may be due."""
-
-    earliest: int
-    until: int
-    may_restart: bool
-
-
 class Scorer:
     """Holds the arrays that the compiled loop works on. It starts where the model's training ended.
 
     Attributes:
         columns: for each link of the model, its column in the caller's arrays, or -1.
+        score: `recurrence.run`, given this state.
     """
 
     def __init__(self, model: Model, settings: DetectorSettings) -> None:
@@ -58,10 +51,13 @@ class Scorer:
         self._numbers[[at.RECORDED, at.HEARD, at.GROWTH, at.SLOT]] = model.statistics.shape[1], np.inf, 1, 1
         self._rings = rings_from(model.statistics)
         widths = SKETCH_WIDTHS if model.hash_family == "euclidean" else 1
-        self._hashes = draw_hashes(model.links, SKETCH_TABLES, widths, model.seed)
+        self._hashes = draw_hashes(model.links, SKETCH_HASHES * SKETCH_TABLES, widths, model.seed)
         self._counts = empty_counts(SKETCH_DAYS, widths, SKETCH_TABLES, SKETCH_BUCKETS, np.uint16)
         if model.counts.size:
             self._counts[TOTAL] = self._counts[1] = model.counts
+        # The arrays are bound once, so from here on they change only in place.
+        state = self._table, self._numbers, self._rings, self._hashes, self._counts
+        self.score = partial(run, self.columns, model.baseline, model.weekly, *state)
         self.configure(settings)
 
     def configure(self, settings: DetectorSettings) -> None:
@@ -80,40 +76,11 @@ class Scorer:
             *np.maximum(model.eigenvalues[: len(model.axes)], SMALLEST_VARIANCE),
         )
 
-    def score(
-        self,
-        times: Integers,
-        values: Floats,
-        learn: Flags,
-        newest: int,
-        stops: Stops,
-        out: Floats,
-    ) -> tuple[int, int]:
-        """See `recurrence.run`."""
-        earliest, until, may_restart = stops
-        return run(
-            times,
-            values,
-            learn,
-            newest,
-            earliest,
-            until,
-            may_restart,
-            self.columns,
-            self.model.baseline,
-            self.model.weekly,
-            self._table,
-            self._numbers,
-            self._rings,
-            self._hashes,
-            self._counts,
-            out,
-        )
-
     def settle(self, times: Integers, values: Floats) -> None:
         """Replay the newest training windows, which brings forecast, calibration and sketch up to date."""
         start = -int(MEMORY / min(self._numbers[at.PACE], 1))
-        self.score(times[start:], values[start:], LEARN_ALL, NEVER, Stops(NEVER, FOREVER, False), _NO_RESULTS)
+        self._table[at.SEEN] = times[start:][0]
+        self.score(times[start:], values[start:], LEARN_ALL, _NO_RESULTS, NEVER, NEVER, FOREVER, False)
         self.model = replace(self.model, statistics=self._statistics(), counts=self._counts[TOTAL].copy())
 
     def take_restart(self) -> int | None:
@@ -145,10 +112,10 @@ class Scorer:
         }
 
     def load(self, arrays: SavedArrays) -> None:
-        self.columns = np.array(arrays["columns"])
+        self.columns[:] = arrays["columns"]
         self._table[: at.RUNNING_ROWS] = arrays["table"]
         self._numbers[: at.RUNNING_NUMBERS] = arrays["numbers"]
-        self._rings = rings_from(arrays["statistics"])
+        self._rings[:] = rings_from(arrays["statistics"])
         self._counts[TOTAL + 1 :] = arrays["counts"]
         self._counts[TOTAL] = self._counts[TOTAL + 1 :].sum(axis=0)
 
@@ -161,4 +128,4 @@ def _cautions(model: Model) -> tuple[float, float, float]:
     young = 1 + YOUNG_CAUTION * max(1 - model.days / 7, 0)
     # In few dimensions the density has a ceiling and a long tail. These factors fit Gaussian traffic.
     few = 1 / len(model.links)
-    return young, young * (1.1 + few), young * (1 + DENSITY_WEIGHT * few)
+    return young, young * (1.2 + few), young * (1 + DENSITY_WEIGHT * few)

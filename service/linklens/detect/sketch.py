@@ -17,27 +17,24 @@ from linklens.detect.arrays import Floats, Integers
 from linklens.detect.compiled import entry, step
 from linklens.detect.settings import HashFamily
 
-HASHES_PER_TABLE = 4
 # Row 0 of the counts is the sum of the others, which hold one day each.
 TOTAL = 0
 # The rows that follow the projections in the array of hash functions.
 OFFSETS, SALTS = -2, -1
+# What each width counts for beside the next narrower one.
+WIDER_WEIGHT = 1 / 16
 _WORD = 2.0**32
-# Odd numbers that spread a table's hashes over 64 bits, and the one that mixes their sum (from SplitMix64).
-_SPREADERS = tuple(
-    np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64)
-)
-_MIXER = np.uint64(0xBF58476D1CE4E5B9)
+# The odd constants of SplitMix64. They spread a table's hashes over 64 bits, and mix them.
+_SPREADER, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
 
 # A retrain nearly always asks for the same functions as the last one did.
 @lru_cache(maxsize=4)
-def draw_hashes(names: tuple[str, ...], tables: int, widths: int, seed: int) -> Floats:
-    """Hash functions as one shared array: a row of projections for each name, the offsets and the salts.
+def draw_hashes(names: tuple[str, ...], count: int, widths: int, seed: int) -> Floats:
+    """`count` hash functions as one shared array: projections for each name, then offsets and salts.
 
     A name's row depends on that name and the seed alone.
     """
-    count = tables * HASHES_PER_TABLE
     words = b"".join(hashlib.shake_128(f"{seed}:{name}".encode()).digest(8 * count) for name in names)
     uniform = (np.frombuffer(words, "<u4").reshape(len(names), 2, count) + 0.5) / _WORD
     projections = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
@@ -62,14 +59,16 @@ def locate(point: Floats, hashes: Floats, width: float, buckets: int, sums: Floa
     tables, offsets, salts = cells.shape[1], hashes[OFFSETS], hashes[SALTS]
     for h in range(len(sums)):
         sums[h] = np.floor(min(max(sums[h] / width + offsets[h], -1e15), 1e15)) if width else sums[h] > 0
-    first, second, third, fourth = sums[:tables], sums[tables:], sums[2 * tables :], sums[3 * tables :]
     for level in range(len(cells)):
         for table in range(tables):
-            key = np.uint64(np.int64(salts[table]) + level)
-            key += np.uint64(np.int64(first[table]) >> level) * _SPREADERS[0]
-            key += np.uint64(np.int64(second[table]) >> level) * _SPREADERS[1]
-            key += np.uint64(np.int64(third[table]) >> level) * _SPREADERS[2]
-            key += np.uint64(np.int64(fourth[table]) >> level) * _SPREADERS[3]
+            cells[level, table] = np.int64(salts[table]) + level
+        for part in range(len(sums) // tables):
+            codes = sums[part * tables :]
+            for table in range(tables):
+                code = np.uint64(np.int64(codes[table]) >> level)
+                cells[level, table] = (np.uint64(cells[level, table]) + code) * _SPREADER
+        for table in range(tables):
+            key = np.uint64(cells[level, table])
             key = (key ^ (key >> np.uint64(29))) * _MIXER
             cells[level, table] = ((key >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
 
@@ -148,6 +147,8 @@ class DensitySketch:
     Args:
         names: one name for each coordinate.
         width: the narrowest bucket width. The others double it. The cosine family has none.
+        hashes: how many must all collide in a table. More make the kernel fall off more steeply.
+        tables: more make the estimate less noisy.
     """
 
     def __init__(
@@ -157,17 +158,18 @@ class DensitySketch:
         *,
         family: HashFamily = "euclidean",
         widths: int = 3,
-        tables: int = 48,
+        hashes: int = 8,
+        tables: int = 256,
         buckets: int = 4096,
         seed: int = 0,
     ) -> None:
-        if not 0 < width < math.inf or min(widths, tables, buckets - 1) < 1:
+        if not 0 < width < math.inf or min(widths, hashes, tables, buckets - 1) < 1:
             raise ValueError(
-                f"width, widths, tables and buckets are {width}, {widths}, {tables} and {buckets}, "
+                f"width, widths, hashes, tables and buckets are {width, widths, hashes, tables, buckets}, "
                 "but must be finite and above 0, with at least 2 buckets"
             )
         widths, self._width = (widths, float(width)) if family == "euclidean" else (1, 0.0)
-        self._hashes = draw_hashes(tuple(names), tables, widths, seed)
+        self._hashes = draw_hashes(tuple(names), tables * hashes, widths, seed)
         self._counts = empty_counts(1, widths, tables, buckets, np.int32)
 
     def add(self, points: Floats) -> None:
@@ -180,8 +182,9 @@ class DensitySketch:
         return densities
 
     def density(self, points: Floats) -> Floats:
-        """The mean over the widths."""
-        return np.asarray(self.densities(points).mean(axis=1))
+        """A weighted mean over the widths. The narrowest decides, and the wider ones order what it misses."""
+        weights = WIDER_WEIGHT ** np.arange(self._counts.shape[1])
+        return np.asarray(self.densities(points) @ weights / weights.sum())
 
     def _checked(self, points: Floats) -> Floats:
         points, size = np.ascontiguousarray(points, np.float64), len(self._hashes) - 2

@@ -11,7 +11,7 @@ from linklens.detect.settings import WEEK
 # The forecast remembers about the last hour.
 GAIN = 0.17
 # Between these scores learning fades out. They are fixed, so that alpha changes no score.
-CALM_SCORE, FROZEN_SCORE = 2.2, 2.9
+CALM_SCORE, FROZEN_SCORE = 1.9, 2.9
 # After eight hours of alarm the forecast starts to accept the new level, at this gain.
 HOLD_WINDOWS, HELD_GAIN = 48, 0.02
 # An alarm below this score is accepted this many times sooner and faster: after a little over two hours.
@@ -24,6 +24,8 @@ ADRIFT_WINDOWS = 180
 LULL_WEIGHT = 0.4
 # How many windows adrift one near the baseline cancels.
 ADRIFT_RECOVERY = 2.0
+# Between 19 and 22 hours adrift, the score's spread widens by this share.
+STALE_FROM, STALE_BY, STALE_WIDENING = 114, 132, 0.6
 USUAL_GAIN = 0.02
 # After a long silence, traffic within this factor of the baseline may just be another day of the week.
 SAME_SIZE = 1.5
@@ -66,6 +68,7 @@ def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats
     if numbers[at.HELD] > HOLD_WINDOWS:
         gain = max(gain, HELD_GAIN * ageing)
     for j in range(work.shape[1]):
+        table[at.LAST, j] = work[at.WHITE, j]
         if math.isnan(work[at.VALUE, j]):
             continue
         table[at.SEEN, j] = time
@@ -85,3 +88,10 @@ def count_adrift(time: int, adrift: bool, work: Floats, numbers: Floats) -> None
         above += work[at.VALUE, j] > work[at.BASE, j]
     change = -ADRIFT_RECOVERY if not adrift else LULL_WEIGHT if below > 2 * above else 1.0
     numbers[at.ADRIFT] = max(numbers[at.ADRIFT] + numbers[at.PACE] * change, 0.0)
+
+
+@step
+def staleness(numbers: Floats) -> float:
+    """A factor for the score's spread. A model that is being left behind must not reopen the incident."""
+    stale = (numbers[at.ADRIFT] - STALE_FROM) / (STALE_BY - STALE_FROM)
+    return float(1 + STALE_WIDENING * min(max(stale, 0.0), 1.0))

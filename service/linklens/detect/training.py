@@ -15,10 +15,10 @@ from linklens.detect.subspace import choose_size, decompose
 from linklens.detect.tracking import pace_of
 
 # The calmest share of the windows, on which the components are fitted. Bursts would become components.
-KEPT_SHARE = 2 / 3
+KEPT_SHARE = 0.7
 TRIMMING_ROUNDS = 2
 # A component is damped until it varies no more than this many times the mean eigenvalue.
-RIDGE = 3.0
+RIDGE = 2.0
 # The usual residual is at least this share of the level, so that constant traffic has a scale too.
 SMALLEST_NOISE = 1e-4
 # In units of the scale squared: the least variance that any limit assumes.
@@ -78,7 +78,7 @@ def fit(
         baseline=baseline,
         weekly=weekly,
         weekly_load=weekly_load,
-        reach=np.maximum(reach, SMALLEST_SCALE),
+        reach=reach,
         low=low,
         **_fit_residuals(residuals, present, float(np.abs(centre).mean()), settings),
     )

@@ -1,0 +1,309 @@
+"""The contract of the detector, under both methods."""
+
+import io
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from linklens import Detector, DetectorSettings, Model, Routing
+from linklens.detect.history import MemoryHistory
+from tests.detect.networks import DAY, MONDAY, WEEK, assert_identical, clock, detect, names, traffic, trained
+
+both_methods = pytest.mark.parametrize("method", ["adaptive", "textbook"])
+ROUTING = Routing.from_pairs(
+    [(f"A>{flow}", f"link-{link}") for flow in range(5) for link in (flow, flow + 1)]
+)
+
+
+def messy(seed=0):
+    """Hourly windows: holes, late ones, maintenance, a new link, a gap, a spike and a new level."""
+    random = np.random.default_rng(seed)
+    values, times = traffic(800, 6, seed=seed, window_seconds=3600), clock(800, 3600)
+    values[random.random(values.shape) < 0.03] = np.nan
+    values[:250, 5], values[300], values[500:] = np.nan, np.nan, 5 * values[500:]
+    values[400, :2] += 2e9
+    times[700:] += 30 * 86_400
+    order = np.argsort(np.arange(800) + 40 * (random.random(800) < 0.03) + 40 * (np.arange(800) < 3))
+    return times[order], values[order], random.random(800) > 0.03
+
+
+def saved_and_loaded(arrays):
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return dict(np.load(io.BytesIO(file.getvalue())))
+
+
+@both_methods
+@settings(max_examples=10)
+@given(seed=st.integers(0, 5), cuts=st.lists(st.integers(0, 800), max_size=4))
+def test_any_batches_and_restarts_give_identical_verdicts(method, seed, cuts):
+    chosen, stream = DetectorSettings(method, window_seconds=3600), messy(seed)
+    whole, detector, parts = Detector(names(6), chosen).process(*stream), Detector(names(6), chosen), []
+    for batch in zip(*(np.split(column, sorted(cuts)) for column in stream), strict=True):
+        parts.append(detector.process(*batch))
+        detector = Detector.from_arrays(saved_and_loaded(detector.to_arrays()), chosen)
+    assert_identical(parts, whole)
+
+
+@both_methods
+def test_one_at_a_time_equals_a_batch(method):
+    (times, values, _), hourly = messy(), DetectorSettings(method, window_seconds=3600)
+    batch, single = (Detector(names(6), hourly, routing=ROUTING) for _ in range(2))
+    verdicts = batch.process(times, values).to_dicts()
+    assert [single.update(*window).to_dict() for window in zip(times, values, strict=True)] == verdicts
+    assert any(verdict["flow"] and verdict["flow"]["flow"] == "A>0" for verdict in verdicts)
+
+
+@both_methods
+def test_the_order_of_links_changes_nothing(method):
+    (times, values, _), order = messy(), [4, 2, 5, 0, 3, 1]
+    plain = detect(values, times, method=method, window_seconds=3600)
+    shuffled = detect(
+        values[:, order], times, [names(6)[j] for j in order], method=method, window_seconds=3600
+    )
+    assert shuffled.to_dicts() == plain.to_dicts()
+    np.testing.assert_array_equal(shuffled.deviation, plain.deviation[:, order])
+
+
+def test_a_verdict_uses_no_later_window_and_inputs_stay_as_they_were():
+    values = traffic(2 * WEEK)
+    copy, whole = values.copy(), detect(values)
+    assert detect(values[: WEEK + 9]).to_dicts() == whole.to_dicts()[: WEEK + 9]
+    np.testing.assert_array_equal(values, copy)
+
+
+def test_a_network_warms_for_a_day_and_is_refitted_daily_for_a_week_then_weekly():
+    verdicts = detect(traffic(3 * WEEK + 1))
+    assert verdicts.status.tolist() == ["warming"] * DAY + ["provisional"] * 6 * DAY + ["scored"] * (
+        2 * WEEK + 1
+    )
+    assert [verdicts[row].windows_needed for row in (0, 100, DAY)] == [143, 43, 0]
+    models = [retrain.model for retrain in verdicts.retrains]
+    assert [(model.trained_at - MONDAY) / 86_400 for model in models] == [1, 2, 3, 4, 5, 6, 7, 14, 21]
+    assert [model.version for model in models] == list(range(1, 10))
+    assert models[-1].windows == 2 * WEEK
+
+
+def test_very_short_windows_get_a_model_after_300():
+    verdicts = detect(traffic(1300, window_seconds=2), window_seconds=2)
+    assert [retrain.model.windows for retrain in verdicts.retrains] == [300, 600, 1200]
+
+
+def test_a_stray_old_window_does_not_make_a_week():
+    times = np.r_[MONDAY - 30 * 86_400, clock(2 * DAY)]
+    assert detect(traffic(len(times)), times).status[-1] == "provisional"
+
+
+@pytest.mark.parametrize("how", ["late", "not learned"])
+def test_some_windows_are_scored_but_leave_the_running_state_alone(how):
+    values, times, kept = traffic(WEEK + 60), clock(WEEK + 60), np.arange(WEEK + 60) != WEEK + 20
+    plain, disturbed = (Detector(names(12)) for _ in range(2))
+    wanted = plain.process(times[kept], values[kept]).score[-20:]
+    values[~kept] *= 3
+    order = np.argsort(np.arange(WEEK + 60) + 9.5 * ~kept * (how == "late"))
+    verdicts = disturbed.process(times[order], values[order], None if how == "late" else kept)
+    assert verdicts.alarm[~kept[order]].all()
+    assert verdicts.late.sum() == (how == "late")
+    np.testing.assert_array_equal(verdicts.score[-20:], wanted)
+    assert disturbed.retrain().model.windows == WEEK + 59 + (how == "late")
+
+
+def test_a_window_with_no_values_has_no_score():
+    verdict = trained(traffic(WEEK + 1)).update(MONDAY + 600 * (WEEK + 1), {})
+    assert (verdict.status, verdict.score, verdict.alarm, verdict.missing, verdict.links) == (
+        "scored",
+        None,
+        False,
+        12,
+        [],
+    )
+
+
+def test_update_takes_names_and_datetimes_and_rounds_the_time_down():
+    values = traffic(DAY + 2, 3)
+    by_order, by_name, time = trained(values[:-1]), trained(values[:-1]), MONDAY + 600 * (DAY + 1)
+    wanted = by_order.update(time, [values[-1, 0], None, values[-1, 2]])
+    verdict = by_name.update(
+        datetime.fromtimestamp(time + 599, UTC), {"link-2": values[-1, 2], "link-0": values[-1, 0]}
+    )
+    assert verdict.to_dict() == wanted.to_dict()
+    assert (verdict.time, verdict.missing) == (time, 1)
+
+
+@pytest.mark.parametrize(
+    ("time", "values", "message"),
+    [
+        (MONDAY, [1, 2], "must hold 3"),
+        (MONDAY, [1, -2, 3], "'link-1' has the value -2"),
+        (MONDAY, [1, 2, 1e200], r"'link-2' has the value 1e\+200"),
+        (MONDAY, [np.inf, 2, 3], "'link-0' has the value inf"),
+        (MONDAY, {"other": 1}, "no link 'other'"),
+        (np.nan, [1, 2, 3], "time is nan"),
+        (MONDAY * 1000, [1, 2, 3], "must be Unix seconds"),
+        (datetime(2024, 1, 1), [1, 2, 3], "must have a zone"),
+    ],
+)
+def test_a_bad_window_is_refused_and_changes_nothing(time, values, message):
+    detector = Detector(names(3))
+    with pytest.raises(ValueError, match=message):
+        detector.update(time, values)
+    assert detector.last_time is None
+
+
+@pytest.mark.parametrize(
+    ("times", "values", "message"),
+    [
+        (clock(2), np.ones((2, 4)), "must have"),
+        (clock(2), np.full((2, 3), 1e200), "at most 1e"),
+        (clock(2) + 1, np.ones((2, 3)), "a multiple of 600"),
+        (clock(2) * 1000, np.ones((2, 3)), "Unix seconds"),
+    ],
+)
+def test_a_bad_batch_is_refused_whole(times, values, message):
+    detector = Detector(names(3))
+    with pytest.raises(ValueError, match=message):
+        detector.process(times, values)
+    assert detector.last_time is None
+
+
+@pytest.mark.parametrize("links", [["a", "a"], ["a", ""], [1]])
+def test_links_need_names_of_their_own(links):
+    with pytest.raises(ValueError, match="name"):
+        Detector(links)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"alpha": 0.0}, {"alpha": np.nan}, {"method": "pca"}, {"components": 0}, {"window_seconds": 1.5}],
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(ValueError, match=f"{next(iter(setting))} is .* but must be"):
+        DetectorSettings(**setting)
+
+
+@both_methods
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(-3, 40),
+            st.lists(st.sampled_from([np.nan, 0, 1e-300, 1, 7, 1e30]), min_size=2, max_size=2),
+        ),
+        min_size=12,
+        max_size=60,
+    )
+)
+def test_verdicts_and_models_of_wild_input_are_plain_finite_json(method, windows):
+    times = MONDAY + 86_400 * np.cumsum([step for step, _ in windows])
+    verdicts = detect(
+        np.array([values for _, values in windows], float), times, method=method, window_seconds=86_400
+    )
+    summaries = [retrain.model.summary() for retrain in verdicts.retrains if retrain.model]
+    assert json.loads(json.dumps([verdicts.to_dicts(), summaries], allow_nan=False))[0] == verdicts.to_dicts()
+    assert all("failed" not in (retrain.error or "") for retrain in verdicts.retrains)
+
+
+def test_the_wire_format_agrees_with_the_columns():
+    values = traffic(WEEK + 2)
+    values[-1, 4] += 1e9
+    verdicts = detect(values)
+    calm, alarmed = verdicts.to_dicts()[-2:]
+    assert (len(calm["links"]), len(alarmed["links"])) == (3, 5)
+    assert alarmed["time"] == "2023-11-27T00:10:00Z"
+    assert alarmed["score"] == verdicts.score[-1] == verdicts[-1].score > alarmed["score_limit"]
+    assert alarmed["q"]["statistic"] > alarmed["q"]["limit"] == verdicts.q_limit[-1]
+    assert alarmed["kde"] == {
+        "density": verdicts.density[-1],
+        "limit": verdicts.density_limit[-1],
+        "alarm": True,
+    }
+    top = {"link": "link-4", "observed": values[-1, 4], "expected": verdicts.expected[-1, 4]}
+    assert alarmed["links"][0] == top | {"share": pytest.approx(1, abs=0.02)}
+
+
+def test_a_renamed_link_keeps_its_past():
+    values = traffic(WEEK + 9)
+    plain, renamed = trained(values[:-5]), trained(values[:-5])
+    renamed.rename_link("link-3", "uplink")
+    rest = clock(WEEK + 9)[-5:], values[-5:]
+    assert_identical([renamed.process(*rest)], plain.process(*rest))
+    old = renamed.model
+    assert "uplink" in renamed.retrain().model.links
+    renamed.pin(old)
+    assert np.isfinite(renamed.update(renamed.last_time + 600, values[-1]).expected).all()
+
+
+def test_a_pinned_model_scores_until_it_is_released():
+    values, times = traffic(3 * WEEK), clock(3 * WEEK)
+    values[2 * WEEK + 50, 2] += 1e9
+    detector = trained(values[: WEEK + 1])
+    old = Model.from_arrays(saved_and_loaded(detector.model.to_arrays()))
+    detector.retrain()
+    detector.pin(old)
+    pinned = detector.process(times[WEEK + 1 : -1], values[WEEK + 1 : -1])
+    assert (set(pinned.model_version), detector.next_retrain, detector.retrain().model) == ({7}, None, None)
+    assert pinned.alarm[WEEK + 49]
+    assert pinned.alarm.mean() < 0.01
+    detector.release()
+    assert detector.update(times[-1], values[-1]).model_version == 9
+
+
+def test_a_new_alpha_applies_at_once_and_a_new_method_brings_a_retrain():
+    values = traffic(WEEK + 9)
+    detector = trained(values[:-2])
+    detector.configure(replace(detector.settings, alpha=0.05), None)
+    verdict = detector.update(detector.last_time + 600, values[-2])
+    assert (verdict.model_version, verdict.score_limit) == (7, pytest.approx(1.644854))
+    detector.configure(replace(detector.settings, method="textbook"), None)
+    assert detector.update(detector.last_time + 600, values[-1]).model_version == 8
+    assert (detector.model.method, detector.next_retrain) == ("textbook", MONDAY + 600 * 2 * WEEK)
+    with pytest.raises(ValueError, match="must stay 600"):
+        detector.configure(replace(detector.settings, window_seconds=60), None)
+
+
+def test_a_failed_retrain_keeps_the_last_model_and_is_tried_again_a_day_later(monkeypatch):
+    detector, due = trained(traffic(2 * WEEK)), MONDAY + 600 * 2 * WEEK
+    monkeypatch.setattr(np.linalg, "eigh", lambda _: np.linalg.inv(np.zeros((2, 2))))
+    retrain = detector.retrain_if_due(due)
+    assert (retrain.model, "Singular matrix" in retrain.error, detector.model.version) == (None, True, 7)
+    assert (detector.retrain_if_due(due), detector.next_retrain) == (None, due + 86_400)
+
+
+def test_an_error_from_the_history_reaches_the_caller_and_the_retrain_stays_due():
+    class Unreadable(MemoryHistory):
+        def read(self, start, end):
+            raise OSError("the disk is gone")
+
+    detector = Detector(names(12), history=Unreadable())
+    with pytest.raises(OSError, match="disk"):
+        detector.process(clock(DAY + 1), traffic(DAY + 1))
+    assert detector.next_retrain == MONDAY + 86_400
+
+
+def test_the_state_is_small_and_an_unknown_format_is_refused():
+    detector = Detector(names(41), history=MemoryHistory())
+    detector.process(clock(2 * WEEK + 1), traffic(2 * WEEK + 1, 41))
+    arrays = detector.to_arrays()
+    assert sum(array.nbytes for array in arrays.values()) < 220_000
+    with pytest.raises(ValueError, match="format 99"):
+        Detector.from_arrays(arrays | {"format": np.array(99)})
+
+
+def test_importing_is_lazy_and_a_restart_needs_no_heavy_library(tmp_path):
+    np.savez(tmp_path / "state.npz", **trained(traffic(DAY + 1)).to_arrays())
+    program = f"""
+import sys, linklens
+assert "numpy" not in sys.modules
+import numpy
+detector = linklens.Detector.from_arrays(numpy.load({str(tmp_path / "state.npz")!r}))
+print(detector.update(detector.last_time + 600, [5e8] * 12).status)
+print([name for name in ("sklearn", "scipy.stats", "scipy.special", "polars") if name in sys.modules])
+"""
+    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert output.stdout.split() == ["provisional", "[]"]

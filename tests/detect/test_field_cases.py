@@ -1,0 +1,258 @@
+"""What real networks do to a detector, played to the default one."""
+
+import numpy as np
+import pytest
+
+from linklens import Detector, DetectorSettings
+from tests.detect.networks import (
+    DAY,
+    MONDAY,
+    WEEK,
+    clock,
+    detect,
+    detect_set,
+    labelled,
+    names,
+    normal_rows,
+    runs,
+    traffic,
+    trained,
+)
+
+EVENT = 2 * WEEK + DAY + 60
+YEAR = 365 * 86_400
+
+
+def assert_caught(verdicts, rows, link):
+    assert verdicts.alarm[rows].all()
+    assert set(np.array(verdicts.top_link)[rows].ravel()) == {f"link-{link}"}
+
+
+def with_spikes(values, rows, link=0):
+    values[rows, link] += 0.8 * np.nanmean(values[rows])
+    return values
+
+
+@pytest.mark.parametrize("links", [1, 2, 3, 5, 41])
+@pytest.mark.parametrize("weekend", [1.0, 0.7])
+def test_any_number_of_links_is_calm_until_a_spike(links, weekend):
+    spikes = np.arange(WEEK + 30, 4 * WEEK, 211)
+    verdicts = detect(with_spikes(traffic(4 * WEEK, links, weekend=weekend), spikes))
+    assert_caught(verdicts, spikes, 0)
+    assert np.delete(verdicts.alarm, spikes)[WEEK:].mean() <= (0.01 if links > 1 else 0.02)
+
+
+@pytest.mark.parametrize("window_seconds", [1, 2, 45, 60, 300, 420, 3600, 21_600, 86_400])
+def test_any_window_length_is_calm_until_a_spike(window_seconds):
+    windows = 20_000 if window_seconds < 600 else 600
+    spikes = np.arange(windows // 2, windows, 97)
+    values = with_spikes(traffic(windows, window_seconds=window_seconds), spikes)
+    verdicts = detect(values, window_seconds=window_seconds)
+    assert_caught(verdicts, spikes, 0)
+    assert np.delete(verdicts.alarm, spikes).mean() <= 0.015
+    assert max(retrain.model.windows for retrain in verdicts.retrains) <= 8064
+
+
+def test_sparse_history_starts_a_network_of_short_windows():
+    times = np.r_[clock(WEEK), clock(WEEK + 1)[-1] + 2 * np.arange(60)]
+    values = traffic(len(times), 3, swing=0)
+    verdicts = detect(with_spikes(values, [-1]), times, window_seconds=2)
+    assert verdicts.status[-1] == "scored"
+    assert np.flatnonzero(verdicts.alarm[WEEK:]).tolist() == [59]
+
+
+@pytest.mark.parametrize("idle", [0.0, 2e3])
+def test_an_idle_backup_link_that_wakes_up_alarms_once(idle):
+    values = traffic(3 * WEEK)
+    values[:, 3] *= np.where(np.arange(3 * WEEK) < EVENT, idle, 1e7) / values[:, 3].mean()
+    verdicts = detect(values)
+    assert_caught(verdicts, slice(EVENT, EVENT + 12), 3)
+    assert verdicts.alarm[EVENT + 12 :].mean() <= 0.01
+
+
+@pytest.mark.parametrize("size", [1, 1e-3, 1e-6])
+def test_a_busy_link_that_dies_is_named_however_small(size):
+    values = traffic(3 * WEEK)
+    values[:, 3] *= size
+    values[EVENT:, 3] = 0
+    verdicts = detect(values, alpha=1e-5)
+    assert_caught(verdicts, slice(EVENT, EVENT + 12), 3)
+    assert not verdicts.alarm[EVENT + 2 * DAY :].any()
+
+
+def test_a_link_that_is_off_every_night_is_not_dead():
+    values = traffic(3 * WEEK)
+    values[:, 3] *= 1e-2 * (np.arange(3 * WEEK) % DAY > 40)
+    assert detect(values).alarm.mean() <= 0.01
+
+
+def test_a_flood_that_fills_a_small_link_beside_large_ones_is_caught_each_time():
+    values = traffic(3 * WEEK, noise=0.08) * np.repeat([50, 0.4], 6)
+    floods = np.add.outer([WEEK + 300, EVENT], np.arange(6))
+    values[floods, 8] = 1e9
+    assert_caught(detect(values), floods, 8)
+
+
+@pytest.mark.parametrize(
+    ("links", "factor"),
+    [([2], 1.6), ([2], 0.5), ([2], 30), (slice(None), 1.5), (slice(None), 10), (slice(None), 0.1)],
+)
+def test_a_new_level_for_good_is_one_incident_that_ends(links, factor):
+    values, spikes = traffic(5 * WEEK), np.arange(EVENT + 4 * DAY, 5 * WEEK, 150)
+    values[EVENT:, links] *= factor
+    values[spikes, 5] += 1.5 * values[spikes].max(axis=1)
+    verdicts = detect(values)
+    first = runs(verdicts.alarm[EVENT:])[0]
+    assert first[0] == 0
+    assert 12 <= first[1] <= 1.5 * DAY
+    # The alarm may flicker for a few hours as it fades.
+    after = np.delete(verdicts.alarm, spikes)[EVENT + first[1] + 24 :]
+    assert max(after[: 2 * DAY].mean(), after.mean()) <= 0.01
+    assert_caught(verdicts, spikes, 5)
+
+
+def test_weekends_are_not_taken_for_a_new_level():
+    values = traffic(5 * WEEK, noise=0.01)
+    values[np.arange(5 * WEEK) % WEEK >= 5 * DAY] *= 0.7
+    verdicts = detect(values)
+    assert len(verdicts.retrains) == 10
+    assert verdicts.alarm[WEEK:].mean() <= 0.01
+
+
+def test_the_density_catches_a_rise_so_slow_that_the_forecast_follows_it():
+    values, rise = traffic(3 * WEEK, swing=0), slice(EVENT, EVENT + 100)
+    values[rise, ::2] *= np.linspace(1, 1.3, 100)[:, None]
+    verdicts = detect(values)
+    first = verdicts.alarm[rise].argmax()
+    assert verdicts.alarm[rise][first] and verdicts.density_alarm[rise][first]
+    assert not verdicts.q_alarm[rise][: first + 1].any()
+
+
+def test_traffic_that_returns_from_a_long_incident_is_calm_at_once():
+    values = traffic(3 * WEEK)
+    values[EVENT : EVENT + DAY, 2] *= 2
+    assert detect(values).alarm[EVENT + DAY : EVENT + 2 * DAY].mean() <= 0.02
+
+
+@pytest.mark.parametrize("start", [3 * DAY + 60, WEEK + DAY + 60])
+@pytest.mark.parametrize("links", [[1, 4, 7], slice(None)])
+@pytest.mark.parametrize("length", [12, 100])
+def test_an_incident_in_the_training_weeks_is_caught_again_a_week_later(start, links, length):
+    values = traffic(3 * WEEK)
+    for row in (start, start + WEEK):
+        values[row : row + length, links] += 5e8
+    assert detect(values).alarm[start + WEEK :][:12].all()
+
+
+def test_the_expected_values_ignore_a_sustained_event():
+    calm = traffic(3 * WEEK)
+    values, event = calm.copy(), slice(EVENT, EVENT + 12)
+    values[event, :3] += 3e8
+    verdicts = detect(values)
+    assert verdicts.alarm[event].all()
+    assert np.abs((verdicts.expected - calm)[event].mean(axis=0)).max() < 0.1 * 3e8
+
+
+@pytest.mark.parametrize("shift", [6, -6])
+def test_daylight_saving_brings_no_burst_of_alarms(shift):
+    data, change = labelled("abilene-july"), 2 * WEEK + DAY + 12
+    rows = np.minimum(np.arange(4 * WEEK) + shift * (np.arange(4 * WEEK) >= change), 4 * WEEK - 1)
+    alarm = detect_set(data, data.table.values[rows]).alarm & normal_rows(data)[rows]
+    assert alarm[change : change + WEEK].sum() <= 10
+    assert detect(traffic(4 * WEEK)[rows]).alarm[change : change + WEEK].sum() <= 10
+
+
+def test_links_that_never_report_or_fall_silent_leave_the_rest_scored():
+    values = traffic(3 * WEEK)
+    values[:, 10:], values[WEEK + 50 : EVENT + DAY, 5:10] = np.nan, np.nan
+    verdicts = detect(with_spikes(values, [EVENT]))
+    assert_caught(verdicts, [EVENT], 0)
+    assert verdicts.missing[[WEEK, EVENT, -1]].tolist() == [2, 7, 2]
+    assert verdicts.alarm.mean() <= 0.01
+
+
+def test_a_new_link_brings_no_blind_week_and_no_storm():
+    values = traffic(3 * WEEK)
+    values[EVENT + 5, 0] += 1e9
+    values[EVENT + 2 * DAY, 11] += 1e9
+    detector = trained(values[:EVENT, :11])
+    detector.add_links(["link-11"])
+    verdicts = detector.process(clock(3 * WEEK)[EVENT:], values[EVENT:])
+    assert_caught(verdicts, [5], 0)
+    assert_caught(verdicts, [2 * DAY], 11)
+    assert set(verdicts.status) == {"scored"}
+    assert verdicts.alarm.mean() <= 0.015
+
+
+def test_a_retired_link_is_ignored_and_comes_back_as_a_new_one():
+    values, back = traffic(4 * WEEK), 2 * DAY
+    detector, rest = trained(values[:EVENT]), values[EVENT:]
+    detector.retire_link("link-3")
+    rest[:back, 3], rest[back:, 3] = np.nan, 3 * rest[back:, 3]
+    rest[5, 0] += 1e9
+    rest[back + 2 * DAY, 3] += 2e9
+    verdicts = detector.process(clock(4 * WEEK)[EVENT:], rest)
+    assert_caught(verdicts, [5], 0)
+    assert_caught(verdicts, [back + 2 * DAY], 3)
+    assert not verdicts.missing.any()
+    assert verdicts.alarm.mean() <= 0.015
+
+
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+def test_more_links_than_training_windows(method):
+    values = traffic(3 * DAY + 20, 600, swing=0.1)
+    values[-1, 77] += 4e9
+    verdicts = detect(values, method=method)
+    assert_caught(verdicts, [-1], 77)
+    assert verdicts.alarm[-20:].sum() <= (2 if method == "adaptive" else 20)
+
+
+@pytest.mark.parametrize("growth", [1, 4, 0.25])
+def test_a_jump_of_years_leaves_the_detector_neither_blind_nor_storming(growth):
+    values, times = traffic(4 * WEEK), clock(4 * WEEK)
+    values[EVENT:] *= growth
+    times[EVENT:] += 3 * YEAR
+    spikes = np.arange(EVENT + 5, 4 * WEEK, 100)
+    verdicts = detect(with_spikes(values, spikes), times)
+    assert_caught(verdicts, spikes, 0)
+    assert np.delete(verdicts.alarm, spikes)[EVENT:].mean() <= 0.01
+    assert len(verdicts.retrains) < 20
+
+
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+@pytest.mark.parametrize("level", [0.0, 0.1, 1e9])
+def test_constant_traffic_is_calm_until_it_changes(method, level):
+    values = np.full((WEEK + DAY, 3), level)
+    values[-1, 1] = 2 * level + 1
+    verdicts = detect(values, method=method)
+    assert np.flatnonzero(verdicts.alarm | verdicts.q_alarm).tolist() == [WEEK + DAY - 1]
+    assert not verdicts.density_alarm[:-1].any()
+
+
+def test_one_enormous_value_does_not_harm_what_follows():
+    values = traffic(4 * WEEK)
+    values[[3, WEEK + 9], 4] = 1e30
+    spikes = np.arange(WEEK + 20, 4 * WEEK, 150)
+    verdicts = detect(with_spikes(values, spikes))
+    assert_caught(verdicts, spikes, 0)
+    assert np.delete(verdicts.alarm, spikes).mean() <= 0.01
+
+
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+@pytest.mark.parametrize("factor", [1e-12, 1 / 8, 75, 1e15])
+def test_scaling_all_input_changes_no_alarm(method, factor):
+    data = labelled("abilene-july")
+    plain, scaled = (
+        detect_set(data, data.table.values * by, slice(WEEK + 300), method=method) for by in (1, factor)
+    )
+    np.testing.assert_allclose(scaled.score, plain.score, rtol=1e-7, atol=1e-7)
+    for field in ("alarm", "q_alarm", "density_alarm"):
+        np.testing.assert_array_equal(getattr(scaled, field), getattr(plain, field))
+
+
+def test_history_posted_after_the_first_windows_starts_the_network_at_once():
+    values, detector = traffic(WEEK + 3), Detector(names(12), DetectorSettings())
+    order = np.r_[WEEK, WEEK + 1, :WEEK, WEEK + 2]
+    verdicts = detector.process(clock(WEEK + 3)[order], values[order])
+    assert verdicts.status[-2:].tolist() == ["warming", "scored"]
+    assert detector.first_time == MONDAY
