@@ -24,7 +24,7 @@ def run() -> Iterator[Row]:
 
 
 def fill_networks(server: Server, count: int) -> None:
-    """Each gets routing and a trained model, and then a window, so that all are in memory at once."""
+    """Each gets routing and a trained model, and then one more window."""
     data = traffic.abilene(4)
     names = [f"n{number}" for number in range(count)]
     settings = {"routing": data.routing.shares}

@@ -22,8 +22,8 @@ T = TypeVar("T")
 Operation = Callable[[Monitor], T]
 
 _WORKERS = 8
-# Room for about 2,500 networks of the reference size. A smaller network weighs as much as one of 40 links.
-_MOST_CACHED_LINKS = 100_000
+# Room for 1,700 networks of the reference size, or 600 MB. A smaller one weighs as much as 40 links.
+_MOST_CACHED_LINKS = 70_000
 _LEAST_WEIGHT = 40
 _ROUTING_ENTRIES_PER_LINK = 20
 _IDLE_SECONDS = 3600

@@ -1,8 +1,10 @@
 """Incidents and amounts in words."""
 
 import math
+from typing import TYPE_CHECKING
 
-from linklens.monitor.incidents import Peak
+if TYPE_CHECKING:
+    from linklens.monitor.incidents import Peak
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 
@@ -19,7 +21,7 @@ def describe_kinship(ordinal: int, name: str | None, real: int, benign: int, out
     return f"{text}, but far larger than those before" if outsized else text
 
 
-def describe(peak: Peak, unit: str | None) -> str:
+def describe(peak: "Peak", unit: str | None) -> str:
     """One line that says where and how much."""
     if not peak.links:
         return "Unusual traffic"
