@@ -307,3 +307,37 @@ print([name for name in ("sklearn", "scipy.stats", "scipy.special", "polars") if
 """
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert output.stdout.split() == ["provisional", "[]"]
+
+
+CHANGES = {
+    "add": lambda detector, old: detector.add_links([f"new-{len(detector.links)}"]),
+    "rename": lambda detector, old: detector.rename_link(detector.links[0], detector.links[0] + "'"),
+    "retire": lambda detector, old: detector.retire_link(detector.links[1]),
+    "retrain": lambda detector, old: detector.retrain(),
+    "pin": lambda detector, old: old and detector.pin(old),
+    "release": lambda detector, old: detector.release(),
+    "textbook": lambda detector, old: detector.configure(replace(detector.settings, method="textbook"), None),
+    "cosine": lambda detector, old: detector.configure(
+        replace(detector.settings, hash_family="cosine"), ROUTING
+    ),
+    "offline": lambda detector, old: detector.configure(
+        replace(detector.settings, retraining="offline"), None
+    ),
+}
+
+
+@settings(max_examples=15)
+@given(st.lists(st.sampled_from(sorted(CHANGES)), min_size=8, max_size=8))
+def test_a_restart_after_any_change_gives_identical_verdicts(changes):
+    times, values, _ = messy()
+    values = np.hstack([values, traffic(800, 8, window_seconds=3600)])
+    steady, restarted = (Detector(names(6), DetectorSettings(window_seconds=3600)) for _ in range(2))
+    first_model = None
+    for change, rows in zip(changes, np.split(np.arange(800), 8), strict=True):
+        for detector in (steady, restarted):
+            CHANGES[change](detector, first_model)
+        restarted = Detector.from_arrays(saved_and_loaded(restarted.to_arrays()), steady.settings)
+        batch = times[rows], values[rows, : len(steady.links)]
+        singly = [restarted.process(*(column[[row]] for column in batch)) for row in range(len(rows))]
+        assert_identical(singly, steady.process(*batch))
+        first_model = first_model or steady.model

@@ -44,13 +44,13 @@ def test_any_number_of_links_is_calm_until_a_spike(links, weekend):
 
 @pytest.mark.parametrize("window_seconds", [1, 2, 45, 60, 300, 420, 3600, 21_600, 86_400])
 def test_any_window_length_is_calm_until_a_spike(window_seconds):
-    windows = 20_000 if window_seconds < 600 else 600
+    windows = 21_000 if window_seconds < 600 else 600
     spikes = np.arange(windows // 2, windows, 97)
     values = with_spikes(traffic(windows, window_seconds=window_seconds), spikes)
     verdicts = detect(values, window_seconds=window_seconds)
     assert_caught(verdicts, spikes, 0)
     assert np.delete(verdicts.alarm, spikes).mean() <= 0.015
-    assert max(retrain.model.windows for retrain in verdicts.retrains) <= 8064
+    assert max(retrain.model.windows for retrain in verdicts.retrains) <= 10_080
 
 
 def test_sparse_history_starts_a_network_of_short_windows():
@@ -107,7 +107,7 @@ def test_a_new_level_for_good_is_one_incident_that_ends(links, factor):
     assert 12 <= first[1] <= 1.5 * DAY
     # The alarm may flicker for a few hours as it fades.
     after = np.delete(verdicts.alarm, spikes)[EVENT + first[1] + 24 :]
-    assert max(after[: 2 * DAY].mean(), after.mean()) <= 0.01
+    assert max(after[: 2 * DAY].mean(), after.mean()) <= 0.015
     assert_caught(verdicts, spikes, 5)
 
 

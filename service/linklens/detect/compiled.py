@@ -20,6 +20,7 @@ _SOURCES = (
     "layout",
     "report",
     "residual",
+    "scores",
     "settings",
     "sketch",
     "tracking",
@@ -35,4 +36,4 @@ def entry(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """A part of such a loop. Called from Python, it runs as plain Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -64,10 +64,6 @@ class Detector:
         return self._roster.names
 
     @property
-    def retired_links(self) -> tuple[str, ...]:
-        return tuple(self.links[column] for column in sorted(self._roster.retired))
-
-    @property
     def settings(self) -> DetectorSettings:
         return self._settings
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from linklens.detect.arrays import Floats, Integers
 
-# Eight weeks of 10-minute windows. No fit uses more, so its cost is bounded for any window length.
-MOST_TRAINING_WINDOWS = 8064
+# A week of one-minute windows. No fit uses more, so its cost is bounded for any window length.
+MOST_TRAINING_WINDOWS = 10_080
 
 
 class History(Protocol):

@@ -1,6 +1,5 @@
 """The per-window recurrence, as one compiled loop. Both methods run it; textbook skips the extra stages."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,28 +7,18 @@ from numpy.typing import NDArray
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.calibration import MEMORY, bulk, centre_and_spread, record
+from linklens.detect.calibration import MEMORY, bulk, record
 from linklens.detect.compiled import entry, step
 from linklens.detect.envelope import count_breaches, find_breaches
 from linklens.detect.report import start_row, write_links
 from linklens.detect.residual import gather, measure, whiten
+from linklens.detect.scores import cushion_of, look_up, score_of, statistics_of, write_scores
 from linklens.detect.settings import DAY
-from linklens.detect.sketch import estimate, expire, insert, locate, points_in
-from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin, staleness
+from linklens.detect.sketch import expire, insert, points_in
+from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin
 
-# The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.
-Q_WEIGHT, PEAK_WEIGHT, DENSITY_WEIGHT = 0.45, 0.15, 0.4
-# Shares of the usual Q. The second is divided by the number of links. They fit Gaussian traffic.
-CUSHION, FEW_LINKS_CUSHION = 0.08, 0.15
-# In units of the scale squared. It matters only for traffic with no noise.
-SMALLEST_CUSHION = 1e-3
+# The first windows of a replay have nothing to be judged against.
 FEWEST_RECORDED = 12
-# A link past its bounds scores at least this, the limit at the default alpha.
-BREACH_SCORE = 2.6
-# The sketch sees residuals squashed to this many usual ones, so it notices many links being a little off.
-SQUASH = 6.0
-# Densities below this are mostly the noise of the sketch.
-DENSITY_FLOOR = 0.003
 # A day of the sketch lasts until it has the fewest. Seven days of the most still fit 16-bit counters.
 FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
 # A window is adrift if the baseline alone would make Q this many times its usual size.
@@ -76,12 +65,12 @@ def run(
                 rejoin(time, work, table, numbers)
             t2 = whiten(work, table, numbers, present == len(columns))
             q, peak, slow_q = measure(work, table, present == len(columns))
-            log_density = _log_density(work, hashes, numbers, counts, sums, cells)
-            cushion = _cushion(numbers, rings, len(columns))
-            statistics = _statistics(q, peak, log_density, cushion, len(columns))
+            log_density = look_up(work, hashes, numbers, counts, sums, cells)
+            cushion = cushion_of(numbers, rings, len(columns))
+            statistics = statistics_of(q, peak, log_density, cushion, len(columns))
             breach = find_breaches(work, table, numbers)
             if len(out):
-                _write_scores(out[i], t2, statistics, cushion, breach, numbers, rings)
+                write_scores(out[i], t2, statistics, cushion, breach, numbers, rings)
                 write_links(out[i], columns, work, table, numbers, breach > 0)
             if learns and numbers[at.ADAPTIVE]:
                 _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
@@ -94,104 +83,14 @@ def run(
 
 
 @step
-def squash(residuals: Any) -> Any:
-    return residuals / (1 + abs(residuals) / SQUASH)
-
-
-@step
-def _log_density(
-    work: Floats, hashes: Floats, numbers: Floats, counts: NDArray[Any], sums: Floats, cells: Integers
-) -> float:
-    """The mean, over the sketch's widths, of the log density at the residual from the baseline."""
-    for j in range(work.shape[1]):
-        work[at.POINT_IN_SKETCH, j] = squash(work[at.SLOW_WHITE, j])
-    locate(work[at.POINT_IN_SKETCH], hashes, numbers[at.WIDTH], counts.shape[3] - 1, sums, cells)
-    product = 1.0
-    for level in range(len(cells)):
-        product *= (max(estimate(counts, level, cells), 0.0) + DENSITY_FLOOR) / (1 + 2 * DENSITY_FLOOR)
-    return math.log(product) / len(cells)
-
-
-@step
-def _statistics(
-    q: float, peak: float, log_density: float, cushion: float, links: int
-) -> tuple[float, float, float]:
-    """What is calibrated, in the order of the rings."""
-    of_peak = math.log(peak + cushion / math.sqrt(links))
-    # Minus the logarithm of the density grows like the distance from the crowd, and Q like its square.
-    of_density = 2 * math.log(-log_density)
-    of_score = Q_WEIGHT * math.log(q + cushion) + PEAK_WEIGHT * of_peak + DENSITY_WEIGHT * of_density
-    return q, of_density, of_score
-
-
-@step
-def _cushion(numbers: Floats, rings: Floats, links: int) -> float:
-    """What is added to Q to shorten the long lower tail that the logarithm of a sum of few squares has."""
-    usual = bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1]
-    return max(usual * (CUSHION + FEW_LINKS_CUSHION / links), SMALLEST_CUSHION)
-
-
-@step
-def _score(statistic: float, numbers: Floats, rings: Floats) -> float:
-    low, high = bulk(rings, at.OF_SCORE, int(numbers[at.RECORDED]))
-    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE] * staleness(numbers))
-    return (statistic - centre) / spread
-
-
-@step
-def _q_limit(point: float, cushion: float, numbers: Floats, rings: Floats) -> float:
-    low, high = bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))
-    low, high = math.log(low + cushion), math.log(high + cushion)
-    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_Q])
-    return math.exp(centre + point * spread) - cushion
-
-
-@step
-def _density_limit(point: float, numbers: Floats, rings: Floats) -> float:
-    low, high = bulk(rings, at.OF_DENSITY, int(numbers[at.RECORDED]))
-    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_DENSITY])
-    return math.exp(-math.exp((centre + point * spread) / 2))
-
-
-@step
-def _write_scores(
-    row: Floats,
-    t2: float,
-    statistics: tuple[float, float, float],
-    cushion: float,
-    breach: float,
-    numbers: Floats,
-    rings: Floats,
-) -> None:
-    q, point, unit = statistics[at.OF_Q], numbers[at.POINT], (numbers[at.SCALE] * numbers[at.GROWTH]) ** 2
-    if numbers[at.ADAPTIVE]:
-        limit = _q_limit(point, cushion, numbers, rings)
-        score = _score(statistics[at.OF_SCORE], numbers, rings)
-        if breach:
-            # A breach is an alarm at any alpha.
-            score = max(score, max(point, BREACH_SCORE) + math.log(breach) / 4)
-    else:
-        limit, power = numbers[at.LIMIT], numbers[at.POWER]
-        ratio = math.log(max(q / limit, 1e-30))
-        score = point + (math.expm1(power * ratio) / power if power else ratio) / numbers[at.LIMIT_SPREAD]
-    row[at.SCORE], row[at.ALARM] = score, score > point
-    row[at.P_VALUE], row[at.T2] = math.erfc(score / math.sqrt(2)) / 2, t2
-    row[at.Q], row[at.Q_LIMIT], row[at.Q_ALARM] = q * unit, limit * unit, q > limit
-    row[at.DENSITY] = math.exp(-math.exp(statistics[at.OF_DENSITY] / 2))
-    row[at.DENSITY_LIMIT] = _density_limit(point, numbers, rings)
-    row[at.DENSITY_ALARM] = row[at.DENSITY] < row[at.DENSITY_LIMIT]
-
-
-@step
 def _adapt(
     time: int, statistic: float, slow_q: float, work: Floats, table: Floats, numbers: Floats, rings: Floats
 ) -> None:
-    # The first windows of a replay have nothing to be judged against.
-    known = numbers[at.RECORDED] >= FEWEST_RECORDED
-    score = _score(statistic, numbers, rings) if known else 0.0
-    far = (
-        known and slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
-    )
+    score, far = 0.0, False
+    if numbers[at.RECORDED] >= FEWEST_RECORDED:
+        score = score_of(statistic, numbers, rings)
+        # The term for each link keeps traffic with no noise from being adrift at the least change.
+        far = slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
     count_adrift(time, far or score > FROZEN_SCORE, work, numbers)
     follow(time, score, work, table, numbers)
     count_breaches(work, table, numbers[at.PACE])

@@ -9,6 +9,8 @@ from linklens.detect.history import MOST_TRAINING_WINDOWS, History, widen
 from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
 
 TRAINING_WEEKS = {"adaptive": 2, "textbook": 8}
+# Windows of more than an hour need longer weeks to be enough.
+FEWEST_WINDOWS_A_WEEK = 168
 
 
 def fewest_windows(window_seconds: int) -> int:
@@ -17,8 +19,7 @@ def fewest_windows(window_seconds: int) -> int:
 
 
 def training_span(settings: DetectorSettings) -> int:
-    # Windows of more than an hour need a longer span to be enough.
-    return TRAINING_WEEKS[settings.method] * max(WEEK, 168 * settings.window_seconds)
+    return TRAINING_WEEKS[settings.method] * max(WEEK, FEWEST_WINDOWS_A_WEEK * settings.window_seconds)
 
 
 def most_windows(settings: DetectorSettings) -> int:
@@ -97,18 +98,18 @@ class Schedule:
         if settings.method == "adaptive":
             oldest = max(oldest, self.restart)
         # A store may already hold windows that the detector has not seen.
-        end, span, room = (
-            self.last_time + 1,
-            MOST_TRAINING_WINDOWS * settings.window_seconds,
-            MOST_TRAINING_WINDOWS,
-        )
+        end = self.last_time + 1
+        room = MOST_TRAINING_WINDOWS
+        span = room * settings.window_seconds
         blocks: list[tuple[Integers, Floats]] = []
         # Short windows fill the room long before the span ends, so read backwards in growing steps.
         while end > oldest and room > 0:
             times, values = history.read(max(oldest, end - span), end)
             if len(times):
                 blocks.insert(0, (times[-room:], widen(values[-room:], width)))
-            room, end, span = room - len(times), end - span, 2 * span
+            room -= len(times)
+            end -= span
+            span *= 2
         if len(blocks) == 1:
             return blocks[0]
         blocks.append((np.empty(0, np.int64), np.empty((0, width))))

@@ -10,7 +10,8 @@ from linklens.detect.arrays import Arrays, Floats, Integers, SavedArrays
 from linklens.detect.calibration import ARRIVED, MEMORY, rings_from
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model
-from linklens.detect.recurrence import DENSITY_WEIGHT, run
+from linklens.detect.recurrence import run
+from linklens.detect.scores import DENSITY_WEIGHT
 from linklens.detect.settings import FOREVER, NEVER, DetectorSettings
 from linklens.detect.sketch import TOTAL, draw_hashes, empty_counts
 from linklens.detect.tracking import ADRIFT_WINDOWS, pace_of

@@ -10,7 +10,7 @@ from linklens.detect.settings import WEEK
 
 # The forecast remembers about the last hour.
 GAIN = 0.17
-# Between these scores learning fades out. They are fixed, so that alpha changes no score.
+# Between these scores learning fades out. They are fixed, so that alpha changes nothing that is learned.
 CALM_SCORE, FROZEN_SCORE = 1.9, 2.9
 # After eight hours of alarm the forecast starts to accept the new level, at this gain.
 HOLD_WINDOWS, HELD_GAIN = 48, 0.02
@@ -26,7 +26,8 @@ LULL_WEIGHT = 0.4
 ADRIFT_RECOVERY = 2.0
 # Between 19 and 22 hours adrift, the score's spread widens by this share.
 STALE_FROM, STALE_BY, STALE_WIDENING = 114, 132, 0.6
-USUAL_GAIN = 0.02
+# Each link's usual term of Q follows calm windows at this gain, with a term cut to this many times it.
+USUAL_GAIN, USUAL_CLIP = 0.02, 20.0
 # After a long silence, traffic within this factor of the baseline may just be another day of the week.
 SAME_SIZE = 1.5
 
@@ -75,7 +76,8 @@ def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats
         if not is_alarming(work, table, j):
             table[at.OFFSET, j] += gain * (work[at.VALUE, j] - work[at.BASE, j] - table[at.OFFSET, j])
         if trust == 1:
-            table[at.USUAL, j] += USUAL_GAIN * (work[at.WHITE, j] ** 2 - table[at.USUAL, j])
+            term = min(work[at.WHITE, j] ** 2, USUAL_CLIP * table[at.USUAL, j] + 1)
+            table[at.USUAL, j] += USUAL_GAIN * (term - table[at.USUAL, j])
 
 
 @step

@@ -9,7 +9,7 @@ from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.baseline import SMALLEST_SCALE, fit_baseline, fit_week, median, slots_of
 from linklens.detect.envelope import fit_bounds
 from linklens.detect.model import Model
-from linklens.detect.recurrence import squash
+from linklens.detect.scores import squash
 from linklens.detect.settings import DAY, DetectorSettings
 from linklens.detect.subspace import choose_size, decompose
 from linklens.detect.tracking import pace_of
