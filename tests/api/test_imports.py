@@ -101,3 +101,26 @@ def test_deleting_an_import_leaves_the_live_windows(client):
     assert (network["status"], network["state"]["windows"]) == ("warming", 10)
     assert listed(client, "incidents", end=START + 320 * HOUR) == []
     assert post(client, table, slice(330, None))[-1]["status"] == "provisional"
+
+
+def test_older_history_neither_brings_back_a_retired_link_nor_counts_as_late(client):
+    table = traffic(3)
+    create(client)
+    post(client, table, slice(60, None))
+    create(client, links=list("abcde"))
+
+    import_rows(client, table, slice(60))
+
+    state = ok(client.get("/v1/networks/net"))["state"]
+    assert (state["retired_links"], state["late_windows"]) == (["f"], 0)
+
+
+def test_deleting_an_import_retires_the_links_that_only_it_knew(client):
+    create(client)
+    import_rows(client, traffic(2, links=["a", "misnamed"]))
+    post(client, traffic(3, links="ab"), slice(48, 60))
+
+    ok(client.delete(IMPORT))
+
+    assert ok(client.get("/v1/networks/net"))["links"] == ["a", "b"]
+    assert post(client, traffic(3, links="ab"), [60])[0]["missing"] == 0

@@ -25,6 +25,11 @@ class Client:
     """Paths are relative to the network, or to the list of networks if none is given."""
 
     def __init__(self, url: str, network: str | None = None) -> None:
+        # These would change the path, so that the service could not explain what is wrong with them.
+        if network is not None and ("/" in network or not network.strip(".")):
+            raise ValueError(
+                f"a network's name must start with a letter or digit and hold no slash, got {network!r}"
+            )
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.network = network
         self._base = f"{self.url}/v1/networks" + ("" if network is None else f"/{quote(network, safe='')}")

@@ -56,9 +56,10 @@ def import_history(
             counts.update(client.call("POST", "/import", batch, retry=True, replace=replace))
         client.call("POST", "/import/finish", retry=True)
         after = client.call("GET")
+    why = "are live or unchanged" if replace else "overlap stored ones"
     typer.echo(
         f"{counts['stored']:,} windows stored, {counts['replaced']:,} replaced, "
-        f"{counts['skipped']:,} skipped because they overlap stored ones."
+        f"{counts['skipped']:,} skipped because they {why}."
     )
     state = after["state"]
     model = (

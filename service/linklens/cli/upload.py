@@ -1,5 +1,6 @@
 """Sends a table of windows to a service, for `replay`, `import` and `demo`."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,11 +11,13 @@ from pydantic import TypeAdapter
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from linklens.cli.client import Client
+from linklens.cli.client import Client, ServiceError
 from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, Source
 from linklens.detect.routing import Routing
 from linklens.ingest.selection import Selection
 from linklens.ingest.table import Table
+
+logger = logging.getLogger(__name__)
 
 # About 4 MB of JSON at most, well inside the service's limits.
 _VALUES_PER_BATCH = 200_000
@@ -62,10 +65,21 @@ def load_for(client: Client, source: Source) -> Table:
 
 def prepare(client: Client, table: Table, routing: Routing | None, unit: str | None) -> None:
     """Set what the table needs. Where nothing differs, a token that may only write is enough."""
-    present = client.network_if_any() or {"window_seconds": DEFAULT_WINDOW_SECONDS}
+    present = client.network_if_any() or {"window_seconds": DEFAULT_WINDOW_SECONDS, "links": []}
+    if present["links"] and set(present["links"]).isdisjoint(table.links):
+        logger.warning(
+            "no link is in both the data (such as %r) and the network (%r), so the data starts new links",
+            table.links[0],
+            present["links"][0],
+        )
     wanted = {"window_seconds": table.window_seconds, "routing": routing and routing.shares, "unit": unit}
     if changed := {name: value for name, value in wanted.items() if value and value != present.get(name)}:
-        client.call("PUT", body=changed)
+        try:
+            client.call("PUT", body=changed)
+        except ServiceError as error:
+            raise ValueError(
+                f"the data needs the network's {' and '.join(changed)} set, but {error}"
+            ) from error
 
 
 def replay_table(client: Client, table: Table, speed: float | None = None) -> ReplaySummary:

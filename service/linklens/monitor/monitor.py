@@ -146,7 +146,9 @@ class Monitor:
             self.summary.windows += len(records)
             for record in records:
                 self.summary.alarms += record["alarm"]
-                self.summary.late_windows += record["late"]
+                if record["late"]:
+                    self.summary.late_windows += not imported
+                    self.summary.needs_rebuild |= imported
             for incident in self.tracker.observe(verdicts, records, self.settings, imported):
                 self.put_incident(incident)
         return replies

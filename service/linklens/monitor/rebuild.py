@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sqlalchemy import and_
 
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor import incident_records
 from linklens.monitor.incidents import Incident, IncidentTracker
 from linklens.monitor.monitor import Monitor
 from linklens.store import tables
-from linklens.store.reader import Record, within
+from linklens.store.reader import Condition, Record, within
 
 _INCIDENTS = tables.incidents.c
 # An operator's work on an incident outlives the import that it came from.
@@ -32,13 +33,30 @@ def rebuild_if_needed(monitor: Monitor) -> None:
 
 
 def forget_imports(monitor: Monitor, start: int | None, end: int | None) -> int:
-    """Delete the imported windows with start <= time < end. Returns their number."""
-    conditions = (tables.windows.c.imported, *within(tables.windows.c.time, start, end))
-    count = len(monitor.reader.rows(tables.windows, *conditions, columns=["time"]))
+    """Delete the imported windows with start <= time < end, and retire the links that only they knew.
+
+    Returns the number of windows.
+    """
+    doomed = and_(tables.windows.c.imported, *within(tables.windows.c.time, start, end))
+    count, orphans = _survey(monitor, doomed)
     if count:
-        monitor.delete(tables.windows, *conditions)
+        orphans -= _survey(monitor, ~doomed)[1]
+        monitor.delete(tables.windows, doomed)
         monitor.summary.needs_rebuild = True
+        active = monitor.state.links.active
+        if not orphans.isdisjoint(active):
+            monitor.log("set-links", {"links": [name for name in active if name not in orphans]})
     return count
+
+
+def _survey(monitor: Monitor, condition: Condition) -> tuple[int, set[str]]:
+    """The number of such windows, and the links that have a value in one of them."""
+    history, names = monitor.state.history, monitor.state.links.columns
+    count, values = 0, np.zeros(len(names), np.int64)
+    for page in history.pages(condition, by="time"):
+        count += len(page)
+        values += np.isfinite(history.arrays(page)[1]).sum(axis=0)
+    return count, {names[column] for column in np.flatnonzero(values)}
 
 
 class _Rescoring:

@@ -111,25 +111,24 @@ def record(
     summary, links = monitor.summary, monitor.state.links
     if summary.needs_rebuild and times.max() > (monitor.state.detector.last_time or 0):
         rebuild_if_needed(monitor)
-    late_before = summary.late_windows
+    newest = monitor.state.detector.last_time or 0
     replies: list[bytes] = []
     for row, names in batch.additions:
         span = slice(len(replies), row if rows is None else int(np.searchsorted(rows, row)))
         replies += monitor.record(times[span], values[span, : len(links.columns)], imported)
         monitor.log("add-links", {"links": names})
     replies += monitor.record(times[len(replies) :], values[len(replies) :], imported)
-    _reactivate(monitor, values)
+    _reactivate(monitor, times, values, newest)
     if not imported:
         summary.received_at = monitor.now
-    if summary.late_windows > late_before and imported:
-        summary.needs_rebuild = True
     return replies
 
 
-def _reactivate(monitor: Monitor, values: Floats) -> None:
+def _reactivate(monitor: Monitor, times: Integers, values: Floats, newest: int) -> None:
+    """A retired link is back if it has a value after `newest`. Older history says nothing about today."""
     links = monitor.state.links
     if len(links.active) < len(links.columns):
-        reporting = np.isfinite(values).sum(axis=0)
+        reporting = np.isfinite(values[times > newest]).sum(axis=0)
         if back := [name for name in links.retired() if reporting[monitor.positions[name]]]:
             monitor.log("add-links", {"links": back})
 
