@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.medians import median, middles
 from linklens.detect.settings import DAY, WEEK
 
 MOST_SLOTS = 144
@@ -37,7 +38,7 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         centre = median(values)
         return centre, centre[None].copy()
     slots = min(DAY // window_seconds, MOST_SLOTS)
-    lower, upper, days = _middles(_fold(times, values, DAY, slots))
+    lower, upper, days = middles(_fold(times, values, DAY, slots))
     if not days.all():
         _fill_unseen(lower, upper, days)
     centre = median((lower + upper) / 2)
@@ -81,7 +82,7 @@ def fit_week(
     weeks = _fold(times, swings[:, None], WEEK, slots)[:, :, 0]
     reach = WEEK_SMOOTHING * slots // WEEK
     around = np.add.outer(np.linspace(-reach, reach, 9).round().astype(np.int64), np.arange(slots))
-    lower, upper, _ = _middles(median(weeks.take(around, axis=1, mode="wrap").swapaxes(0, 1)))
+    lower, upper, _ = middles(median(weeks.take(around, axis=1, mode="wrap").swapaxes(0, 1)))
     # Only what the weeks agree on counts, so a holiday is not expected again.
     weekly = np.nan_to_num(np.clip(0, lower, upper))
     rows = np.arange(0, len(times), len(times) // 250 | 1)
@@ -91,23 +92,6 @@ def fit_week(
     return weekly, (shape @ np.where(present[rows], bounded, shape[:, None] * centre)) / (
         shape @ shape + 1e-6
     )
-
-
-def median(values: Floats) -> Floats:
-    """Down the first axis, without the missing values. It is many times quicker than numpy's nanmedian."""
-    lower, upper, _ = _middles(values)
-    return (lower + upper) / 2
-
-
-def _middles(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """The two middle values down the first axis, and how many values there are."""
-    ordered, count = np.sort(values, axis=0), len(values)
-    # NaN sorts last.
-    if not np.isnan(ordered[-1]).any():
-        return ordered[(count - 1) // 2], ordered[count // 2], np.full(values.shape[1:], float(count))
-    counts = count - np.isnan(ordered).sum(axis=0, keepdims=True)
-    lower, upper = (np.take_along_axis(ordered, rank, 0)[0] for rank in ((counts - 1) // 2, counts // 2))
-    return lower, upper, counts[0].astype(np.float64)
 
 
 def _fold(times: Integers, values: Floats, period: int, slots: int) -> Floats:

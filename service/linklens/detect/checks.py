@@ -33,7 +33,7 @@ def check_values(values: Any, roster: Roster) -> Floats:
         by_name, values = values, [None] * len(roster.names)
         for name, value in by_name.items():
             values[roster.column(name)] = value
-    row = np.array(values, np.float64, ndmin=2, order="C")
+    row = np.array(values, np.float64)[None]
     if row.shape != (1, len(roster.names)):
         raise ValueError(
             f"values has shape {np.shape(values)}, but must hold {len(roster.names)}, one for each link"

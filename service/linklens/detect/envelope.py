@@ -1,14 +1,14 @@
 """Each link's own bounds. They catch what is huge for a small link, but small for the network."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Floats, Integers
-from linklens.detect.baseline import FEW_DAYS, SMALLEST_SCALE, median
-from linklens.detect.compiled import step
+from linklens.detect.baseline import FEW_DAYS, SMALLEST_SCALE
+from linklens.detect.compiled import entry, step
+from linklens.detect.medians import median
 from linklens.detect.settings import DAY
 
 # An incident on fewer than this share of the training days leaves a link's bounds alone.
@@ -32,9 +32,9 @@ DEAD, FORESEEN = 2.0, -1.0
 
 def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Floats) -> tuple[Floats, Floats]:
     """For each link, how far above its baseline it may go, and the value below which it is dead."""
-    edges = [0, *(np.flatnonzero(np.diff((times - times[0]) // DAY)) + 1).tolist(), len(times)]
-    peaks = np.array([np.maximum.reduce(residuals[start:end]) for start, end in pairwise(edges)])
-    minima = np.array([np.fmin.reduce(values[start:end]) for start, end in pairwise(edges)])
+    day_numbers = np.cumsum(np.diff((times - times[0]) // DAY, prepend=0) > 0)
+    peaks, minima = (np.full((day_numbers[-1] + 1, len(centre)), start) for start in (-np.inf, np.inf))
+    _daily_extremes(day_numbers, residuals, values, peaks, minima)
     days = np.isfinite(minima).sum(axis=0)
     odd, links = (ODD_DAYS * days).astype(np.int64), np.arange(len(centre))
     ranked, room = np.sort(peaks, axis=0).clip(0), OWN_ROOM * centre + IDLE_ROOM * centre.mean()
@@ -51,17 +51,28 @@ def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Float
     return reach, np.where(usual_minimum > DEAD_SHARE * centre, DEAD_SHARE * usual_minimum, 0.0)
 
 
+@entry
+def _daily_extremes(days: Integers, residuals: Floats, values: Floats, peaks: Floats, minima: Floats) -> None:
+    for row in range(len(days)):
+        highest, lowest = peaks[days[row]], minima[days[row]]
+        for j in range(len(highest)):
+            highest[j] = residuals[row, j] if residuals[row, j] > highest[j] else highest[j]
+        for j in range(len(lowest)):
+            lowest[j] = values[row, j] if values[row, j] < lowest[j] else lowest[j]
+
+
 @step
 def find_breaches(work: Floats, table: Floats, numbers: Floats) -> float:
     """Fill in how many times each link is past its bounds. Returns the most among breaches that alarm."""
-    growth, worst = numbers[at.GROWTH], 0.0
+    growth, worst, outside = numbers[at.GROWTH], 0.0, 0
     for j in range(work.shape[1]):
         rise, reach = work[at.VALUE, j] - work[at.BASE, j], table[at.REACH, j] * growth
         is_news = rise - table[at.OFFSET, j] > reach / 2
-        work[at.EXCESS, j] = (rise / reach if is_news else FORESEEN) if rise > reach else 0.0
-        if work[at.VALUE, j] < table[at.LOW, j] * growth and table[at.LOW, j] > 0:
-            work[at.EXCESS, j] = DEAD
-    for j in range(work.shape[1]):
+        is_dead = (work[at.VALUE, j] < table[at.LOW, j] * growth) & (table[at.LOW, j] > 0)
+        flood = rise / reach if is_news else FORESEEN
+        work[at.EXCESS, j] = DEAD if is_dead else flood if rise > reach else 0.0
+        outside += is_dead | (rise > reach)
+    for j in range(work.shape[1] if outside else 0):
         if is_alarming(work, table, j):
             worst = max(worst, work[at.EXCESS, j])
     return worst
@@ -76,5 +87,5 @@ def is_alarming(work: Floats, table: Floats, j: int) -> bool:
 def count_breaches(work: Floats, table: Floats, pace: float) -> None:
     for j in range(work.shape[1]):
         change = pace if work[at.EXCESS, j] != 0 else -pace / FORGIVING_WINDOWS
-        if not math.isnan(work[at.VALUE, j]):
-            table[at.BREACH, j] = min(max(table[at.BREACH, j] + change, 0.0), BREACH_WINDOWS + 1.0)
+        count = table[at.BREACH, j] + (0.0 if math.isnan(work[at.VALUE, j]) else change)
+        table[at.BREACH, j] = min(max(count, 0.0), BREACH_WINDOWS + 1.0)

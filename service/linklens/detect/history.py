@@ -34,8 +34,8 @@ class MemoryHistory:
         if values.shape[1] != self._width:
             self._compact()
             self._width = values.shape[1]
-        self._new_times.extend(times.tobytes())
-        self._new_values.extend(values.tobytes())
+        self._new_times += times.tobytes()
+        self._new_values += values.tobytes()
         if len(self._new_times) > self._capacity * times.itemsize:
             self._compact()
 

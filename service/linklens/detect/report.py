@@ -54,14 +54,26 @@ def write_links(
 
 @step
 def _write_leaders(row: Floats, columns: Integers, work: Floats, total: float) -> None:
+    count, weakest = 0, -1.0
+    for j in range(len(columns)):
+        if work[at.WEIGHT, j] > weakest:
+            count = min(count + 1, at.LEADER_COUNT)
+            _insert_leader(row, count - 1, j, work[at.WEIGHT, j])
+            weakest = row[at.PER_LINK - 1] if count == at.LEADER_COUNT else -1.0
     expected = at.PER_LINK + at.EXPECTED * ((len(row) - at.PER_LINK) // 3)
-    for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE):
-        leader, weight = -1, -1.0
-        for j in range(len(columns)):
-            if work[at.WEIGHT, j] > weight:
-                leader, weight = j, work[at.WEIGHT, j]
-        if leader < 0:
-            return
+    for place in range(count):
+        cell = at.LEADERS + place * at.LEADER_SIZE
+        leader = int(row[cell])
         row[cell], row[cell + 1] = columns[leader], work[at.VALUE, leader]
-        row[cell + 2], row[cell + 3] = row[expected + columns[leader]], weight / total if total else 0.0
-        work[at.WEIGHT, leader] = -1.0
+        row[cell + 2] = row[expected + columns[leader]]
+        row[cell + 3] = row[cell + 3] / total if total else 0.0
+
+
+@step
+def _insert_leader(row: Floats, last_place: int, j: int, weight: float) -> None:
+    """Until the leaders are settled, each holds its position in its first cell and its weight in its last."""
+    cell = at.LEADERS + last_place * at.LEADER_SIZE
+    while cell > at.LEADERS and row[cell - 1] < weight:
+        row[cell], row[cell + 3] = row[cell - at.LEADER_SIZE], row[cell - 1]
+        cell -= at.LEADER_SIZE
+    row[cell], row[cell + 3] = j, weight

@@ -68,16 +68,17 @@ def follow(time: int, score: float, work: Floats, table: Floats, numbers: Floats
     gain = trust * GAIN * math.sqrt(min(pace, 1.0))
     if numbers[at.HELD] > HOLD_WINDOWS:
         gain = max(gain, HELD_GAIN * ageing)
+    # Short loops with no branches run on many links at once.
     for j in range(work.shape[1]):
         table[at.LAST, j] = work[at.WHITE, j]
-        if math.isnan(work[at.VALUE, j]):
-            continue
-        table[at.SEEN, j] = time
-        if not is_alarming(work, table, j):
-            table[at.OFFSET, j] += gain * (work[at.VALUE, j] - work[at.BASE, j] - table[at.OFFSET, j])
-        if trust == 1:
-            term = min(work[at.WHITE, j] ** 2, USUAL_CLIP * table[at.USUAL, j] + 1)
-            table[at.USUAL, j] += USUAL_GAIN * (term - table[at.USUAL, j])
+    for j in range(work.shape[1]):
+        table[at.SEEN, j] = table[at.SEEN, j] if math.isnan(work[at.VALUE, j]) else time
+    for j in range(work.shape[1]):
+        move = gain * (work[at.VALUE, j] - work[at.BASE, j] - table[at.OFFSET, j])
+        table[at.OFFSET, j] += 0.0 if math.isnan(move) | is_alarming(work, table, j) else move
+    for j in range(work.shape[1] if trust == 1 else 0):
+        move = min(work[at.WHITE, j] ** 2, USUAL_CLIP * table[at.USUAL, j] + 1) - table[at.USUAL, j]
+        table[at.USUAL, j] += 0.0 if math.isnan(work[at.VALUE, j]) else USUAL_GAIN * move
 
 
 @step

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.baseline import SMALLEST_SCALE, fit_baseline, fit_week, median, slots_of
+from linklens.detect.baseline import SMALLEST_SCALE, fit_baseline, fit_week, slots_of
 from linklens.detect.envelope import fit_bounds
+from linklens.detect.medians import median
 from linklens.detect.model import Model
 from linklens.detect.scores import squash
 from linklens.detect.settings import DAY, DetectorSettings
