@@ -341,3 +341,58 @@ def test_a_restart_after_any_change_gives_identical_verdicts(changes):
         singly = [restarted.process(*(column[[row]] for column in batch)) for row in range(len(rows))]
         assert_identical(singly, steady.process(*batch))
         first_model = first_model or steady.model
+
+
+def with_all_links_replaced(change):
+    values = np.tile(traffic(change + 2 * DAY), 2)
+    values[:change, 12:] = values[change:, :12] = np.nan
+    return values
+
+
+@pytest.mark.parametrize("change", [3 * DAY + 10, WEEK + 60, 2 * WEEK - 30, 2 * WEEK + 84])
+def test_windows_with_no_value_on_a_link_of_the_model_count_down_as_warming(change):
+    values = with_all_links_replaced(change)
+    verdicts = detect(values)
+    blind = int(np.isnan(verdicts.score[change:]).sum())
+    assert 72 <= blind < 72 + DAY
+    assert (verdicts.status[change:] == "warming").tolist() == [row < blind for row in range(2 * DAY)]
+    needed = [verdict["windows_needed"] for verdict in verdicts.to_dicts()[change : change + blind]]
+    assert needed == list(range(blind))[::-1]
+
+
+def test_replaced_links_warm_alike_in_a_batch_one_at_a_time_and_across_restarts():
+    change = WEEK + 60
+    values, times = with_all_links_replaced(change), clock(change + 2 * DAY)
+    values[change + 5], times[change + 9] = np.nan, times[change - 9]
+    detector = trained(values[:change])
+    for row, expected in enumerate(detect(values, times)[change:], change):
+        assert detector.update(times[row], values[row]).to_dict() == expected.to_dict()
+        if row % 20 == 0:
+            detector = Detector.from_arrays(detector.to_arrays())
+        assert (detector.status, detector.windows_needed) == (expected.status, expected.windows_needed)
+
+
+def test_warming_ends_as_soon_as_a_link_of_the_model_reports_again():
+    values = with_all_links_replaced(WEEK + 60)[: WEEK + 70]
+    values[-1] = values[WEEK + 59]
+    assert detect(values).status[-2:].tolist() == ["warming", "scored"]
+    assert trained(values).status == "scored"
+
+
+def test_a_scheduled_retrain_with_too_few_recent_windows_is_no_failure():
+    detector, times = trained(traffic(2 * WEEK)), clock(7 * WEEK + 3)[-3:]
+    verdicts = detector.process(times, traffic(3))
+    assert verdicts.retrains == [(None, None)]
+    assert set(verdicts.status) == {"scored"}
+    assert "72 recent values" in detector.retrain().error
+
+
+def test_a_slice_of_verdicts_is_a_list_of_them():
+    verdicts = detect(traffic(DAY + 5))
+    assert [verdict.to_dict() for verdict in verdicts[-3:]] == verdicts.to_dicts()[-3:]
+
+
+@pytest.mark.parametrize("time", ["2024-01-01T00:00:00Z", None])
+def test_a_time_of_another_type_is_refused_with_the_remedy(time):
+    with pytest.raises(ValueError, match="must be Unix seconds or a datetime"):
+        Detector(["a"]).update(time, [1.0])

@@ -22,7 +22,13 @@ def check_time(time: float | datetime, window_seconds: int) -> int:
         if time.utcoffset() is None:
             raise ValueError(f"time is {time}, but must have a zone, such as tzinfo=datetime.UTC")
         time = time.timestamp()
-    if not 0 <= time <= LATEST_TIME:
+    try:
+        in_range = 0 <= time <= LATEST_TIME
+    except TypeError:
+        raise ValueError(
+            f"time is {time!r}, but must be Unix seconds or a datetime; read text with datetime.fromisoformat"
+        ) from None
+    if not in_range:
         raise ValueError(f"time is {time}, but must be Unix seconds from 0 to {LATEST_TIME}")
     return int(time) // window_seconds * window_seconds
 

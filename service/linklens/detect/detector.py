@@ -77,7 +77,7 @@ class Detector:
 
     @property
     def status(self) -> Status:
-        return self._context.status
+        return "warming" if self._schedule.blind else self._context.status
 
     @property
     def first_time(self) -> int | None:
@@ -90,7 +90,11 @@ class Detector:
     @property
     def windows_needed(self) -> int:
         """How many more windows will be answered with "warming"."""
-        return 0 if self._scorer else self._schedule.windows_needed(self._settings.window_seconds)
+        if not self._scorer:
+            return self._schedule.windows_needed(self._settings.window_seconds)
+        if not self._schedule.blind:
+            return 0
+        return self._windows_to_join(self._schedule.last_time, self._roster.reports[self._newcomers])
 
     @property
     def next_retrain(self) -> int | None:
@@ -120,7 +124,7 @@ class Detector:
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
         start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
-        if start >= self._until or not self._scorer:
+        if start >= self._until or not self._scorer or self._newcomers.size:
             return self.process(np.array([start]), row)[0]
         out = np.empty((1, at.PER_LINK + 3 * row.size))
         self._score(self._scorer, np.array([start]), row, LEARN_ALL, out)
@@ -145,7 +149,11 @@ class Detector:
             if times.item(0) >= self._until and (retrain := self.retrain_if_due(times.item(0))):
                 verdicts.retrains.append(retrain)
             if self._scorer:
+                newest = self._schedule.last_time
                 count = self._score(self._scorer, times, values, learn, rows)
+                verdicts.contexts += [self._context] * count
+                if self._newcomers.size:
+                    self._mark_blind(verdicts, slice(start, start + count), learn[:count], newest)
                 if self._routing:
                     verdicts.flows |= {
                         start + row: flow for row, flow in self._diagnose(rows[:count]).items()
@@ -154,7 +162,7 @@ class Detector:
                 needed = self._warm(times, values, learn, rows)
                 verdicts.windows_needed.update(enumerate(needed, start))
                 count = len(needed)
-            verdicts.contexts += [self._context] * count
+                verdicts.contexts += [self._context] * count
             if count == len(times):
                 break
             times, values, learn, rows = times[count:], values[count:], learn[count:], rows[count:]
@@ -182,7 +190,11 @@ class Detector:
             return Retrain(None, "a model is pinned; release it first")
         if self.last_time is None:
             return Retrain(None, "there are no windows to train on")
-        return self._retrain(self.last_time + self._settings.window_seconds)
+        retrain = self._retrain(self.last_time + self._settings.window_seconds)
+        if retrain.model or retrain.error:
+            return retrain
+        fewest = fewest_windows(self._settings.window_seconds)
+        return Retrain(None, f"no link has the {fewest} recent values that a model needs")
 
     def pin(self, model: Model) -> None:
         """Score with this model, and do not retrain, until `release`."""
@@ -195,6 +207,7 @@ class Detector:
             scorer.columns[:] = self._roster.columns_of(model.links, model.trained_at)
         if (scorer.columns < 0).all():
             raise ValueError(f"model {model.version} knows none of the present links; pin a newer one")
+        self._schedule.blind &= scorer is self._scorer
         self._scorer, self._pinned = scorer, True
         self.last_version = max(self.last_version, model.version)
         self._refresh()
@@ -314,6 +327,30 @@ class Detector:
         self._keep(times[:count], values[:count], learn[:count], rows)
         return needed
 
+    def _mark_blind(self, verdicts: Verdicts, part: slice, learn: Flags, newest: int) -> None:
+        """Say "warming" for windows that have values, but none on a link of the model."""
+        schedule, rows = self._schedule, verdicts.rows[part]
+        unscored = np.isnan(rows[:, at.SCORE])
+        if not (schedule.blind or unscored.any()):
+            return
+        reported = ~np.isnan(per_link(rows, at.OBSERVED)[:, self._newcomers])
+        counted = reported & learn[:, None] if len(learn) else reported
+        reports = self._roster.reports[self._newcomers] - counted.sum(axis=0) + counted.cumsum(axis=0)
+        warming = Context(self.links, "warming", None, None, None)
+        for row, time in enumerate(verdicts.time[part].tolist()):
+            blind = bool(unscored[row] and (schedule.blind or reported[row].any()))
+            if time > newest:
+                newest, schedule.blind = time, blind
+            if blind:
+                verdicts.contexts[part.start + row] = warming
+                verdicts.windows_needed[part.start + row] = self._windows_to_join(newest, reports[row])
+
+    def _windows_to_join(self, time: int, reports: Integers) -> int:
+        """How many windows follow this one before the new links join, or 0 if no retrain is planned."""
+        if self._pinned or (self._schedule.mature and self._settings.retraining == "offline"):
+            return 0
+        return self._schedule.windows_to_join(time, int(reports.max()), self._settings.window_seconds)
+
     def _keep(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> None:
         if len(learn):
             self._history.add(times[learn], values[learn])
@@ -341,7 +378,7 @@ class Detector:
         links, times, values = self._roster.select(times, values, fewest)
         if not links:
             self._schedule.windows = int(self._roster.reports.max(initial=0))
-            return Retrain(None, f"no link has the {fewest} recent values that a model needs")
+            return Retrain(None, None)
         try:
             scorer = Scorer(fit(links, times, values, settings, self.last_version + 1, time), settings)
             scorer.settle(times, values)

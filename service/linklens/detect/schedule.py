@@ -42,6 +42,7 @@ class Schedule:
         mature: whether any model has seen a week.
         thin: whether the last retrain failed or saw less than a week.
         urgent: whether the next window must be preceded by a retrain.
+        blind: whether the newest values were all on links that the model lacks.
     """
 
     first_time: int = FOREVER
@@ -52,6 +53,7 @@ class Schedule:
     mature: bool = False
     thin: bool = True
     urgent: bool = False
+    blind: bool = False
 
     def next_mark(self, period: int, after: int) -> int:
         """The first time after `after` that is a whole number of periods from the first window."""
@@ -68,6 +70,11 @@ class Schedule:
         if self.last_time != NEVER:
             ahead -= self.last_time + window_seconds - self.first_time
         return max(-(-ahead // window_seconds), fewest_windows(window_seconds) - self.windows, 0)
+
+    def windows_to_join(self, time: int, reports: int, window_seconds: int) -> int:
+        """How many windows follow this one before the daily mark at which a new link has enough values."""
+        ready = time + max(fewest_windows(window_seconds) - reports, 0) * window_seconds
+        return (self.next_mark(DAY, ready) - time - 1) // window_seconds
 
     def warm(self, times: Integers, useful: Flags, window_seconds: int) -> tuple[list[bool], list[int]]:
         """Count windows until the first model is due. Returns, for each, whether late and how many needed."""
@@ -120,5 +127,5 @@ class Schedule:
     def note_fit(self, time: int, times: Integers) -> None:
         covered = time - int(times[0]) > WEEK - DAY or len(times) == MOST_TRAINING_WINDOWS
         has_week = time >= self.first_time + WEEK
-        self.thin = not (covered and has_week)
+        self.thin, self.blind = not (covered and has_week), False
         self.mature = self.mature or (has_week and (covered or self.restart != NEVER))

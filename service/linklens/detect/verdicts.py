@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Retrain(NamedTuple):
-    """The new model, or the reason why there is none and the last one stays."""
+    """The new model, or why the last one stays. A scheduled retrain with too few windows has neither."""
 
     model: Model | None
     error: str | None
@@ -210,13 +210,21 @@ class Verdicts:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, index: int) -> Verdict:
+    @overload
+    def __getitem__(self, index: int) -> Verdict: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Verdict]: ...
+
+    def __getitem__(self, index: int | slice) -> Verdict | list[Verdict]:
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         flow, needed = self.flows.get(row), self.windows_needed.get(row, 0)
         return Verdict(int(self.time[row]), self.rows[row], self.contexts[row], flow, needed)
 
     def __iter__(self) -> Iterator[Verdict]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[row] for row in range(len(self)))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The verdicts as the HTTP API sends them."""
