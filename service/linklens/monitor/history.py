@@ -11,8 +11,8 @@ from linklens.store.arrays import observed_matrix
 from linklens.store.reader import Condition, NetworkReader, Record
 from linklens.store.tables import windows
 
-# Pages of about 16 MB keep memory flat, however long the history.
-_CELLS_PER_PAGE = 2_000_000
+# Pages of about 2 MB keep memory flat, and each holds the interpreter lock only briefly.
+_CELLS_PER_PAGE = 250_000
 _MOST_WINDOWS_PER_PAGE = 10_000
 
 
