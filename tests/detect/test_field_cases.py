@@ -86,6 +86,31 @@ def test_a_link_that_is_off_every_night_is_not_dead():
     assert detect(values).alarm.mean() <= 0.01
 
 
+@pytest.mark.parametrize("busy", [0, 1])
+def test_a_nightly_job_is_learned_with_its_sharp_edges(busy):
+    values, hour = traffic(4 * WEEK), np.arange(4 * WEEK) % DAY // 6
+    values[:, 2] = busy * values[:, 2] + 9e8 * (hour == 2)
+    skipped, at_noon = 3 * WEEK + 12 + np.arange(6), 3 * WEEK + DAY + 72 + np.arange(6)
+    values[skipped, 2] -= 9e8
+    values[at_noon, 2] += 9e8
+    verdicts, odd = detect(values), np.r_[skipped, at_noon]
+    assert_caught(verdicts, odd, 2)
+    assert np.delete(verdicts.alarm, odd)[WEEK:].mean() <= 0.005
+
+
+def test_a_sharp_start_and_end_of_every_day_are_learned():
+    values, hour = traffic(4 * WEEK), np.arange(4 * WEEK) % DAY // 6
+    values[(hour < 8) | (hour >= 18), :3] *= 0.1
+    assert detect(values).alarm[WEEK:].mean() <= 0.01
+
+
+def test_a_burst_at_the_same_hour_on_a_few_days_is_not_learned():
+    values = traffic(3 * WEEK)
+    bursts = np.add.outer(np.arange(WEEK + 12, 3 * WEEK, 3 * DAY), np.arange(6))
+    values[bursts, 2] += 9e8
+    assert_caught(detect(values), bursts, 2)
+
+
 def test_a_flood_that_fills_a_small_link_beside_large_ones_is_caught_each_time():
     values = traffic(3 * WEEK, noise=0.08) * np.repeat([50, 0.4], 6)
     floods = np.add.outer([WEEK + 300, EVENT], np.arange(6))

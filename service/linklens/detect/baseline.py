@@ -19,6 +19,11 @@ FEW_DAYS = 5
 FEW_DAYS_CLIP = 3.0
 # The centre weighs as much as this many days.
 CENTRE_WEIGHT = 0.25
+# A step is where smoothing moves a slot this many times as far as it moves the link's usual slot, and this
+# many times the days' median deviation there. Every fifth slot is enough to find the usual one.
+STEP_BLUR, STEP_AGREEMENT, BLUR_STRIDE = 16.0, 4.0, 5
+# A step spoils the slots in whose bell it has more than this share of the top weight.
+STEP_REACH = 0.05
 # The week's shape is read from the busiest links: this many, and none below this share of the first.
 WEEK_LINKS, WEEK_LINK_SHARE = 24, 0.05
 # A running median this many seconds to each side keeps incidents out of it.
@@ -38,7 +43,8 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         centre = median(values)
         return centre, centre[None].copy()
     slots = min(DAY // window_seconds, MOST_SLOTS)
-    lower, upper, days = middles(_fold(times, values, DAY, slots))
+    cells = _fold(times, values, DAY, slots)
+    lower, upper, days = middles(cells)
     if not days.all():
         _fill_unseen(lower, upper, days)
     centre = median((lower + upper) / 2)
@@ -50,7 +56,23 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         swings = swings.clip(-bound, bound)
     swings[days == 0] = 0
     bell = _bell(slots, FEW_DAYS_SMOOTHING if few else SMOOTHING)
-    return centre, centre + bell @ (days * swings) / (bell @ days + CENTRE_WEIGHT)
+    baseline = centre + bell @ (days * swings) / (bell @ days + CENTRE_WEIGHT)
+    if not few:
+        _keep_steps(baseline, centre + swings, cells, bell)
+    return centre, baseline
+
+
+def _keep_steps(baseline: Floats, medians: Floats, cells: Floats, bell: Floats) -> None:
+    """Undo the smoothing around steps that the days agree on, such as those of a nightly job."""
+    blur = np.abs(baseline - medians)
+    slots, links = np.nonzero(blur > STEP_BLUR * median(blur[::BLUR_STRIDE]))
+    if not slots.size:
+        return
+    _, spread, days = middles(np.abs(cells[:, slots, links] - medians[slots, links]))
+    agreed = (days >= FEW_DAYS) & (blur[slots, links] > STEP_AGREEMENT * spread)
+    for link in np.unique(links[agreed]):
+        near = bell[slots[agreed & (links == link)]].max(axis=0) > STEP_REACH * bell[0, 0]
+        baseline[near, link] = medians[near, link]
 
 
 def _fill_unseen(lower: Floats, upper: Floats, days: Floats) -> None:
