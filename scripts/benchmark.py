@@ -1,16 +1,20 @@
 #!/usr/bin/env python3
 """Times linklens beside its peers in one run, and prints Markdown tables. Run it on an idle Linux machine.
 
-scripts/setup peers && .venv/bin/python scripts/benchmark.py [GROUP...]
+scripts/setup dev peers && .venv/bin/python scripts/benchmark.py [GROUP...]
 """
 
 import argparse
 import os
+import sys
+from pathlib import Path
 
 # Every contestant gets one thread. These must be set before numpy loads, and child processes inherit them.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+# For the tests' PostgreSQL server.
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import detector, features, growth, http, scale
+from benchmarks import detector, features, growth, http, scale, sizing
 from benchmarks.results import print_table
 
 GROUPS = {
@@ -19,6 +23,7 @@ GROUPS = {
     "scale": scale.run,
     "features": features.run,
     "growth": growth.run,
+    "sizing": sizing.run,
 }
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def run() -> Iterator[Row]:
     requests = single_window_requests()
     with running(_BASELINE) as server:
         load.send(server.port, [each[:50] for each in requests])
-        baseline = statistics.median(_rate(server, requests) for _ in range(3))
+        baseline = statistics.median(rate(server, requests) for _ in range(3))
     peer = f"{baseline:,.0f} requests/s"
     for work, unit, measure, target in (
         ("Single-window POSTs", "windows", single_windows, 0.5),
@@ -34,9 +34,9 @@ def run() -> Iterator[Row]:
         (f"Remote write, {SERIES:,} samples a request", "samples", remote_write, 20),
     ):
         with service() as server:
-            rate = measure(server)
-        ratio = rate / baseline
-        yield against(work, f"{rate:,.0f} {unit}/s", peer, f"{ratio:.2f}×", f"{target}×", ratio >= target)
+            ours = measure(server)
+        ratio = ours / baseline
+        yield against(work, f"{ours:,.0f} {unit}/s", peer, f"{ratio:.2f}×", f"{target}×", ratio >= target)
     with service() as server:
         calm, busy = latency_beside_retrains(server)
     yield against(
@@ -66,11 +66,15 @@ def single_window_requests() -> list[list[bytes]]:
     ]
 
 
-def single_windows(server: Server) -> float:
+def fill_staggered(server: Server) -> None:
     data = traffic.abilene(4)
     for network in range(NETWORKS):
         server.fill(f"n{network}", data.table, _history(network), routing=data.routing.shares)
-    return _rate(server, single_window_requests())
+
+
+def single_windows(server: Server) -> float:
+    fill_staggered(server)
+    return rate(server, single_window_requests())
 
 
 def batches(server: Server, networks: int = 8, weeks: int = 13) -> float:
@@ -81,7 +85,7 @@ def batches(server: Server, networks: int = 8, weeks: int = 13) -> float:
     requests = [
         [load.request(f"n{network}", "windows", body) for body in bodies] for network in range(networks)
     ]
-    return _rate(server, requests) * WEEK
+    return rate(server, requests) * WEEK
 
 
 def remote_write(server: Server, networks: int = 4, polls: int = 240) -> float:
@@ -96,11 +100,11 @@ def remote_write(server: Server, networks: int = 4, polls: int = 240) -> float:
     ]
     # A new feed waits a while for its other shards before it closes a window.
     load.send(server.port, [each[:12] for each in requests], pause=1)
-    rate = _rate(server, [each[12:] for each in requests]) * SERIES
+    samples = rate(server, [each[12:] for each in requests]) * SERIES
     stored = server.call("GET", "/v1/networks/n0").json()["state"]["windows"]
     if stored < len(table.times) - 3:
         raise RuntimeError(f"the samples made only {stored} of {len(table.times)} windows")
-    return rate
+    return samples
 
 
 def latency_beside_retrains(server: Server) -> tuple[float, float]:
@@ -126,7 +130,7 @@ def latency_beside_retrains(server: Server) -> tuple[float, float]:
     return float(np.quantile(calm, 0.99)), float(np.quantile(busy, 0.99))
 
 
-def _rate(server: Server, requests: list[list[bytes]]) -> float:
+def rate(server: Server, requests: list[list[bytes]]) -> float:
     taken, latencies = load.send(server.port, requests)
     return len(latencies) / taken
 
