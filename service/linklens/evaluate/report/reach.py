@@ -65,5 +65,5 @@ def _by_link(sensitivity: Sensitivity) -> Chart:
         ("Smallest rise revealed", sensitivity.smallest, {"color": BLUE, "size": 8}),
     ):
         chart.add_scatter(x=sizes, y=names, name=name, mode="markers", marker=marker)
-    chart.update_xaxes(type="log", exponentformat="SI", minorloglabels="complete")
+    chart.update_xaxes(type="log", exponentformat="SI", minorloglabels="complete", dtick="D2")
     return Chart("Busiest link first. A link with no blue dot revealed none of the sizes tried.", chart)
