@@ -136,6 +136,21 @@ def test_a_new_level_for_good_is_one_incident_that_ends(links, factor):
     assert_caught(verdicts, spikes, 5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_link_that_grows_to_dwarf_the_rest_alarms_once_and_then_at_the_rate_asked_for(seed):
+    values, spike = traffic(5 * WEEK, seed=seed, swing=0.4), 4 * WEEK + 100
+    link = values.mean(axis=0).argmax()
+    values[EVENT:, link] *= 10
+    values[spike, link] *= 1.5
+    verdicts = detect(values)
+    assert_caught(verdicts, [spike], link)
+    alarm = np.delete(verdicts.alarm, spike)[EVENT:]
+    end = runs(alarm)[0][1]
+    assert alarm[:72].all()
+    assert alarm[end + 24 : 2 * DAY].sum() <= 1
+    assert alarm[end + 24 :].mean() <= 0.005
+
+
 def test_weekends_are_not_taken_for_a_new_level():
     values = traffic(5 * WEEK, noise=0.01)
     values[np.arange(5 * WEEK) % WEEK >= 5 * DAY] *= 0.7

@@ -15,7 +15,7 @@ from linklens.detect.residual import gather, measure, whiten
 from linklens.detect.scores import cushion_of, look_up, score_of, statistics_of, write_scores
 from linklens.detect.settings import DAY
 from linklens.detect.sketch import expire, insert, points_in
-from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin
+from linklens.detect.tracking import ADRIFT_WINDOWS, FROZEN_SCORE, count_adrift, follow, rejoin, staleness
 
 # The first windows of a replay have nothing to be judged against.
 FEWEST_RECORDED = 12
@@ -70,7 +70,9 @@ def run(
             statistics = statistics_of(q, peak, log_density, cushion, len(columns))
             breach = find_breaches(work, table, numbers)
             if len(out):
-                write_scores(out[i], t2, statistics, cushion, breach, numbers, rings)
+                write_scores(
+                    out[i], t2, statistics, cushion, breach, staleness(table, numbers), numbers, rings
+                )
                 write_links(out[i], columns, work, table, numbers, breach > 0)
             if learns and numbers[at.ADAPTIVE]:
                 _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
@@ -88,7 +90,7 @@ def _adapt(
 ) -> None:
     score, far = 0.0, False
     if numbers[at.RECORDED] >= FEWEST_RECORDED:
-        score = score_of(statistic, numbers, rings)
+        score = score_of(statistic, staleness(table, numbers), numbers, rings)
         # The term for each link keeps traffic with no noise from being adrift at the least change.
         far = slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
     count_adrift(time, far or score > FROZEN_SCORE, work, numbers)

@@ -21,6 +21,9 @@ SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_HASHES, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3,
 # A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
 # wider by up to this share, which falls to nothing over a week of experience.
 YOUNG_CAUTION = 0.5
+# Where one link makes much of the usual Q, its noise gives the score a long tail. The score's limit widens by
+# up to this share, as that link's part of Q exceeds an even one by the first to the second of these.
+LOPSIDED_CAUTION, LOPSIDED_LEADS = 0.3, (0.2, 0.45)
 # For naming flows: the variance of an idle link, as a share of that of a link with the mean load.
 IDLE_NOISE = 0.05
 LEARN_ALL = np.empty(0, np.bool_)
@@ -129,4 +132,6 @@ def _cautions(model: Model) -> tuple[float, float, float]:
     young = 1 + YOUNG_CAUTION * max(1 - model.days / 7, 0)
     # In few dimensions the density has a ceiling and a long tail. These factors fit Gaussian traffic.
     few = 1 / len(model.links)
-    return young, young * (1.2 + few), young * (1 + DENSITY_WEIGHT * few)
+    lead = model.usual_terms.max() / max(model.usual_terms.sum(), SMALLEST_VARIANCE) - few
+    lopsided = 1 + float(np.interp(lead, LOPSIDED_LEADS, (0, LOPSIDED_CAUTION)))
+    return young, young * (1.2 + few), young * lopsided * (1 + DENSITY_WEIGHT * few)

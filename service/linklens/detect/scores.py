@@ -10,7 +10,6 @@ from linklens.detect.arrays import Floats, Integers
 from linklens.detect.calibration import bulk, centre_and_spread
 from linklens.detect.compiled import step
 from linklens.detect.sketch import estimate, locate
-from linklens.detect.tracking import staleness
 
 # The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.
 Q_WEIGHT, PEAK_WEIGHT, DENSITY_WEIGHT = 0.45, 0.15, 0.4
@@ -65,9 +64,9 @@ def cushion_of(numbers: Floats, rings: Floats, links: int) -> float:
 
 
 @step
-def score_of(statistic: float, numbers: Floats, rings: Floats) -> float:
+def score_of(statistic: float, stale: float, numbers: Floats, rings: Floats) -> float:
     low, high = bulk(rings, at.OF_SCORE, int(numbers[at.RECORDED]))
-    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE] * staleness(numbers))
+    centre, spread = centre_and_spread(low, high, numbers[at.CAUTION + at.OF_SCORE] * stale)
     return (statistic - centre) / spread
 
 
@@ -93,13 +92,14 @@ def write_scores(
     statistics: tuple[float, float, float],
     cushion: float,
     breach: float,
+    stale: float,
     numbers: Floats,
     rings: Floats,
 ) -> None:
     q, point, unit = statistics[at.OF_Q], numbers[at.POINT], (numbers[at.SCALE] * numbers[at.GROWTH]) ** 2
     if numbers[at.ADAPTIVE]:
         limit = _q_limit(point, cushion, numbers, rings)
-        score = score_of(statistics[at.OF_SCORE], numbers, rings)
+        score = score_of(statistics[at.OF_SCORE], stale, numbers, rings)
         if breach:
             # A breach is an alarm at any alpha.
             score = max(score, max(point, BREACH_SCORE) + math.log(breach) / 4)

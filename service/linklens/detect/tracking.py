@@ -26,6 +26,9 @@ LULL_WEIGHT = 0.4
 ADRIFT_RECOVERY = 2.0
 # Between 19 and 22 hours adrift, the score's spread widens by this share.
 STALE_FROM, STALE_BY, STALE_WIDENING = 114, 132, 0.6
+# Far larger traffic has larger noise and daily swings too. The share grows to this, as the forecast's mean
+# distance from the baseline goes from the first to the second of these, in usual residuals.
+REMOTE_WIDENING, REMOTE_FROM, REMOTE_BY = 1.5, 20.0, 60.0
 # Each link's usual term of Q follows calm windows at this gain, with a term cut to this many times it.
 USUAL_GAIN, USUAL_CLIP = 0.02, 20.0
 # After a long silence, traffic within this factor of the baseline may just be another day of the week.
@@ -94,7 +97,18 @@ def count_adrift(time: int, adrift: bool, work: Floats, numbers: Floats) -> None
 
 
 @step
-def staleness(numbers: Floats) -> float:
+def staleness(table: Floats, numbers: Floats) -> float:
     """A factor for the score's spread. A model that is being left behind must not reopen the incident."""
-    stale = (numbers[at.ADRIFT] - STALE_FROM) / (STALE_BY - STALE_FROM)
-    return float(1 + STALE_WIDENING * min(max(stale, 0.0), 1.0))
+    if numbers[at.ADRIFT] <= STALE_FROM:
+        return 1.0
+    squares = 0.0
+    for j in range(table.shape[1]):
+        squares += table[at.OFFSET, j] ** 2
+    distance = math.sqrt(squares / table.shape[1]) / (numbers[at.SCALE] * numbers[at.GROWTH])
+    widening = STALE_WIDENING + (REMOTE_WIDENING - STALE_WIDENING) * _ramp(distance, REMOTE_FROM, REMOTE_BY)
+    return 1 + widening * _ramp(numbers[at.ADRIFT], STALE_FROM, STALE_BY)
+
+
+@step
+def _ramp(value: float, start: float, end: float) -> float:
+    return min(max((value - start) / (end - start), 0.0), 1.0)
