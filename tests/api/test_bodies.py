@@ -29,8 +29,7 @@ def test_a_sender_that_stalls_is_cut_off(monkeypatch):
     monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.01)
     messages = asyncio.Queue()
     messages.put_nowait({"type": "http.request", "body": b" " * (SMALL_BYTES + 1), "more_body": True})
-    request = BoundedRequest({"type": "http", "headers": []}, messages.get)
-    request.budget = BodyBudget()
+    request = BoundedRequest({"type": "http", "headers": []}, messages.get, BodyBudget())
 
     with pytest.raises(HTTPException, match="408"):
         asyncio.run(request.body())

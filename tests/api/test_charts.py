@@ -5,6 +5,7 @@ import pytest
 
 from linklens.monitor import buckets, timeline
 from linklens.monitor.times import iso, unix_seconds
+from linklens.store import arrays
 from tests.service import HOUR, START, create, listed, ok, post, service_client, traffic
 
 SPIKE, DIP, GAP = 2000, 1500, slice(900, 1000)
@@ -39,7 +40,7 @@ def long(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def short_pages(monkeypatch):
     """Buckets must come out the same where they straddle pages."""
-    monkeypatch.setattr(buckets, "_VALUES_PER_PAGE", 6 * 331)
+    monkeypatch.setattr(arrays, "VALUES_PER_PAGE", 6 * 331)
 
 
 def test_timeline_keeps_each_buckets_peak_and_every_alarm(long):

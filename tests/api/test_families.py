@@ -221,7 +221,7 @@ def test_of_two_replicas_that_refit_at_once_one_wins(database_url):
         still_client(database_url) as other,
     ):
         start(one, bursts("xyx"))
-        registries = [each.app.state.service.registry for each in (one, other)]
+        registries = [each.app.service.registry for each in (one, other)]
         results = [refitting.prepare(registry.database, "net", None) for registry in registries]
         stored = [
             client.portal.call(
@@ -248,7 +248,7 @@ def test_incidents_page_although_the_stored_classifier_is_damaged(lite):
     start(lite, bursts("xy"))
     change(lite, "incidents/1", mark="benign")
     settled(lite)
-    with lite.app.state.service.database.write() as connection:
+    with lite.app.service.database.write() as connection:
         connection.execute(tables.lessons.update().values(classifier=b"damaged"))
     assert column(lite, "priority") == [None, None]
     assert len(scrape(lite, "linklens_incident_open")) == 2

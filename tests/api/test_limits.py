@@ -13,7 +13,7 @@ import orjson
 import pytest
 
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
-from linklens.monitor import administration, registry
+from linklens.monitor import administration, cache, registry
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
 from tests.forked_service import ForkedService
 from tests.ingest.feeds import V1, varint
@@ -167,9 +167,9 @@ def test_refused_bodies_leave_memory(capped):
 
 
 def test_networks_leave_memory_by_the_weight_of_their_links_and_routing(sqlite_url, monkeypatch):
-    monkeypatch.setattr(registry, "_MOST_CACHED_LINKS", 300)
+    monkeypatch.setattr(cache, "_MOST_LINKS", 300)
     with service_client(sqlite_url) as client:
-        cached = client.app.state.service.registry.cached
+        cached = client.app.service.registry.cached
         create(client, "small")
         create(client, "wide", links=list(numbered(200)))
         assert cached("small") and cached("wide")

@@ -167,7 +167,7 @@ def test_a_token_for_one_network_sees_no_other(sqlite_url):
         for name in ("mine", "theirs"):
             create(client, name, minimum_size=1e8)
             post(client, spiky(239), name=name)
-        tokens.add(client.app.state.service.database, Grant("one", "read", "mine"), "secret")
+        tokens.add(client.app.service.database, Grant("one", "read", "mine"), "secret")
         wait_for(lambda: client.get("/metrics").status_code == 401)
         client.headers["Authorization"] = "Bearer secret"
         assert value(client, "incident_open", network="mine") == 1

@@ -13,7 +13,7 @@ from linklens.detect import detector
 from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.monitor.history import StoredHistory
-from linklens.monitor.monitor import SNAPSHOT_INTERVAL
+from linklens.monitor.snapshots import SNAPSHOT_INTERVAL
 from linklens.store import arrays, tables
 from linklens.store.database import Database
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
@@ -76,7 +76,7 @@ def damage_snapshot(url, how):
 
 
 def unload(client):
-    client.app.state.service.registry._take("net")
+    client.app.service.registry._cache.take("net")
 
 
 @pytest.fixture(scope="module")
@@ -219,7 +219,7 @@ def work_of(url, action):
     steps = Counter()
     with service_client(url) as client:
 
-        @event.listens_for(client.app.state.service.database._engine, "checkout")
+        @event.listens_for(client.app.service.database._engine, "checkout")
         def count(connection, *_):
             connection.set_progress_handler(lambda: steps.update("n"), 100)
 

@@ -5,18 +5,18 @@ import base64
 import binascii
 import ipaddress
 import time
+from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
-from starlette.datastructures import Headers
 
 from linklens.api.errors import outage
 from linklens.store import tokens
 from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.tokens import Grant, Scope
 
-_PROXY_HEADERS = frozenset({"forwarded", "x-forwarded-for", "x-real-ip"})
+_PROXY_HEADERS = frozenset({b"forwarded", b"x-forwarded-for", b"x-real-ip"})
 _LOCAL_OPERATOR = Grant("", "admin")
 
 
@@ -30,7 +30,7 @@ class Gate:
         self._loaded_at = float("-inf")
         self._loading: asyncio.Task[bool] | None = None
 
-    async def admit(self, headers: Headers, scope: Scope, network: str | None) -> Grant:
+    async def admit(self, headers: Mapping[bytes, bytes], scope: Scope, network: str | None) -> Grant:
         # Reloading ahead of time spares a steady stream of requests the wait.
         if (age := time.monotonic() - self._loaded_at) > tokens.FRESH_SECONDS / 2:
             if self._loading is None or self._loading.done():
@@ -40,7 +40,7 @@ class Gate:
         if not self._grants and self._loopback_only:
             _require_local(headers)
             return _LOCAL_OPERATOR
-        grant = self._grants.get(tokens.digest(_secret(headers.get("authorization", ""))))
+        grant = self._grants.get(tokens.digest(_secret(headers.get(b"authorization", b"").decode("latin-1"))))
         if grant is None:
             raise HTTPException(
                 401,
@@ -73,24 +73,25 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _require_local(headers: Headers) -> None:
+def _require_local(headers: Mapping[bytes, bytes]) -> None:
     """Any web page can make the operator's browser call loopback, and a proxy can relay anyone."""
-    # One pass: each look-up in Headers scans them all, and a miss costs an exception.
-    given = dict(reversed(headers.items()))
-    host, origin = given.get("host", ""), given.get("origin")
-    if not _names_loopback(host) or not _PROXY_HEADERS.isdisjoint(given):
+    host, origin = headers.get(b"host", b""), headers.get(b"origin")
+    if not _names_loopback(host) or not _PROXY_HEADERS.isdisjoint(headers):
         raise HTTPException(
             403, "without tokens, the service only answers as localhost; `linklens token create` makes one"
         )
-    if origin not in (None, f"http://{host}") or given.get("sec-fetch-site") in ("cross-site", "same-site"):
+    if origin not in (None, b"http://" + host) or headers.get(b"sec-fetch-site") in (
+        b"cross-site",
+        b"same-site",
+    ):
         raise HTTPException(403, "requests from other web pages are refused")
 
 
 @lru_cache(maxsize=16)
-def _names_loopback(host: str) -> bool:
+def _names_loopback(host: bytes) -> bool:
     """A page can point its own domain at loopback, but the Host header then gives it away."""
     try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
+        return is_loopback(urlsplit("//" + host.decode("latin-1")).hostname or "")
     except ValueError:
         return False
 

@@ -27,7 +27,6 @@ from linklens.api.routes import (
 from linklens.api.service import Service
 from linklens.api.shortcut import Shortcut
 from linklens.detect import detector
-from linklens.detect.triage import sampler
 from linklens.ingest import assembler
 from linklens.monitor.housekeeping import keep_house
 from linklens.store.database import Database
@@ -49,6 +48,7 @@ _ROUTERS = (
 
 
 class _Application(FastAPI):
+    service: Service
     _posting_windows = Shortcut(windows.router, windows.post_windows)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -74,16 +74,16 @@ def create_app(
         lifespan=_lifespan,
         redoc_url=None,
     )
-    app.state.service = service
+    app.service = service
     for router in _ROUTERS:
         app.include_router(router)
     return app
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    service: Service = app.state.service
-    loading = asyncio.create_task(service.registry.in_thread(_load_kernels, service))
+async def _lifespan(app: _Application) -> AsyncIterator[None]:
+    service = app.service
+    loading = service.registry.in_thread(_load_kernels, service)
     housekeeping = asyncio.create_task(keep_house(service.registry))
     yield
     housekeeping.cancel()
@@ -97,4 +97,3 @@ def _load_kernels(service: Service) -> None:
     detector.warm_up()
     assembler.warm_up()
     service.kernels_loaded = True
-    sampler.warm_up()

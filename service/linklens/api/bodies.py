@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import HTTPException, Request
 from pydantic_core import from_json, to_json
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
 
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
 
@@ -46,15 +47,22 @@ class BodyBudget:
 
 
 class BoundedRequest(Request):
-    """Set `budget` before use. Afterwards, give `taken` back to it."""
+    """Afterwards, give `taken` back to the budget.
 
-    budget: BodyBudget
-    taken = 0
-    _content: bytes | None = None
+    Attributes:
+        fields: the first value of each header. Each look-up in `headers` would scan them all.
+    """
+
+    def __init__(self, scope: Scope, receive: Receive, budget: BodyBudget) -> None:
+        super().__init__(scope, receive)
+        self.fields: dict[bytes, bytes] = dict(reversed(scope["headers"]))
+        self.taken = 0
+        self._budget = budget
+        self._content: bytes | None = None
 
     async def body(self) -> bytes:
         if self._content is None:
-            declared = int(self.headers.get("content-length", -1))
+            declared = int(self.fields.get(b"content-length", -1))
             try:
                 if 0 <= declared <= SMALL_BYTES:
                     self._content = b"".join([chunk async for chunk in self.stream()])
@@ -98,9 +106,9 @@ class BoundedRequest(Request):
 
     async def _take(self, size: int) -> None:
         """Two requests that kept their parts while waiting for more could block each other."""
-        self.budget.give_back(self.taken)
+        self._budget.give_back(self.taken)
         self.taken = 0
-        await self.budget.take(size)
+        await self._budget.take(size)
         self.taken = size
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from starlette import types
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.bodies import BoundedRequest
 from linklens.api.errors import EXPECTED_ERRORS, PROBLEMS, error_response
-from linklens.api.service import Service, service_of
+from linklens.api.service import Service
 from linklens.monitor.settings import NETWORK_NAME
 from linklens.store import reader
 from linklens.store.database import StoreUnavailableError
@@ -39,20 +40,25 @@ class GuardedRoute(APIRoute):
     """FastAPI's dependencies would run only after the body is read, and a stranger's body must not be."""
 
     def get_route_handler(self) -> Handler:
-        return self.guard(super().get_route_handler())
+        guarded = self.guard(super().get_route_handler())
 
-    def guard(self, handle: Handler) -> Handler:
+        async def handler(request: Request) -> Response:
+            return await guarded(request.scope, request.receive)
+
+        return handler
+
+    def guard(self, handle: Handler) -> Callable[[types.Scope, types.Receive], Coroutine[Any, Any, Response]]:
         method = min(self.methods or ())
         self.openapi_extra = needs("read" if method == "GET" else "admin") | (self.openapi_extra or {})
         scope: Scope = self.openapi_extra["security"][0]["token"][0]
 
-        async def guarded(request: Request) -> Response:
+        async def guarded(connection: types.Scope, receive: types.Receive) -> Response:
             started = time.perf_counter()
-            service, network = service_of(request), request.path_params.get("name")
-            request = BoundedRequest(request.scope, request.receive)
-            request.budget = service.bodies
+            service: Service = connection["app"].service
+            network = connection["path_params"].get("name")
+            request = BoundedRequest(connection, receive, service.bodies)
             try:
-                request.scope["linklens.grant"] = await service.gate.admit(request.headers, scope, network)
+                connection["linklens.grant"] = await service.gate.admit(request.fields, scope, network)
                 response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
@@ -63,7 +69,7 @@ class GuardedRoute(APIRoute):
                     await _count_refusal(service, network)
             finally:
                 if request.taken:
-                    request.budget.give_back(request.taken)
+                    service.bodies.give_back(request.taken)
             service.instruments.durations_of(method, self.path).observe(time.perf_counter() - started)
             return response
 

@@ -32,12 +32,12 @@ class Shortcut:
         if not found or _JSON not in scope["headers"]:
             return False
         scope["path_params"] = found.groupdict()
-        response = await self._handle(Request(scope, receive))
+        response = await self._handle(scope, receive)
         await response(scope, receive, send)
         return True
 
     async def _call_endpoint(self, request: Request) -> Response:
-        name, bad_name = self._name.validate(request.path_params["name"], loc=("path", "name"))
+        name, bad_name = self._name.validate(request.scope["path_params"]["name"], loc=("path", "name"))
         body, bad_body = self._body.validate(await request.json(), loc=("body",))
         if bad_name or bad_body:
             raise RequestValidationError(bad_name or bad_body)

@@ -10,8 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field
 
 from linklens.api.errors import BATCH, ONE_WINDOW
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
-from linklens.monitor.arrangement import Block
-from linklens.monitor.errors import RefusedError
+from linklens.monitor.arrangement import Block, require_one_each
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
 from linklens.monitor.settings import BY_FORM, BY_NAME, IN_ORDER, Name
 from linklens.monitor.times import Time
@@ -70,10 +69,8 @@ class Batch(BaseModel):
 
 
 def _block(windows: list[Window], names: tuple[str, ...] | int, links: list[str] | None, field: str) -> Block:
-    if isinstance(names, int) and links is not None and names != len(links):
-        raise RefusedError(
-            f"{field}: must hold one value for each of the {len(links)} links given, got {names}"
-        )
+    if isinstance(names, int) and links is not None:
+        require_one_each(field, names, links, "the request's")
     values = np.array([window.numbers() for window in windows], np.float64)
     return Block(
         links if isinstance(names, int) else names, [window.time for window in windows], values, field

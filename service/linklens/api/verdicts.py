@@ -56,4 +56,5 @@ def json_response(content: bytes) -> Response:
 
 
 def verdict_list(verdicts: Iterable[bytes], **more: object) -> Response:
-    return json_response(orjson.dumps({"verdicts": [orjson.Fragment(each) for each in verdicts], **more}))
+    listed = orjson.Fragment(b"[%b]" % b",".join(verdicts))
+    return json_response(orjson.dumps({"verdicts": listed, **more}))

@@ -37,7 +37,7 @@ class Arrangement:
 def arrange(
     blocks: Sequence[Block], links: Links, positions: dict[str, int], window_seconds: int, most_values: float
 ) -> Arrangement:
-    if len(blocks) == 1 and _fits_as_it_is(blocks[0], links):
+    if len(blocks) == 1 and fits_as_it_is(blocks[0], links):
         _check_size(blocks[0].values.size, most_values)
         return Arrangement(_on_grid(blocks[0].times, window_seconds), blocks[0].values, [])
     new: dict[str, int] = {}
@@ -67,7 +67,7 @@ def arrange(
     return Arrangement(_on_grid(times, window_seconds), values, additions)
 
 
-def _fits_as_it_is(block: Block, links: Links) -> bool:
+def fits_as_it_is(block: Block, links: Links) -> bool:
     """The usual case: a client sends all links, in the order in which it first did."""
     names = links.active if block.links is None else list(block.links)
     return names == links.columns and len(names) == block.values.shape[1]
@@ -87,12 +87,16 @@ def _check_size(values: int, most: float) -> None:
 def _implied_names(block: Block, active: list[str], new: list[str]) -> Sequence[str]:
     width = block.values.shape[1]
     names = active + new or numbered_links(width)
-    if len(names) != width:
+    require_one_each(block.field, width, names, "the network's")
+    return names
+
+
+def require_one_each(field: str, width: int, names: Sequence[str], whose: str) -> None:
+    if width != len(names):
         raise RefusedError(
-            f"{block.field}: must hold one value for each of the network's {len(names)} links, got {width}; "
+            f"{field}: must hold one value for each of {whose} {len(names)} links, got {width}; "
             "use null for a missing value, or an object to give values by name"
         )
-    return names
 
 
 def _merge_aliases(target: Floats, block: Block, columns: list[int], links: Links) -> None:

@@ -12,10 +12,10 @@ from linklens.monitor.errors import RefusedError
 from linklens.monitor.times import Time, iso
 from linklens.monitor.views import NetworkView
 from linklens.store import reader
+from linklens.store.arrays import windows_per_page
 from linklens.store.reader import Condition, Record
 from linklens.store.tables import windows
 
-_VALUES_PER_PAGE = 250_000
 # A chart of links reads no more than this, so that it takes a fraction of a second.
 _MOST_VALUES = 2_500_000
 _MOST_WINDOWS = 10_000
@@ -90,7 +90,7 @@ def pages_at(
     view: NetworkView, times: Integers, columns: Sequence[str]
 ) -> Iterator[tuple[Integers, list[Record]]]:
     """The windows at ascending times, a few megabytes at once, each page with its times."""
-    size = max(1, _VALUES_PER_PAGE // max(1, len(view.links.columns)))
+    size = windows_per_page(len(view.links.columns))
     for first in range(0, len(times), size):
         # Retention can delete a window after it was chosen.
         if rows := sorted(view.reader.windows_at(times[first : first + size].tolist(), ("time", *columns))):

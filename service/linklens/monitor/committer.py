@@ -1,13 +1,19 @@
 """Lets concurrent requests share one transaction, and so one wait for the disk."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from linklens.store import changes
 from linklens.store.changes import Changes
 from linklens.store.database import Database
 
-_Waiting = tuple[Changes, asyncio.Future[bool]]
+
+class _Submission(NamedTuple):
+    changes: Changes
+    on_lost: Callable[[], None]
+    outcome: asyncio.Future[bool]
 
 
 class Committer:
@@ -16,17 +22,26 @@ class Committer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
-        self._waiting: list[_Waiting] = []
+        self._running: list[_Submission] = []
+        self._waiting: list[_Submission] = []
         self._task: asyncio.Task[None] | None = None
+        self._committed = asyncio.Event()
 
-    def submit(self, operation: Changes) -> asyncio.Future[bool]:
-        """The result is true once the changes are on disk, and false if another writer came first."""
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[bool] = loop.create_future()
-        self._waiting.append((operation, outcome))
+    def submit(self, operation: Changes, on_lost: Callable[[], None]) -> asyncio.Future[bool]:
+        """The result is true once the changes are on disk, and false if another writer came first.
+
+        If they are not stored, `on_lost` is called before anyone else can learn of it.
+        """
         if self._task is None:
-            self._task = loop.create_task(self._commit_all())
+            self._task = asyncio.create_task(self._commit_all())
+        outcome: asyncio.Future[bool] = self._task.get_loop().create_future()
+        self._waiting.append(_Submission(operation, on_lost, outcome))
         return outcome
+
+    async def settle(self, network: str) -> None:
+        """Wait until nothing of this network is on its way to the store."""
+        while any(each.changes.name == network for each in self._running + self._waiting):
+            await self._committed.wait()
 
     async def close(self) -> None:
         if self._task:
@@ -36,18 +51,28 @@ class Committer:
     async def _commit_all(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
-            group, self._waiting = self._waiting, []
-            written = loop.run_in_executor(self._thread, self._write, [operation for operation, _ in group])
-            await asyncio.wait([written])
-            for index, (_, outcome) in enumerate(group):
-                if outcome.cancelled():
-                    continue
-                if error := written.exception():
-                    outcome.set_exception(error)
-                else:
-                    outcome.set_result(written.result()[index])
+            self._running, self._waiting = self._waiting, []
+            group = [each.changes for each in self._running]
+            try:
+                self._answer(await loop.run_in_executor(self._thread, self._write, group), None)
+            except Exception as error:
+                self._answer([False] * len(group), error)
         self._task = None
 
     def _write(self, group: list[Changes]) -> list[bool]:
         with self._database.write() as connection:
             return changes.write(connection, group)
+
+    def _answer(self, stored: list[bool], error: Exception | None) -> None:
+        group, self._running = self._running, []
+        for (_, on_lost, outcome), is_stored in zip(group, stored, strict=True):
+            if not is_stored:
+                on_lost()
+            if outcome.cancelled():
+                continue
+            if error:
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(is_stored)
+        self._committed.set()
+        self._committed.clear()

@@ -7,13 +7,9 @@ import numpy as np
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.history import widen
 from linklens.monitor.profile import Links, Profile
-from linklens.store.arrays import observed_matrix
+from linklens.store.arrays import observed_matrix, windows_per_page
 from linklens.store.reader import Condition, NetworkReader, Record
 from linklens.store.tables import windows
-
-# Pages of about 2 MB keep memory flat, and each holds the interpreter lock only briefly.
-_CELLS_PER_PAGE = 250_000
-_MOST_WINDOWS_PER_PAGE = 10_000
 
 
 class StoredHistory:
@@ -54,10 +50,10 @@ class StoredHistory:
         # Adding zero keeps the database from choosing the index on positions, which spans all history.
         return windows.c.position + 0 <= self._position
 
-    def pages(self, *conditions: Condition, by: str) -> Iterator[Sequence[Record]]:
-        size = min(_MOST_WINDOWS_PER_PAGE, _CELLS_PER_PAGE // max(1, len(self._links.columns)))
-        columns = ("time", "observed", "position", "imported", "alarm")
-        return self._reader.window_pages(*conditions, columns=columns, by=by, size=size)
+    def pages(self, *conditions: Condition, by: str, more: Sequence[str] = ()) -> Iterator[Sequence[Record]]:
+        """Each row holds the time, the observed values, and `more` columns."""
+        size = windows_per_page(len(self._links.columns))
+        return self._reader.window_pages(*conditions, columns=("time", "observed", *more), by=by, size=size)
 
     def arrays(self, page: Sequence[Record]) -> tuple[Integers, Floats]:
         times, blobs, *_ = zip(*page, strict=True)

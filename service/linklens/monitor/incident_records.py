@@ -16,14 +16,11 @@ from linklens.monitor.lessons import Lessons
 from linklens.monitor.profile import Profile
 from linklens.monitor.times import Time
 from linklens.monitor.wording import describe, describe_kinship
-from linklens.store import tables
 from linklens.store.reader import Record
 from linklens.store.upsert import Values
 
 # A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
 EXPOSED_SECONDS = 900
-# A writer must leave the operator's own columns alone.
-WRITTEN_COLUMNS = [each.name for each in tables.incidents.c if each.name not in ("acknowledged", "mark")]
 
 Mark = Literal["real", "benign"]
 

@@ -11,27 +11,23 @@ from sqlalchemy import Delete, Table, Update, delete, exists, update
 
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.settings import DAY
-from linklens.detect.verdicts import Verdicts
-from linklens.monitor import incident_records
+from linklens.monitor import incident_records, rows
 from linklens.monitor.catalogue import CURATED, Catalogue
 from linklens.monitor.incidents import Incident, IncidentTracker
-from linklens.monitor.model_changes import compare
-from linklens.monitor.profile import Links, Profile
 from linklens.monitor.sample_buffer import SampleBuffer
 from linklens.monitor.settings import NetworkSettings
+from linklens.monitor.snapshots import Snapshots
 from linklens.monitor.state import EntryKind, ModelState, RebuildListener
 from linklens.monitor.summary import Summary
 from linklens.store import arrays, tables
-from linklens.store.changes import UNSTORED, Changes
+from linklens.store.changes import UNSTORED, Changes, Head
 from linklens.store.database import Database
 from linklens.store.reader import Condition, NetworkReader, Record
-from linklens.store.upsert import Values
+from linklens.store.upsert import Values, cells_of
 
 logger = logging.getLogger(__name__)
 
-# A restart replays at most this many windows, whatever the length of the history.
-SNAPSHOT_INTERVAL = 1024
-# A refit waits for this long a pause between incidents, so that a replay is not slowed by useless ones.
+# A refit waits for this long a pause in new incidents and in a replay, which useless refits would slow down.
 _REFIT_PAUSE_SECONDS = 1.0
 
 
@@ -62,8 +58,7 @@ class Monitor:
         # Whether it holds changes that the store did not take.
         self.stale = False
         self._on_retrain = on_retrain
-        self._snapshot_position = 0
-        self._snapshot_due = False
+        self._snapshots = Snapshots()
         self._positions: dict[str, int] | None = None
         self.now = 0.0
         self._clear()
@@ -83,7 +78,11 @@ class Monitor:
         family_version, self.summary = self.summary.family_version, Summary.from_bytes(row.summary)
         if self.summary.family_version != family_version:
             self.catalogue.load()
-        self._catch_up_model(row)
+        self.state = self._snapshots.catch_up(self.state, row)
+        if self.state.detector.last_version != self.summary.newest_model_version:
+            # Retention has shortened the log, so the replay has made other models than the stored ones.
+            self.state.detector.last_version = self.summary.newest_model_version
+            self.summary.needs_rebuild = True
         self._positions = None
         columns = tables.incidents.c
         current = self.reader.rows(tables.incidents, columns.open, order=columns.id)
@@ -99,20 +98,13 @@ class Monitor:
             self._store_incidents()
             self._store_state()
             self.revision = next(self._revisions)
-            changes.head = {
-                "revision": self.revision,
-                "position": self.state.position,
-                "last_time": self.state.detector.last_time,
-                "close_at": self.samples.deadline,
-                "refit_at": self.summary.refit_at,
-                "summary": orjson.dumps(self._summarise()),
-            }
+            changes.head = self._head()
         self._clear()
         return changes
 
     def put(self, table: Table, row: Values) -> None:
         self.changed = True
-        self.changes.rows[table].append({"network_id": self.reader.network_id, **row})
+        self.changes.rows[table].append(cells_of(table)({"network_id": self.reader.network_id, **row}))
 
     def delete(self, table: Table, *conditions: Condition) -> None:
         """Delete stored rows. It happens before the rows of this operation are put."""
@@ -129,53 +121,28 @@ class Monitor:
         )
         self.state.apply(kind, body, on_rebuilt)
         self._positions = None
-        self._profile_changed = self._snapshot_due = True
+        self._profile_changed = self._snapshots.is_due = True
 
     def record(self, times: Integers, values: Floats, imported: bool) -> list[bytes]:
         """Append windows to the log and score them. Returns their verdicts as JSON."""
         self.changed = True
+        state, observed = self.state, iter(arrays.observed_blobs(values))
         replies: list[bytes] = []
-        for verdicts in self.state.score(times, values):
+        for verdicts in state.score(times, values):
             records = verdicts.to_dicts()
-            first = self.state.position + 1
-            self.state.position += len(records)
-            observed = arrays.observed_blobs(values[len(replies) : len(replies) + len(records)])
-            rows = self.window_rows(verdicts, records, observed, range(first, first + len(records)), imported)
-            self.changes.rows[tables.windows] += rows
-            replies += [row["verdict"] for row in rows]
-            self.summary.windows += len(records)
-            for record in records:
-                self.summary.alarms += record["alarm"]
-                if record["late"]:
-                    self.summary.late_windows += not imported
-                    self.summary.needs_rebuild |= imported
+            encoded = rows.as_json(records)
+            positions = itertools.count(state.position + 1)
+            self.changes.rows[tables.windows] += rows.window_rows(
+                self.reader.network_id, positions, imported, observed, verdicts, records, encoded
+            )
+            state.position += len(records)
+            replies += encoded
+            self.summary.count_windows(records, imported)
             for incident in self.tracker.observe(verdicts, records, self.settings, imported):
                 self.put_incident(incident)
+        if (state.detector.last_time or 0) < self.now - DAY and self.summary.refit_at:
+            self.summary.refit_at = max(self.summary.refit_at, self.now + _REFIT_PAUSE_SECONDS)
         return replies
-
-    def window_rows(
-        self,
-        verdicts: Verdicts,
-        records: Sequence[dict[str, Any]],
-        observed: Sequence[bytes],
-        positions: Sequence[int],
-        imported: bool,
-    ) -> list[Values]:
-        fitted = arrays.fitted_blobs(verdicts.expected, verdicts.deviation)
-        return [
-            {
-                "network_id": self.reader.network_id,
-                "time": time,
-                "position": positions[row],
-                "imported": imported,
-                "alarm": record["alarm"],
-                "score": record["score"],
-                "verdict": orjson.dumps(record),
-                "fitted": fitted[row],
-                "observed": observed[row],
-            }
-            for row, (time, record) in enumerate(zip(verdicts.time.tolist(), records, strict=True))
-        ]
 
     def put_incident(self, incident: Incident) -> None:
         self.changed = True
@@ -210,42 +177,18 @@ class Monitor:
             statement.where(table.c.network_id == self.reader.network_id, *conditions)
         )
 
-    def _catch_up_model(self, row: Record) -> None:
-        newer = self.reader.row(tables.snapshots, tables.snapshots.c.position > self.state.position)
-        if newer is not None:
-            self._snapshot_position = newer.position
-            profile = Profile.model_validate_json(row.profile)
-            self.state = ModelState(self.reader, Links.from_bytes(row.links), profile)
-            try:
-                self.state.restore(newer.position, newer.arrays)
-            except (ValueError, KeyError) as error:
-                logger.warning("rebuilding the snapshot of %s from its stored windows: %s", self.name, error)
-                self.state = ModelState.empty(self.reader)
-                self._snapshot_due = True
-        self.state.replay(row.position)
-        detector = self.state.detector
-        if detector.last_version != self.summary.newest_model_version:
-            # Retention has shortened the log, so the replay has made other models than the stored ones.
-            detector.last_version = self.summary.newest_model_version
-            self.summary.needs_rebuild = True
-
     def _store_retrains(self) -> None:
         earlier = self._model_before
         for retrain, seconds in self.state.retrains:
-            self._snapshot_due = True
+            self._snapshots.is_due = True
+            self.summary.count_retrain(retrain)
             if seconds is not None:
                 self._on_retrain(seconds)
             if retrain.error:
                 logger.error("retraining %s failed, so its last model stays: %s", self.name, retrain.error)
-                self.summary.retrain_failures += 1
-                self.summary.retrain_error = retrain.error
-            if model := retrain.model:
-                self.summary.retrains += 1
-                self.summary.retrain_error = None
-                changes = earlier and compare(earlier, model).model_dump()
-                summary, earlier = orjson.dumps(model.summary() | {"changes": changes}), model
-                row = {"version": model.version, "summary": summary, "arrays": arrays.pack(model.to_arrays())}
-                self.put(tables.models, row)
+            if retrain.model:
+                self.put(tables.models, rows.model_row(retrain.model, earlier))
+                earlier = retrain.model
         self.state.retrains.clear()
 
     def _store_incidents(self) -> None:
@@ -263,10 +206,8 @@ class Monitor:
         if self._profile_changed:
             profile = state.profile.model_dump_json().encode()
             self.put(tables.profiles, {"links": orjson.dumps(state.links), "profile": profile})
-        if self._snapshot_due or state.position - self._snapshot_position >= SNAPSHOT_INTERVAL:
-            self._snapshot_due, self._snapshot_position = False, state.position
-            snapshot = arrays.pack(state.detector.to_arrays())
-            self.put(tables.snapshots, {"position": state.position, "arrays": snapshot})
+        if snapshot := self._snapshots.row_if_due(state):
+            self.put(tables.snapshots, snapshot)
             if (oldest := self.oldest_retained()) is not None:
                 self._delete_before(oldest)
 
@@ -278,19 +219,18 @@ class Monitor:
         self.delete(tables.families, families.last_seen < oldest, ~CURATED, ~in_use)
         self.catalogue.forget_before(oldest)
 
-    def _summarise(self) -> Summary:
-        summary, detector, settings = self.summary, self.state.detector, self.settings
-        model = detector.model
-        summary.status = detector.status
-        summary.windows_needed = detector.windows_needed
-        summary.first_time = detector.first_time
+    def _head(self) -> Head:
+        summary, detector = self.summary, self.state.detector
+        summary.describe(detector)
         summary.incidents = self.tracker.count
-        summary.model_version = model.version if model else None
-        summary.model_time = model.trained_at if model else None
-        summary.newest_model_version = detector.last_version
-        summary.pinned = detector.pinned
-        summary.next_retrain = detector.next_retrain
-        summary.sample_sequence = self.samples.sequence
-        summary.dropped = self.samples.dropped
-        summary.alpha, summary.window_seconds = settings.alpha, settings.window_seconds
-        return summary
+        summary.sample_sequence, summary.dropped = self.samples.sequence, self.samples.dropped
+        return Head(
+            self.reader.network_id,
+            self.name,
+            self.revision,
+            self.state.position,
+            detector.last_time,
+            self.samples.deadline,
+            summary.refit_at,
+            orjson.dumps(summary),
+        )

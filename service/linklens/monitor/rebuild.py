@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import and_
 
 from linklens.detect.verdicts import Verdicts
-from linklens.monitor import incident_records
+from linklens.monitor import incident_records, rows
 from linklens.monitor.incidents import Incident, IncidentTracker
 from linklens.monitor.monitor import Monitor
 from linklens.store import tables
@@ -70,12 +70,14 @@ class _Rescoring:
         monitor = self._monitor
         records = verdicts.to_dicts()
         observed, positions = [row.observed for row in stored], [row.position for row in stored]
-        rescored = monitor.window_rows(verdicts, records, observed, positions, imported=True)
-        for old, new in zip(stored, rescored, strict=True):
+        rescored = rows.window_rows(
+            monitor.reader.network_id, positions, True, observed, verdicts, records, rows.as_json(records)
+        )
+        for old, new, record in zip(stored, rescored, records, strict=True):
             self.windows += 1
-            self.alarms += new["alarm"] if old.imported else old.alarm
+            self.alarms += record["alarm"] if old.imported else old.alarm
             if old.imported:
-                monitor.put(tables.windows, new)
+                monitor.changes.rows[tables.windows].append(new)
         imported_times = {row.time for row in stored if row.imported}
         for incident in self._tracker.observe(verdicts, records, monitor.settings, imported=True):
             if incident.peak.time in imported_times:

@@ -25,6 +25,7 @@ from linklens.monitor.registry import Registry
 from linklens.monitor.views import NetworkView
 from linklens.store import tables
 from linklens.store.database import Database, StoreUnavailableError
+from linklens.store.upsert import written_columns
 
 logger = logging.getLogger(__name__)
 
@@ -178,6 +179,6 @@ def _store_regrouping(monitor: Monitor, regrouping: Regrouping) -> None:
     for incident in monitor.tracker.current:
         incident.membership = moved.get(incident.id, incident.membership)
     # Read anew, because an incident can have grown or closed without a change to its family.
-    columns = incident_records.WRITTEN_COLUMNS
+    columns = written_columns(tables.incidents)
     for row in monitor.reader.rows(tables.incidents, _INCIDENTS.id.in_(list(moved)), columns=columns):
         monitor.put(tables.incidents, dict(zip(columns, row, strict=True)) | moved[row.id]._asdict())

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from linklens.ingest.limits import TooLargeError
+from linklens.monitor.cache import MonitorCache
 from linklens.monitor.committer import Committer
 from linklens.monitor.errors import REFUSALS, unknown_network
 from linklens.monitor.limits import MAX_NETWORKS
@@ -22,28 +22,14 @@ T = TypeVar("T")
 Operation = Callable[[Monitor], T]
 
 _WORKERS = 8
-# Room for 1,700 networks of the reference size, or 600 MB. A smaller one weighs as much as 40 links.
-_MOST_CACHED_LINKS = 70_000
-_LEAST_WEIGHT = 40
-_ROUTING_ENTRIES_PER_LINK = 20
+# Longer than a week of the reference network takes, but too short for a retrain to hold up another network.
+_TURN_SECONDS = 0.05
 _IDLE_SECONDS = 3600
 # Under the lock only a race to create the network can be lost, and only once.
 _LOCKED_ATTEMPTS = 3
 
 
-@dataclass
-class _Lane:
-    """Orders the operations of one network. It lives as long as any of them is under way."""
-
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    last_commit: asyncio.Future[bool] | None = None
-
-    async def settle(self) -> None:
-        if self.last_commit and not self.last_commit.done():
-            await asyncio.wait([self.last_commit])
-
-
-@dataclass
+@dataclass(slots=True)
 class _Outcome(Generic[T]):
     # None if the operation has left it unfit for further use.
     monitor: Monitor | None
@@ -56,6 +42,10 @@ class _Outcome(Generic[T]):
             raise self.refusal
         value: T = self.value
         return value
+
+
+# An outcome, and the commit that decides whether it holds, if it needs one.
+_Attempt = tuple[_Outcome[T], asyncio.Future[bool] | None]
 
 
 def _leads_to(monitor: Monitor, row: reader.Record) -> bool:
@@ -82,9 +72,10 @@ class Registry:
         self._on_retrain = on_retrain
         self._committer = Committer(database)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="network")
-        self._lanes: WeakValueDictionary[str, _Lane] = WeakValueDictionary()
-        self._cache: OrderedDict[str, tuple[Monitor, int]] = OrderedDict()
-        self._cached_weight = 0
+        # Each orders the operations of one network, and lives as long as any of them needs it.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turn = asyncio.Lock()
+        self._cache = MonitorCache()
 
     async def run(
         self,
@@ -93,75 +84,90 @@ class Registry:
         *,
         create: bool = False,
         quick: Callable[[Monitor], bool] | None = None,
+        bulk: bool = False,
     ) -> T:
         """Run `operation`, perhaps twice, and return once its changes are stored.
 
         It runs on the event loop if `quick` says that it is brief and reads nothing, else in a thread.
+        `bulk` operations take turns.
         """
-        lane = self._lanes.get(name) or self._lanes.setdefault(name, _Lane())
-        outcome = await self._run_optimistically(lane, name, operation, create, quick)
-        if outcome is not None:
-            return outcome.result()
-        async with lane.lock:
-            await lane.settle()
-            locked: _Outcome[T] = await self.in_thread(
-                self._run_locked, self._take(name), name, operation, create
-            )
-            self._keep(locked.monitor)
-        return locked.result()
+        attempt = None if name in self._locks else self._try_on_loop(name, operation, quick)
+        if attempt is None:
+            async with self._lock(name):
+                attempt = self._try_on_loop(name, operation, quick)
+                attempt = attempt or await self._try_in_thread(name, operation, create, bulk)
+        if attempt:
+            outcome, commit = attempt
+            if commit is None or await commit:
+                return outcome.result()
+        async with self._lock(name):
+            await self._committer.settle(name)
+            outcome = await self.in_thread(self._run_locked, self._cache.take(name), name, operation, create)
+            self._cache.keep(outcome.monitor)
+        return outcome.result()
 
     async def delete(self, name: str) -> None:
         def delete_rows() -> bool:
             with self.database.write() as connection:
                 return changes.delete_network(connection, name)
 
-        lane = self._lanes.setdefault(name, _Lane())
-        async with lane.lock:
-            await lane.settle()
-            self._take(name)
+        async with self._lock(name):
+            await self._committer.settle(name)
+            self._cache.take(name)
             if not await self.in_thread(delete_rows):
                 raise unknown_network(name)
 
     def cached(self, name: str) -> Monitor | None:
         """The monitor in memory, which may be out of date."""
-        return self._cache[name][0] if name in self._cache else None
+        return self._cache.peek(name)
 
     def forget_idle(self) -> None:
-        while self._cache and self._least_recent().now < self.clock() - _IDLE_SECONDS:
-            self._take(self._least_recent().name)
+        self._cache.forget_unused_since(self.clock() - _IDLE_SECONDS)
 
-    async def in_thread(self, function: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)
+    def in_thread(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)
 
     async def close(self) -> None:
         await self._committer.close()
         self._workers.shutdown()
 
-    async def _run_optimistically(
-        self,
-        lane: _Lane,
-        name: str,
-        operation: Operation[T],
-        create: bool,
-        quick: Callable[[Monitor], bool] | None,
-    ) -> _Outcome[T] | None:
-        async with lane.lock:
-            monitor = self.cached(name)
-            if monitor and monitor.contended:
-                return None
-            self._take(name)
-            if monitor and quick and quick(monitor):
-                outcome = self._attempt(monitor, operation)
-            else:
-                await lane.settle()
-                outcome = await self.in_thread(self._attempt_afresh, monitor, name, operation, create)
-            if outcome.changes.based_on == UNSTORED and outcome.changes.head is None:
-                return outcome
-            self._keep(outcome.monitor)
-            commit = lane.last_commit = self._committer.submit(outcome.changes)
-            # The next operation may build on this one at once: its own commit fails if this one does.
-            commit.add_done_callback(lambda done: self._discard_unless_stored(done, outcome.monitor))
-        return outcome if await commit else None
+    def _lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    def _try_on_loop(
+        self, name: str, operation: Operation[T], quick: Callable[[Monitor], bool] | None
+    ) -> _Attempt[T] | None:
+        monitor = self._cache.peek(name)
+        if monitor is None or monitor.contended or quick is None or not quick(monitor):
+            return None
+        self._cache.take(name)
+        return self._submit(self._attempt(monitor, operation))
+
+    async def _try_in_thread(
+        self, name: str, operation: Operation[T], create: bool, bulk: bool
+    ) -> _Attempt[T] | None:
+        await self._committer.settle(name)
+        monitor = self._cache.peek(name)
+        if monitor and monitor.contended:
+            return None
+        self._cache.take(name)
+        start = self._in_turn if bulk else self.in_thread
+        outcome: _Outcome[T] = await start(self._attempt_afresh, monitor, name, operation, create)
+        if outcome.changes.based_on == UNSTORED and outcome.changes.head is None:
+            return outcome, None
+        return self._submit(outcome)
+
+    async def _in_turn(self, function: Callable[..., T], *arguments: object) -> T:
+        """Threads that compute at once lose half their time in passing the interpreter lock around."""
+        async with self._turn:
+            result = self.in_thread(function, *arguments)
+            await asyncio.wait([result], timeout=_TURN_SECONDS)
+        return await result
+
+    def _submit(self, outcome: _Outcome[T]) -> _Attempt[T]:
+        # The next operation may build on this one at once: its own commit fails if this one does.
+        self._cache.keep(outcome.monitor)
+        return outcome, self._committer.submit(outcome.changes, lambda: self._cache.discard(outcome.monitor))
 
     def _run_locked(
         self, monitor: Monitor | None, name: str, operation: Operation[T], create: bool
@@ -203,7 +209,6 @@ class Registry:
 
     def _attempt(self, monitor: Monitor, operation: Operation[T]) -> _Outcome[T]:
         monitor.now = self.clock()
-        unchanged = Changes(monitor.reader.network_id, monitor.name, monitor.revision)
         if monitor.revision == UNSTORED:
             # Logged in full, so that a replay does not depend on a later release's defaults.
             monitor.log("settings", monitor.settings.model_dump(mode="json"))
@@ -211,32 +216,6 @@ class Registry:
             value = operation(monitor)
         except REFUSALS as refusal:
             # A refusal may rest on an outdated cache, so it is checked like a write.
+            unchanged = Changes(monitor.reader.network_id, monitor.name, monitor.revision)
             return _Outcome(None if monitor.changed else monitor, unchanged, refusal=refusal)
         return _Outcome(monitor, monitor.finish(), value)
-
-    def _discard_unless_stored(self, commit: asyncio.Future[bool], monitor: Monitor | None) -> None:
-        if monitor and (commit.cancelled() or commit.exception() or not commit.result()):
-            monitor.stale = True
-            if self.cached(monitor.name) is monitor:
-                self._take(monitor.name)
-
-    def _take(self, name: str) -> Monitor | None:
-        """A monitor leaves the cache while in use, so that any failure leaves nothing half-changed there."""
-        monitor, weight = self._cache.pop(name, (None, 0))
-        self._cached_weight -= weight
-        return monitor
-
-    def _keep(self, monitor: Monitor | None) -> None:
-        if monitor is None or monitor.stale or monitor.revision == UNSTORED:
-            return
-        state = monitor.state
-        weight = max(
-            _LEAST_WEIGHT, len(state.links.columns), state.routing_entries // _ROUTING_ENTRIES_PER_LINK
-        )
-        self._cache[monitor.name] = (monitor, weight)
-        self._cached_weight += weight
-        while self._cached_weight > _MOST_CACHED_LINKS and len(self._cache) > 1:
-            self._take(self._least_recent().name)
-
-    def _least_recent(self) -> Monitor:
-        return next(iter(self._cache.values()))[0]

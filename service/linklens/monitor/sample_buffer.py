@@ -34,8 +34,7 @@ class SampleBuffer:
 
     @property
     def dropped(self) -> dict[str, int]:
-        counts = self._assembler.dropped if self._assembler else {}
-        return {str(reason): count for reason, count in counts.items()}
+        return {str(why): count for why, count in self._assembler.dropped.items()} if self._assembler else {}
 
     def assembler(self, settings: NetworkSettings) -> Assembler:
         if self._assembler is None:

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import orjson
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.detect.arrays import Arrays, Floats, Integers
 from linklens.detect.detector import Detector
 from linklens.detect.model import Model
 from linklens.detect.routing import Routing
@@ -58,10 +58,10 @@ class ModelState:
     def empty(cls, reader: NetworkReader) -> Self:
         return cls(reader, Links(), Profile())
 
-    def restore(self, position: int, snapshot: bytes) -> None:
+    def restore(self, position: int, saved: Arrays) -> None:
         settings = self.profile.settings
         self.detector = Detector.from_arrays(
-            arrays.unpack(snapshot),
+            saved,
             settings.for_detector(),
             routing=self._routing(),
             history=self.history,
@@ -85,18 +85,13 @@ class ModelState:
         """Score windows in the order given, in stretches that end where a retrain falls due."""
         while len(times):
             due = self.detector.next_retrain
-            if due is not None and times[0] >= due:
-                self._timed(self.detector.retrain_if_due, int(times[0]))
+            if due is not None and times.item(0) >= due:
+                self._timed(self.detector.retrain_if_due, times.item(0))
                 due = self.detector.next_retrain
-            # The first window sets the schedule.
-            count = 1 if self.detector.last_time is None else len(times)
-            if count > 1 and due is not None and times.max() >= due:
-                count = max(1, int(np.argmax(times >= due)))
-            verdicts = self.detector.process(
-                times[:count], values[:count], self.profile.learnable(times[:count])
-            )
-            self.retrains += [(retrain, None) for retrain in verdicts.retrains]
-            yield verdicts
+            if (count := self._stretch(times, due)) == len(times):
+                yield self._process(times, values)
+                return
+            yield self._process(times[:count], values[:count])
             times, values = times[count:], values[count:]
 
     def apply(self, kind: EntryKind, body: dict[str, Any], on_rebuilt: RebuildListener | None = None) -> None:
@@ -118,17 +113,34 @@ class ModelState:
             case "retrain":
                 self._timed(self.detector.retrain)
             case "rollback":
-                self.detector.pin(self.stored_model(body["version"]))
+                self._pin(body["version"])
             case "release":
                 self.detector.release()
             case "rebuild":
                 self._rebuild(body["newest_version"], body["pinned_version"], on_rebuilt)
 
-    def stored_model(self, version: int) -> Model:
+    def stored_model_arrays(self, version: int) -> Arrays:
         row = self.reader.row(tables.models, tables.models.c.version == version, columns=["arrays"])
         if row is None:
             raise NotFoundError(f"version: there is no model {version}")
-        return Model.from_arrays(arrays.unpack(row.arrays))
+        return arrays.unpack(row.arrays)
+
+    def _stretch(self, times: Integers, due: int | None) -> int:
+        # The first window of all sets the schedule.
+        if len(times) == 1 or self.detector.last_time is None:
+            return 1
+        if due is None or times.max() < due:
+            return len(times)
+        return max(1, int(np.argmax(times >= due)))
+
+    def _process(self, times: Integers, values: Floats) -> Verdicts:
+        verdicts = self.detector.process(times, values, self.profile.learnable(times))
+        for retrain in verdicts.retrains:
+            self.retrains.append((retrain, None))
+        return verdicts
+
+    def _pin(self, version: int) -> None:
+        self.detector.pin(Model.from_arrays(self.stored_model_arrays(version)))
 
     def _routing(self) -> Routing | None:
         routing = self.profile.settings.routing_matrix()
@@ -179,7 +191,9 @@ class ModelState:
         self, newest_version: int, pinned_version: int | None, listener: RebuildListener | None
     ) -> None:
         self._start_afresh(newest_version)
-        for page in self.history.pages(self.history.is_stored(), by="time"):
+        for page in self.history.pages(
+            self.history.is_stored(), by="time", more=("position", "imported", "alarm")
+        ):
             done = 0
             for verdicts in self.score(*self.history.arrays(page)):
                 if listener:
@@ -190,13 +204,14 @@ class ModelState:
         if pinned_version is not None:
             # If the pinned model knows none of today's links, the rebuilt one is all there is.
             with suppress(ValueError):
-                self.detector.pin(self.stored_model(pinned_version))
+                self._pin(pinned_version)
 
     def _replay_windows(self, through: int) -> None:
         column = tables.windows.c.position
         self._skip_to(self.position)
         if through > self.position:
-            for page in self.history.pages(column > self.position, column <= through, by="position"):
+            unseen = column > self.position, column <= through
+            for page in self.history.pages(*unseen, by="position", more=["position"]):
                 for _ in self.score(*self.history.arrays(page)):
                     self.retrains.clear()
                 self._skip_to(page[-1].position)

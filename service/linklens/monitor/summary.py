@@ -1,15 +1,18 @@
 """A network's counts and state in brief. Every commit stores it, so that any replica can report it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
+from linklens.detect.detector import Detector
 from linklens.detect.triage.mixture import MEAN_CONCENTRATION
-from linklens.detect.verdicts import Status
+from linklens.detect.verdicts import Retrain, Status
 
 
-@dataclass(slots=True)
+# Without slots, orjson writes it three times as fast.
+@dataclass
 class Summary:
     status: Status = "warming"
     windows_needed: int | None = None
@@ -50,3 +53,28 @@ class Summary:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         return cls(**orjson.loads(data))
+
+    def count_windows(self, verdicts: Sequence[dict[str, Any]], imported: bool) -> None:
+        self.windows += len(verdicts)
+        for verdict in verdicts:
+            self.alarms += verdict["alarm"]
+            if verdict["late"]:
+                self.late_windows += not imported
+                self.needs_rebuild |= imported
+
+    def count_retrain(self, retrain: Retrain) -> None:
+        if retrain.model or retrain.error:
+            self.retrain_error = retrain.error
+            self.retrains += bool(retrain.model)
+            self.retrain_failures += bool(retrain.error)
+
+    def describe(self, detector: Detector) -> None:
+        model, settings = detector.model, detector.settings
+        self.status = detector.status
+        self.windows_needed = detector.windows_needed
+        self.first_time = detector.first_time
+        self.model_version, self.model_time = (model.version, model.trained_at) if model else (None, None)
+        self.newest_model_version = detector.last_version
+        self.pinned = detector.pinned
+        self.next_retrain = detector.next_retrain
+        self.alpha, self.window_seconds = settings.alpha, settings.window_seconds

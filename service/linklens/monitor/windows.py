@@ -1,5 +1,6 @@
 """Accepts windows from every source: posted, imported, or assembled from samples."""
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.monitor.arrangement import Arrangement, Block, arrange
+from linklens.monitor.arrangement import Arrangement, Block, arrange, fits_as_it_is
 from linklens.monitor.errors import ConflictError, RefusedError
 from linklens.monitor.limits import CLOCK_TOLERANCE_SECONDS, MAX_VALUES_PER_BATCH
 from linklens.monitor.monitor import Monitor
@@ -40,25 +41,25 @@ class Overlaps(NamedTuple):
 
 def is_quick(monitor: Monitor, blocks: Sequence[Block]) -> bool:
     """Whether `accept` will be brief and read nothing from the store."""
-    detector = monitor.state.detector
-    if len(blocks) != 1 or len(blocks[0].times) != 1 or detector.last_time is None:
+    block, detector = blocks[0], monitor.state.detector
+    if len(blocks) != 1 or len(block.times) != 1 or (newest := detector.last_time) is None:
         return False
-    time, names, due = int(blocks[0].times[0]), blocks[0].links, detector.next_retrain
+    time, due = block.times[0], detector.next_retrain
     return (
-        time >= detector.last_time + monitor.settings.window_seconds
+        time >= newest + detector.settings.window_seconds
         and (due is None or time < due)
         and not monitor.summary.needs_rebuild
         and len(detector.links) <= _QUICK_LINKS
-        and (names is None or all(map(monitor.positions.__contains__, names)))
+        and (fits_as_it_is(block, monitor.state.links) or monitor.positions.keys() >= set(block.links or ()))
     )
 
 
 def accept(monitor: Monitor, blocks: Sequence[Block]) -> list[bytes]:
     """Score posted windows, all or none. Returns a verdict for each, as JSON."""
     batch = _checked(monitor, blocks)
-    overlaps = find_overlaps(monitor, batch.times)
-    if not overlaps.stored and not overlaps.repeated:
+    if _are_new(monitor, batch.times):
         return record(monitor, batch, None)
+    overlaps = find_overlaps(monitor, batch.times)
     for row, stored in overlaps.stored.items():
         _require_same(monitor, batch, row, _values(stored, batch), "is already stored")
     _require_same_repeats(monitor, batch, overlaps)
@@ -122,6 +123,12 @@ def record(
     if not imported:
         summary.received_at = monitor.now
     return replies
+
+
+def _are_new(monitor: Monitor, times: Integers) -> bool:
+    """The usual case: each window is later than all before it."""
+    ordered = [monitor.state.detector.last_time or 0, *times.tolist()]
+    return all(map(operator.lt, ordered, ordered[1:]))
 
 
 def _reactivate(monitor: Monitor, times: Integers, values: Floats, newest: int) -> None:

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Pages of about 2 MB keep memory flat, and each holds the interpreter lock only briefly.
+VALUES_PER_PAGE = 250_000
+_MOST_WINDOWS_PER_PAGE = 10_000
 _OBSERVED = np.dtype("<f8")
 _FITTED = np.dtype("<f4")
 
@@ -31,9 +34,13 @@ def unpack(data: bytes) -> dict[str, NDArray[Any]]:
         raise ValueError(f"the stored arrays are damaged: {error!r}") from error
 
 
+def windows_per_page(links: int) -> int:
+    return min(_MOST_WINDOWS_PER_PAGE, VALUES_PER_PAGE // max(1, links))
+
+
 def observed_blobs(values: NDArray[np.float64]) -> list[bytes]:
     """One blob for each row of `values`, shape (windows, links)."""
-    return _blobs(np.ascontiguousarray(values, _OBSERVED))
+    return _blobs(np.asarray(values, _OBSERVED))
 
 
 def observed_matrix(blobs: Sequence[bytes], width: int) -> NDArray[np.float64]:
@@ -41,11 +48,11 @@ def observed_matrix(blobs: Sequence[bytes], width: int) -> NDArray[np.float64]:
     return _matrix(blobs, width, _OBSERVED)
 
 
+@np.errstate(over="ignore")
 def fitted_blobs(expected: NDArray[np.float64], deviation: NDArray[np.float64]) -> list[bytes]:
     """One blob for each window, holding a pair for each link. They only feed charts: 32 bits suffice."""
     pairs = np.empty((len(expected), 2 * expected.shape[1]), _FITTED)
-    with np.errstate(over="ignore"):
-        pairs[:, 0::2], pairs[:, 1::2] = expected, deviation
+    pairs[:, 0::2], pairs[:, 1::2] = expected, deviation
     return _blobs(pairs)
 
 
@@ -56,11 +63,14 @@ def fitted_matrices(blobs: Sequence[bytes], width: int) -> tuple[NDArray[np.floa
 
 
 def _blobs(matrix: NDArray[Any]) -> list[bytes]:
-    return [row.tobytes() for row in matrix]
+    data, size = matrix.tobytes(), matrix.shape[1] * matrix.itemsize
+    return [data[row * size : (row + 1) * size] for row in range(len(matrix))]
 
 
 def _matrix(blobs: Sequence[bytes], width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     size = width * dtype.itemsize
-    padding = np.full(width, np.nan, dtype).tobytes()
-    joined = bytearray().join(blob if len(blob) == size else (blob + padding)[:size] for blob in blobs)
+    if set(map(len, blobs)) != {size}:
+        padding = np.full(width, np.nan, dtype).tobytes()
+        blobs = [(blob + padding)[:size] for blob in blobs]
+    joined = bytearray().join(blobs)
     return np.frombuffer(joined, dtype).reshape(len(blobs), width)

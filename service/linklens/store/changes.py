@@ -3,26 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Executable, String, Table, bindparam, cast, delete, func, select
+from sqlalchemy import Connection, Dialect, Executable, Table, delete, select
 
 from linklens.store import tables
-from linklens.store.upsert import Values, insert_if_new, upsert
+from linklens.store.upsert import Cells, insert_if_new, placeholders, upsert
 
 # The revision of a network that is not stored yet.
 UNSTORED = 0
 
-_LOCKED = (
-    select(tables.networks.c.id, tables.networks.c.revision)
-    .where(tables.networks.c.id.in_(bindparam("ids", expanding=True)))
-    # A row that another replica holds counts as changed, so that it cannot stall the other networks.
-    .with_for_update(skip_locked=True)
-    .subquery()
-)
-# All in one row, because the SQLite driver hands over the interpreter lock after each.
-_REVISIONS = select(
-    func.aggregate_strings(cast(_LOCKED.c.id, String) + " " + cast(_LOCKED.c.revision, String), " ")
-)
+
+class Head(NamedTuple):
+    """A network's own row, in the order of its table."""
+
+    id: int
+    name: str
+    revision: int
+    position: int
+    last_time: int | None
+    close_at: float | None
+    refit_at: float | None
+    summary: bytes
 
 
 @dataclass(slots=True)
@@ -36,31 +39,28 @@ class Changes:
     network_id: int
     name: str
     based_on: int
-    # New values for the network's own row. None means that the operation only read.
-    head: Values | None = None
+    # None means that the operation only read.
+    head: Head | None = None
     statements: list[Executable] = field(default_factory=list)
-    rows: defaultdict[Table, list[Values]] = field(default_factory=lambda: defaultdict(list))
+    rows: defaultdict[Table, list[Cells]] = field(default_factory=lambda: defaultdict(list))
 
 
 def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
     """Write each member of the group whose base is still current, and say which were."""
-    for changes in sorted((c for c in group if c.based_on == UNSTORED), key=lambda c: c.name):
-        if changes.head is not None:
-            row = {**changes.head, "id": changes.network_id, "name": changes.name, "revision": UNSTORED}
-            insert_if_new(connection, tables.networks, row)
-    found = connection.scalar(_REVISIONS, {"ids": [changes.network_id for changes in group]}) or ""
-    numbers = [int(number) for number in found.split()]
-    revisions = dict(zip(numbers[0::2], numbers[1::2], strict=True))
+    new = [changes.head for changes in group if changes.based_on == UNSTORED and changes.head]
+    for head in sorted(new, key=lambda head: head.name):
+        insert_if_new(connection, tables.networks, head._replace(revision=UNSTORED))
+    revisions = _lock_revisions(connection, {changes.network_id for changes in group})
 
     accepted = []
     heads = []
-    rows: defaultdict[Table, list[Values]] = defaultdict(list)
+    rows: defaultdict[Table, list[Cells]] = defaultdict(list)
     for changes in group:
         accepted.append(revisions.get(changes.network_id) == changes.based_on)
         if not accepted[-1] or changes.head is None:
             continue
-        revisions[changes.network_id] = changes.head["revision"]
-        heads.append({**changes.head, "id": changes.network_id, "name": changes.name})
+        revisions[changes.network_id] = changes.head.revision
+        heads.append(changes.head)
         if changes.statements:
             # They must see the rows of earlier operations in this group.
             _write_rows(connection, rows)
@@ -91,7 +91,24 @@ def delete_network(connection: Connection, name: str) -> bool:
     return True
 
 
-def _write_rows(connection: Connection, rows: dict[Table, list[Values]]) -> None:
+def _lock_revisions(connection: Connection, ids: set[int]) -> dict[int, int]:
+    found = connection.exec_driver_sql(_revisions_query(connection.dialect, len(ids)), tuple(ids)).scalar()
+    numbers = list(map(int, (found or "").split()))
+    return dict(zip(numbers[0::2], numbers[1::2], strict=True))
+
+
+@lru_cache(maxsize=256)
+def _revisions_query(dialect: Dialect, count: int) -> str:
+    """It gives one row, because the SQLite driver hands over the interpreter lock after each."""
+    # A row that another replica holds counts as changed, so that it cannot stall the other networks.
+    join, lock = (
+        ("group_concat", "") if dialect.name == "sqlite" else ("string_agg", "FOR UPDATE SKIP LOCKED")
+    )
+    locked = f"SELECT id, revision FROM networks WHERE id IN {placeholders(dialect, count)} {lock}"
+    return f"SELECT {join}(id || ' ' || revision, ' ') FROM ({locked}) AS locked"
+
+
+def _write_rows(connection: Connection, rows: dict[Table, list[Cells]]) -> None:
     for table, added in rows.items():
         upsert(connection, table, added)
     rows.clear()

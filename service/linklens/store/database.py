@@ -118,7 +118,7 @@ class Database:
             try:
                 filler = os.urandom(_RECOVERY_PROBE_BYTES if self.write_failed_at > self._probed_at else 8)
                 with self.write() as connection:
-                    upsert(connection, tables.probes, [{"id": 1, "filler": filler}])
+                    upsert(connection, tables.probes, [(1, filler)])
                 self._probed_at = time.time()
             except StoreUnavailableError:
                 return False
@@ -206,7 +206,11 @@ def _sqlite_engine(path: Path, alone: bool) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         # Transactions are begun by hand, as the driver cannot tell readers from writers.
-        connect_args={"timeout": 0 if alone else WAIT_SECONDS, "isolation_level": None},
+        connect_args={
+            "timeout": 0 if alone else WAIT_SECONDS,
+            "isolation_level": None,
+            "cached_statements": 512,
+        },
         hide_parameters=True,
         **_POOL,
     )
@@ -220,6 +224,8 @@ def _sqlite_engine(path: Path, alone: bool) -> Engine:
         connection.execute("PRAGMA fullfsync=ON")
         # Commits rewrite the same few pages, which a checkpoint every 32 MB copies only once.
         connection.execute("PRAGMA wal_autocheckpoint=8000")
+        # Each insert of several rows would otherwise copy the pages that it changes to a temporary file.
+        connection.execute("PRAGMA temp_store=MEMORY")
         # The log would otherwise keep the size of the largest import.
         connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
 

@@ -4,8 +4,8 @@ The statements are written out because this is the service's hottest path. SQLAl
 value, and the SQLite driver would hand over the interpreter lock after every row.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -13,41 +13,53 @@ from typing import Any
 from sqlalchemy import Connection, Dialect, Table
 
 Values = Mapping[str, Any]
+# A row's values, in the order of `written_columns`.
+Cells = tuple[Any, ...]
 
-_ROWS_PER_STATEMENT = 64
+_ROWS_PER_STATEMENT = 128
 
 
-def upsert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
-    """Insert rows that all have the same columns. Where a key exists, those columns are overwritten."""
-    if not rows:
-        return
-    columns = tuple(rows[0])
-    key, cells = itemgetter(*table.primary_key.columns.keys()), itemgetter(*columns)
+def written_columns(table: Table) -> list[str]:
+    """All but those that an operator sets, which a rewritten row must keep. The key comes first."""
+    return [column.name for column in table.c if not column.info.get("operator")]
+
+
+@cache
+def cells_of(table: Table) -> Callable[[Values], Cells]:
+    return itemgetter(*written_columns(table))
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Cells]) -> None:
+    """Insert rows, or overwrite those with the same keys."""
+    key_size = len(table.primary_key)
     # PostgreSQL refuses a statement that holds one key twice.
-    distinct = list(dict(zip(map(key, rows), map(cells, rows), strict=True)).values())
+    distinct = list({row[:key_size]: row for row in rows}.values())
     for first in range(0, len(distinct), _ROWS_PER_STATEMENT):
         chunk = distinct[first : first + _ROWS_PER_STATEMENT]
-        statement = _insert(connection.dialect, table, columns, len(chunk)) + _overwrite(
-            connection.dialect, table, columns
-        )
+        statement = _upsert(connection.dialect, table, len(chunk))
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
 
 
-def insert_if_new(connection: Connection, table: Table, row: Values) -> None:
-    statement = _insert(connection.dialect, table, tuple(row), 1) + " ON CONFLICT DO NOTHING"
-    connection.exec_driver_sql(statement, tuple(row.values()))
+def insert_if_new(connection: Connection, table: Table, row: Cells) -> None:
+    connection.exec_driver_sql(_insert(connection.dialect, table, 1) + " ON CONFLICT DO NOTHING", row)
+
+
+def placeholders(dialect: Dialect, count: int) -> str:
+    return f"({', '.join(['?' if dialect.paramstyle == 'qmark' else '%s'] * count)})"
+
+
+def _insert(dialect: Dialect, table: Table, count: int) -> str:
+    names = list(map(dialect.identifier_preparer.quote, written_columns(table)))
+    rows = ", ".join([placeholders(dialect, len(names))] * count)
+    return f"INSERT INTO {table.name} ({', '.join(names)}) VALUES {rows}"
 
 
 @lru_cache(maxsize=1024)
-def _insert(dialect: Dialect, table: Table, columns: tuple[str, ...], count: int) -> str:
-    names = ", ".join(map(dialect.identifier_preparer.quote, columns))
-    marks = ", ".join(["?" if dialect.paramstyle == "qmark" else "%s"] * len(columns))
-    return f"INSERT INTO {table.name} ({names}) VALUES {', '.join([f'({marks})'] * count)}"
-
-
-@lru_cache(maxsize=64)
-def _overwrite(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
+def _upsert(dialect: Dialect, table: Table, count: int) -> str:
     quote = dialect.identifier_preparer.quote
     key = ", ".join(quote(column.name) for column in table.primary_key)
-    changed = [quote(name) for name in columns if not (table.c[name].primary_key or table.c[name].unique)]
-    return f" ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in changed)}"
+    changed = [
+        quote(name) for name in written_columns(table)[len(table.primary_key) :] if not table.c[name].unique
+    ]
+    assignments = ", ".join(f"{name} = excluded.{name}" for name in changed)
+    return f"{_insert(dialect, table, count)} ON CONFLICT ({key}) DO UPDATE SET {assignments}"

@@ -31,7 +31,7 @@ async def import_windows(
         raise HTTPException(403, "replace: needs a token with the scope admin")
     blocks = batch.blocks()
     return await service_of(request).registry.run(
-        name, lambda monitor: windows.import_history(monitor, blocks, replace), create=True
+        name, lambda monitor: windows.import_history(monitor, blocks, replace), create=True, bulk=True
     )
 
 

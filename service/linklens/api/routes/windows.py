@@ -15,12 +15,10 @@ from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_respon
 from linklens.monitor import windows
 from linklens.monitor.times import Time, iso
 from linklens.store import tables
-from linklens.store.arrays import fitted_matrices
+from linklens.store.arrays import fitted_matrices, windows_per_page
 
 router = guarded_router("Windows")
 
-# Pages of a wide network hold fewer windows, so that a reply stays at a few megabytes.
-_MOST_VALUES_PER_PAGE = 250_000
 _WINDOWS = tables.windows.c
 
 WindowTime = Annotated[Time, Path(examples=["2004-07-03T10:20:00Z"])]
@@ -66,14 +64,15 @@ async def post_windows(
 
     The same window again returns its stored verdict. With other values it is a 409.
     """
-    service, blocks = service_of(request), submission.blocks()
+    service, blocks, is_batch = service_of(request), submission.blocks(), isinstance(submission, Batch)
     verdicts = await service.registry.run(
         name,
         lambda monitor: windows.accept(monitor, blocks),
         create=True,
         quick=lambda monitor: service.kernels_loaded and windows.is_quick(monitor, blocks),
+        bulk=is_batch,
     )
-    return verdict_list(verdicts) if isinstance(submission, Batch) else json_response(verdicts[0])
+    return verdict_list(verdicts) if is_batch else json_response(verdicts[0])
 
 
 @router.get("/v1/networks/{name}/windows", response_model=WindowPage)
@@ -81,7 +80,7 @@ def get_windows(request: Request, name: NetworkName, span: TimeSpan) -> Response
     """Stored windows, with what the model expected on every link."""
     view = view_of(request, name)
     width = len(view.links.columns)
-    span.limit = min(span.limit, _MOST_VALUES_PER_PAGE // max(1, width))
+    span.limit = min(span.limit, windows_per_page(width))
     rows, following = view.page(_WINDOWS.time, span)
     expected, deviations = (part.copy() for part in fitted_matrices([row.fitted for row in rows], width))
     found = [

@@ -1,0 +1,53 @@
+"""The networks that are in memory, within a bound on their total size."""
+
+from collections import OrderedDict
+
+from linklens.monitor.monitor import Monitor
+
+# Room for 1,700 networks of the reference size, or 600 MB. A smaller one weighs as much as 40 links.
+_MOST_LINKS = 70_000
+_LEAST_WEIGHT = 40
+_ROUTING_ENTRIES_PER_LINK = 20
+
+
+class MonitorCache:
+    """A monitor leaves it while in use, so that a failure leaves nothing half-changed here."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[str, tuple[Monitor, int]] = OrderedDict()
+        self._weight = 0
+
+    def peek(self, name: str) -> Monitor | None:
+        entry = self._entries.get(name)
+        return entry[0] if entry else None
+
+    def take(self, name: str) -> Monitor | None:
+        monitor, weight = self._entries.pop(name, (None, 0))
+        self._weight -= weight
+        return monitor
+
+    def keep(self, monitor: Monitor | None) -> None:
+        if monitor is None or monitor.stale:
+            return
+        state = monitor.state
+        weight = max(
+            _LEAST_WEIGHT, len(state.links.columns), state.routing_entries // _ROUTING_ENTRIES_PER_LINK
+        )
+        self._entries[monitor.name] = (monitor, weight)
+        self._weight += weight
+        while self._weight > _MOST_LINKS and len(self._entries) > 1:
+            self.take(self._least_recent().name)
+
+    def discard(self, monitor: Monitor | None) -> None:
+        """It holds changes that the store did not take. If it is in use, it will not be let back in."""
+        if monitor:
+            monitor.stale = True
+            if self.peek(monitor.name) is monitor:
+                self.take(monitor.name)
+
+    def forget_unused_since(self, time: float) -> None:
+        while self._entries and self._least_recent().now < time:
+            self.take(self._least_recent().name)
+
+    def _least_recent(self) -> Monitor:
+        return next(iter(self._entries.values()))[0]
