@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from linklens.detect.diagnosis import Diagnoser
+from linklens.detect.diagnosis import Diagnoser, Noise
 from linklens.detect.routing import Routing
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
@@ -26,8 +26,8 @@ def noise(rows, seed=1):
 
 
 def diagnose(changes, routing=ROUTING):
-    observed = EXPECTED + np.atleast_2d(changes)
-    return Diagnoser(routing, LINKS).diagnose(observed, np.tile(EXPECTED, (len(observed), 1)), SCALE, FACTORS)
+    diagnoser, calm = Diagnoser(routing, LINKS), Noise(SCALE, FACTORS)
+    return [diagnoser.diagnose(EXPECTED + change, EXPECTED, calm) for change in np.atleast_2d(changes)]
 
 
 @pytest.mark.parametrize("size", [80, -80])
@@ -97,16 +97,14 @@ def test_flows_need_not_be_named_by_routers_nor_links_be_watched():
     assert diagnose(change, routing) == [("backup", pytest.approx(100, rel=0.1), "flow", None)]
 
 
-def test_batching_link_order_and_unit_change_nothing():
+def test_link_order_and_unit_change_nothing():
     random = np.random.default_rng(3)
     observed = EXPECTED + 30 * ROUTING.matrix(LINKS)[:60] + noise(60)
     observed[random.random(observed.shape) < 0.03] = np.nan
     together, order = diagnose(observed - EXPECTED), random.permutation(41)
     other = Diagnoser(ROUTING, [LINKS[column] for column in order])
     for row, found in zip(observed, together, strict=True):
-        [alone] = other.diagnose(
-            8 * row[None, order], 8 * EXPECTED[None, order], 8 * SCALE[order], FACTORS[order]
-        )
+        alone = other.diagnose(8 * row[order], 8 * EXPECTED[order], Noise(8 * SCALE[order], FACTORS[order]))
         assert alone == (found and found._replace(size=pytest.approx(8 * found.size, rel=1e-9)))
 
 
@@ -114,14 +112,14 @@ def test_a_flow_split_over_equal_paths_of_a_wide_network():
     pairs = [(a, (a + step) % 120) for a in range(120) for step in (1, -1, 11, -11)]
     routing = Routing.from_topology([(f"r{a}", f"r{b}", 1, f"{a}:{b}") for a, b in pairs])
     path = routing.shares["r0>r35"]
-    observed = np.random.default_rng(0).normal(1000, 1, (1, 480)) + [
+    observed = np.random.default_rng(0).normal(1000, 1, 480) + [
         100 * path.get(link, 0) for link in routing.links
     ]
     found = Diagnoser(routing, routing.links).diagnose(
-        observed, np.full((1, 480), 1000.0), np.ones(480), np.empty((480, 0))
+        observed, np.full(480, 1000.0), Noise(np.ones(480), np.empty((480, 0)))
     )
     assert min(path.values()) < 0.5
-    assert found == [("r0>r35", pytest.approx(100, rel=0.05), "flow", None)]
+    assert found == ("r0>r35", pytest.approx(100, rel=0.05), "flow", None)
 
 
 def measured(labelled):

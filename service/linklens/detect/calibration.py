@@ -61,10 +61,12 @@ def record(rings: Floats, which: int, recorded: int, value: float) -> None:
 
 @step
 def _rank(ordered: Floats, count: int, value: float) -> int:
-    """How many values are smaller. numpy's searchsorted does the same, but is slow to compile."""
-    low = 0
-    while count > 0:
-        half = count // 2
-        low += (count - half) * (ordered[low + half] < value)
-        count = half
+    """How many values are smaller. Counting takes no branches, so it beats a binary search."""
+    low, stride = 0, 256
+    while stride:
+        smaller = 0
+        for probe in range(1, 4):
+            last = low + probe * stride - 1
+            smaller += (last < count) & (ordered[np.uint64(min(last, MEMORY - 1))] < value)
+        low, stride = low + smaller * stride, stride // 4
     return low

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.compiled import entry
+from linklens.detect.compiled import brief_entry
 from linklens.detect.roster import Roster
 from linklens.detect.scorer import LEARN_ALL
 
@@ -79,7 +79,7 @@ def check_batch(
     return times, values, LEARN_ALL if learn is LEARN_ALL or np.count_nonzero(learn) == len(learn) else learn
 
 
-@entry
+@brief_entry
 def _first_off_grid(times: Integers, window_seconds: int) -> int:
     for row in range(len(times)):
         if times[row] % window_seconds or not EARLIEST_TIME <= times[row] <= LATEST_TIME:
@@ -87,7 +87,7 @@ def _first_off_grid(times: Integers, window_seconds: int) -> int:
     return -1
 
 
-@entry
+@brief_entry
 def _first_outside(values: Floats, lowest: float) -> int:
     """The column of the first value that is out of range, or -1."""
     for row in range(values.shape[0]):

@@ -10,7 +10,7 @@ from linklens.detect import diagnosis
 from linklens.detect import layout as at
 from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays, nest, unnest
 from linklens.detect.checks import check_batch, check_time, check_values
-from linklens.detect.diagnosis import Diagnoser, Diagnosis
+from linklens.detect.diagnosis import Diagnoser, Diagnosis, Noise
 from linklens.detect.history import History, MemoryHistory
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model, read_facts, write_facts
@@ -18,13 +18,12 @@ from linklens.detect.roster import Roster
 from linklens.detect.routing import Routing
 from linklens.detect.schedule import Schedule, fewest_windows, most_windows
 from linklens.detect.scorer import LEARN_ALL, Scorer
-from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
+from linklens.detect.settings import DAY, FOREVER, NEVER, DetectorSettings
 from linklens.detect.training import fit
-from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link
+from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link, row_size
+from linklens.detect.warming import await_model, mark_blind
 
 DEFAULT_SETTINGS = DetectorSettings()
-# While warming, this many windows are looked at in one go.
-WARMING_STRETCH = 1024
 
 
 class Detector:
@@ -56,7 +55,7 @@ class Detector:
         self._scorer: Scorer | None = None
         self._pinned = False
         self._diagnoser: Diagnoser | None = None
-        self._noise: tuple[Floats, Floats] | None = None
+        self._noise: Noise | None = None
         self._refresh()
 
     @property
@@ -94,25 +93,17 @@ class Detector:
             return self._schedule.windows_needed(self._settings.window_seconds)
         if not self._schedule.blind:
             return 0
-        return self._windows_to_join(self._schedule.last_time, self._roster.reports[self._newcomers])
+        return self._windows_to_join(self._schedule.last_time, self._roster.most_reports)
 
     @property
     def next_retrain(self) -> int | None:
         """No retrain comes before a window earlier than this. Each window can bring it forward."""
-        schedule, step = self._schedule, self._settings.window_seconds
+        schedule = self._schedule
         if schedule.last_time == NEVER or self._pinned:
             return None
         if not self._scorer:
-            return schedule.last_time + (self.windows_needed + 1) * step
-        if schedule.urgent:
-            return schedule.last_time + step
-        if schedule.mature and self._settings.retraining == "offline":
-            return None
-        if schedule.thin:
-            return schedule.next_thin_fit()
-        if self._newcomers.size and self._roster.reports[self._newcomers].max() >= fewest_windows(step):
-            return schedule.next_mark(DAY, max(schedule.last_time, schedule.attempted))
-        return schedule.next_mark(WEEK, schedule.attempted)
+            return schedule.last_time + (self.windows_needed + 1) * self._settings.window_seconds
+        return schedule.next_retrain(self._settings, self._roster.most_reports)
 
     def update(
         self, time: float | datetime, values: Sequence[float | None] | Floats | Mapping[str, float | None]
@@ -124,12 +115,12 @@ class Detector:
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
         start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
-        if start >= self._until or not self._scorer or self._newcomers.size:
-            return self.process(np.array([start]), row)[0]
-        out = np.empty((1, at.PER_LINK + 3 * row.size))
-        self._score(self._scorer, np.array([start]), row, LEARN_ALL, out)
-        flow = self._diagnose(out).get(0) if self._routing and out.item(at.ALARM) else None
-        return Verdict(start, out[0], self._context, flow, 0)
+        times = np.array([start])
+        if start >= self._until or not self._scorer or self._roster.newcomers.size:
+            return self.process(times, row)[0]
+        rows = np.empty((1, row_size(row.size)))
+        _, flows = self._score(self._scorer, times, row, LEARN_ALL, rows)
+        return Verdict(start, rows[0], self._context, flows.get(0), 0)
 
     def process(self, times: Integers, values: Floats, learn: Flags | None = None) -> Verdicts:
         """Score a batch, with the verdicts that its windows would get one at a time.
@@ -140,33 +131,12 @@ class Detector:
             values: [n, links], with NaN for missing.
             learn: [n]. A window marked False is scored, but nothing is learned from it.
         """
-        times, values, learn = check_batch(
-            times, values, learn, len(self.links), self._settings.window_seconds
-        )
-        verdicts = Verdicts(self.links, times)
-        rows, start = verdicts.rows, 0
-        while len(times):
-            if times.item(0) >= self._until and (retrain := self.retrain_if_due(times.item(0))):
-                verdicts.retrains.append(retrain)
-            if self._scorer:
-                newest = self._schedule.last_time
-                count = self._score(self._scorer, times, values, learn, rows)
-                verdicts.contexts += [self._context] * count
-                if self._newcomers.size:
-                    self._mark_blind(verdicts, slice(start, start + count), learn[:count], newest)
-                if self._routing:
-                    verdicts.flows |= {
-                        start + row: flow for row, flow in self._diagnose(rows[:count]).items()
-                    }
-            else:
-                needed = self._warm(times, values, learn, rows)
-                verdicts.windows_needed.update(enumerate(needed, start))
-                count = len(needed)
-                verdicts.contexts += [self._context] * count
-            if count == len(times):
-                break
+        links = self._roster.names
+        times, values, learn = check_batch(times, values, learn, len(links), self._settings.window_seconds)
+        verdicts = Verdicts(links, times)
+        rows = verdicts.rows
+        while len(times) and (count := self._advance(verdicts, times, values, learn, rows)) < len(times):
             times, values, learn, rows = times[count:], values[count:], learn[count:], rows[count:]
-            start += count
         return verdicts
 
     def retrain_if_due(self, time: int) -> Retrain | None:
@@ -199,10 +169,7 @@ class Detector:
     def pin(self, model: Model) -> None:
         """Score with this model, and do not retrain, until `release`."""
         scorer = self._scorer
-        if scorer is None or (model.version, model.trained_at) != (
-            scorer.model.version,
-            scorer.model.trained_at,
-        ):
+        if not scorer or scorer.model.version != model.version or scorer.model.trained_at != model.trained_at:
             scorer = Scorer(model, self._settings)
             scorer.columns[:] = self._roster.columns_of(model.links, model.trained_at)
         if (scorer.columns < 0).all():
@@ -280,10 +247,8 @@ class Detector:
         """Carry on from `to_arrays`, with the settings that the detector had then."""
         facts = read_facts(arrays)
         detector = cls((), settings, routing=routing, history=history)
-        detector._roster, detector._schedule = (
-            Roster.from_facts(facts["roster"]),
-            Schedule(**facts["schedule"]),
-        )
+        detector._roster = Roster.from_facts(facts["roster"])
+        detector._schedule = Schedule(**facts["schedule"])
         detector.last_version, detector._pinned = facts["last_version"], facts["pinned"]
         if "scorer.columns" in arrays:
             detector._scorer = Scorer(Model.from_arrays(unnest("model", arrays)), settings)
@@ -293,84 +258,68 @@ class Detector:
         detector._refresh()
         return detector
 
-    def _score(self, scorer: Scorer, times: Integers, values: Floats, learn: Flags, rows: Floats) -> int:
-        """Score windows up to the next possible retrain. Returns how many."""
+    def _advance(
+        self, verdicts: Verdicts, times: Integers, values: Floats, learn: Flags, rows: Floats
+    ) -> int:
+        """Retrain if that is due, then add verdicts up to the next possible retrain. Returns how many."""
+        if times.item(0) >= self._until and (retrain := self.retrain_if_due(times.item(0))):
+            verdicts.retrains.append(retrain)
+        schedule, start, newest = self._schedule, len(verdicts.contexts), self._schedule.last_time
+        if self._scorer:
+            count, flows = self._score(self._scorer, times, values, learn, rows)
+            for row in flows:
+                verdicts.flows[start + row] = flows[row]
+        else:
+            needed = await_model(schedule, times, values, learn, rows, self._settings.window_seconds)
+            count = len(needed)
+            self._keep(times[:count], values[:count], learn[:count], rows[:count])
+            verdicts.windows_needed.update(enumerate(needed, start))
+        verdicts.contexts += [self._context] * count
+        if self._roster.newcomers.size:
+            part = slice(start, start + count)
+            mark_blind(verdicts, part, learn[:count], newest, schedule, self._roster, self._windows_to_join)
+        return count
+
+    def _score(
+        self, scorer: Scorer, times: Integers, values: Floats, learn: Flags, rows: Floats
+    ) -> tuple[int, dict[int, Diagnosis]]:
+        """Score windows up to the next possible retrain. Returns how many, and the flows behind alarms."""
         schedule = self._schedule
-        count, schedule.last_time, is_news = scorer.score(
+        count, alarms, schedule.last_time, is_news = scorer.score(
             times, values, learn, rows, schedule.last_time, self._earliest, self._until, self._may_restart
         )
         if count < len(times):
             times, values, learn, rows = times[:count], values[:count], learn[:count], rows[:count]
         self._keep(times, values, learn, rows)
         if is_news:
-            schedule.urgent = True
-            # History that arrives after the first windows is put to use at once.
-            if not schedule.mature:
-                schedule.first_time = min(schedule.first_time, times.item(-1))
-            if self._may_restart and (restart := scorer.take_restart()) is not None:
-                schedule.restart = restart
+            schedule.note_news(times.item(-1), scorer.take_restart() if self._may_restart else None)
         if is_news or schedule.last_time >= self._until:
             self._plan()
-        return count
+        return count, self._diagnose(scorer, self._routing, rows) if alarms and self._routing else {}
 
-    def _warm(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> list[int]:
-        """Take windows until the first model is due. Returns how many more were needed after each."""
-        missing = np.isnan(values[:WARMING_STRETCH]).sum(axis=1)
-        useful = (missing < len(self.links)) & (learn[:WARMING_STRETCH] if len(learn) else True)
-        late, needed = self._schedule.warm(times[:WARMING_STRETCH], useful, self._settings.window_seconds)
-        count = len(needed)
-        rows = rows[:count]
-        rows[:] = np.nan
-        rows[:, [at.ALARM, at.Q_ALARM, at.DENSITY_ALARM]] = 0
-        rows[:, at.LATE], rows[:, at.MISSING] = late, missing[:count]
-        per_link(rows, at.OBSERVED)[:] = values[:count]
-        self._keep(times[:count], values[:count], learn[:count], rows)
-        return needed
-
-    def _mark_blind(self, verdicts: Verdicts, part: slice, learn: Flags, newest: int) -> None:
-        """Say "warming" for windows that have values, but none on a link of the model."""
-        schedule, rows = self._schedule, verdicts.rows[part]
-        unscored = np.isnan(rows[:, at.SCORE])
-        if not (schedule.blind or unscored.any()):
-            return
-        reported = ~np.isnan(per_link(rows, at.OBSERVED)[:, self._newcomers])
-        counted = reported & learn[:, None] if len(learn) else reported
-        reports = self._roster.reports[self._newcomers] - counted.sum(axis=0) + counted.cumsum(axis=0)
-        warming = Context(self.links, "warming", None, None, None)
-        for row, time in enumerate(verdicts.time[part].tolist()):
-            blind = bool(unscored[row] and (schedule.blind or reported[row].any()))
-            if time > newest:
-                newest, schedule.blind = time, blind
-            if blind:
-                verdicts.contexts[part.start + row] = warming
-                verdicts.windows_needed[part.start + row] = self._windows_to_join(newest, reports[row])
-
-    def _windows_to_join(self, time: int, reports: Integers) -> int:
+    def _windows_to_join(self, time: int, reports: int) -> int:
         """How many windows follow this one before the new links join, or 0 if no retrain is planned."""
-        if self._pinned or (self._schedule.mature and self._settings.retraining == "offline"):
+        if self._pinned or self._schedule.is_final(self._settings):
             return 0
-        return self._schedule.windows_to_join(time, int(reports.max()), self._settings.window_seconds)
+        return self._schedule.windows_to_join(time, reports, self._settings.window_seconds)
 
     def _keep(self, times: Integers, values: Floats, learn: Flags, rows: Floats) -> None:
         if len(learn):
             self._history.add(times[learn], values[learn])
         else:
             self._history.add(times, values)
-        if self._newcomers.size or self._roster.retired:
-            rows[:, at.MISSING] -= self._roster.note(times, values, learn, self._newcomers)
+        if self._roster.newcomers.size or self._roster.retired:
+            rows[:, at.MISSING] -= self._roster.note(times, values, learn)
 
-    def _diagnose(self, rows: Floats) -> dict[int, Diagnosis]:
+    def _diagnose(self, scorer: Scorer, routing: Routing, rows: Floats) -> dict[int, Diagnosis]:
         """The flow behind each alarm, by row."""
-        alarmed = rows[:, at.ALARM].nonzero()[0].tolist()
-        if not (alarmed and self._scorer and self._routing):
-            return {}
-        self._diagnoser = self._diagnoser or Diagnoser(self._routing, self.links)
-        self._noise = self._noise or self._scorer.noise_model(len(self.links))
-        chosen = rows if len(rows) == 1 else rows[alarmed]
-        flows = self._diagnoser.diagnose(
-            per_link(chosen, at.OBSERVED), per_link(chosen, at.EXPECTED), *self._noise
-        )
-        return {row: flow for row, flow in zip(alarmed, flows, strict=True) if flow}
+        self._diagnoser = self._diagnoser or Diagnoser(routing, self.links)
+        self._noise = self._noise or scorer.noise_model(len(self.links))
+        observed, expected, flows = per_link(rows, at.OBSERVED), per_link(rows, at.EXPECTED), {}
+        for row in rows[:, at.ALARM].nonzero()[0].tolist():
+            if flow := self._diagnoser.diagnose(observed[row], expected[row], self._noise):
+                flows[row] = flow
+        return flows
 
     def _retrain(self, time: int) -> Retrain:
         settings, fewest = self._settings, fewest_windows(self._settings.window_seconds)
@@ -397,12 +346,9 @@ class Detector:
             status: Status = "scored" if self._schedule.mature else "provisional"
             limit = upper_point(self._settings.alpha)
             self._context = Context(self.links, status, scorer.model.version, limit, scorer.analytic_limit)
+            self._roster.note_model(scorer.columns)
         else:
-            self._context = Context(self.links, "warming", None, None, None)
-        lacking = np.full(len(self.links), scorer is not None)
-        if scorer:
-            lacking[scorer.columns[scorer.columns >= 0]] = False
-        self._newcomers = np.flatnonzero(lacking)
+            self._context = Context(self.links)
         self._noise = None
         self._plan()
 
@@ -412,7 +358,7 @@ class Detector:
         until = FOREVER if due is None else due
         if not self._scorer:
             until = NEVER
-        elif self._newcomers.size:
+        elif self._roster.newcomers.size:
             until = min(until, schedule.next_mark(DAY, schedule.last_time))
         self._earliest = NEVER if schedule.mature else schedule.first_time
         self._until, self._may_restart = until, due is not None

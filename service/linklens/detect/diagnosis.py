@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
+from linklens.detect.arrays import Flags, Floats
 from linklens.detect.flow_fit import FAN_IN, FLOW, OUTAGE, ROUNDING, explain
 from linklens.detect.routing import Routing, endpoints
 
@@ -25,6 +25,25 @@ class Diagnosis(NamedTuple):
     size: float
     kind: Literal["flow", "fan-in", "outage"]
     router: str | None
+
+
+class Noise:
+    """How calm windows differ from their forecast.
+
+    (observed − expected) / scale has a covariance proportional to I + factors · factorsᵀ, with
+    `scale` [links] and `factors` [links, rank].
+    """
+
+    def __init__(self, scale: Floats, factors: Floats) -> None:
+        self._scale, self._factors = scale, factors
+        self.weights = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0)
+        # By Woodbury's identity, the inverse of the covariance is I − basis · basisᵀ.
+        used = factors * (scale > 0)[:, None]
+        root = np.linalg.cholesky(np.eye(used.shape[1]) + used.T @ used)
+        self.basis = np.ascontiguousarray(np.linalg.solve(root, used.T).T)
+
+    def among(self, known: Flags) -> Noise:
+        return Noise(self._scale * known, self._factors)
 
 
 class Diagnoser:
@@ -48,32 +67,16 @@ class Diagnoser:
         sole_senders[columns] = senders
         sole_senders[columns[sole_senders[columns] != senders]] = -1
         self._network = (starts, columns, shares, hops, flow_ends, direct, sole_senders)
-        self._factors = self._basis = np.empty((0, 0))
 
-    def diagnose(
-        self, observed: Floats, expected: Floats, scale: Floats, factors: Floats
-    ) -> list[Diagnosis | None]:
-        """One diagnosis for each row of `observed` [windows, links], or None where nothing fits.
+    def diagnose(self, observed: Floats, expected: Floats, noise: Noise) -> Diagnosis | None:
+        """What best explains one window, or None if nothing fits.
 
-        `expected` is the forecast made before the window. In calm windows (observed − expected) / scale
-        has a covariance proportional to I + factors · factorsᵀ, with `factors` [links, rank].
-        NaN marks a link as unknown.
+        `expected` is the forecast made before the window. NaN marks a link as unknown.
         """
-        weights = np.divide(1.0, scale, out=np.full(observed.shape, np.nan), where=scale > 0)
-        known = np.isfinite((observed - expected) * weights)
-        incomplete = ~known.all(axis=1)
-        weights[~known] = 0.0
-        # One memory layout means one compiled kernel.
-        observed, expected = np.ascontiguousarray(observed), np.ascontiguousarray(expected)
-        if not np.array_equal(factors, self._factors):
-            self._factors, self._basis = factors.copy(), _whitening_basis(factors)
-
-        diagnoses = []
-        for row in range(len(observed)):
-            basis = _whitening_basis(factors * known[row, :, None]) if incomplete[row] else self._basis
-            found = explain(observed[row], expected[row], weights[row], basis, self._network)
-            diagnoses.append(self._named(*found))
-        return diagnoses
+        unknown = np.isnan(observed - expected)
+        if np.count_nonzero(unknown):
+            noise = noise.among(~unknown)
+        return self._named(*explain(observed, expected, noise.weights, noise.basis, self._network))
 
     def _named(self, kind: int, index: int, size: float) -> Diagnosis | None:
         if kind == FLOW:
@@ -87,11 +90,5 @@ class Diagnoser:
 
 def warm_up() -> None:
     """Compiles the kernels, or loads them from the cache."""
-    ones = np.ones((1, 1))
-    Diagnoser(Routing({"a>b": {"a:b": 1.0}}), ["a:b"]).diagnose(2 * ones, ones, ones, ones)
-
-
-def _whitening_basis(factors: Floats) -> Floats:
-    """B such that the inverse of I + factors · factorsᵀ is I − B · Bᵀ (Woodbury's identity)."""
-    root = np.linalg.cholesky(np.eye(factors.shape[1]) + factors.T @ factors)
-    return np.ascontiguousarray(np.linalg.solve(root, factors.T).T)
+    one = np.ones(1)
+    Diagnoser(Routing({"a>b": {"a:b": 1.0}}), ["a:b"]).diagnose(2 * one, one, Noise(one, one[:, None]))

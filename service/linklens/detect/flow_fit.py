@@ -8,9 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.compiled import entry, step
 
 NOTHING, FLOW, FAN_IN, OUTAGE = range(4)
 
@@ -57,7 +57,7 @@ class Groups(NamedTuple):
     sign: float
 
 
-@njit(cache=True, nogil=True)
+@entry
 def explain(
     observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network
 ) -> tuple[int, int, float]:
@@ -89,15 +89,15 @@ def explain(
     return kind, index, size
 
 
-@njit(cache=True, nogil=True)
+@step
 def _dead_router(observed: Floats, expected: Floats, direct: Integers, routers: int) -> tuple[int, float]:
     """The router with the most links, two at least, that has none left alive, and the traffic it sent.
 
     Traffic finds other paths round such a router, so no sum of flows on the usual ones would fit.
     """
     dead, alive, lost = np.zeros(routers), np.zeros(routers), np.zeros(routers)
-    for entry in range(len(direct)):
-        link, source, target = direct[entry, 0], direct[entry, 1], direct[entry, 2]
+    for cell in range(len(direct)):
+        link, source, target = direct[cell, 0], direct[cell, 1], direct[cell, 2]
         if observed[link] < DEAD_SHARE * expected[link]:
             dead[source] += 1
             dead[target] += source != target
@@ -111,7 +111,7 @@ def _dead_router(observed: Floats, expected: Floats, direct: Integers, routers: 
     return best, lost[best] if best >= 0 else 0.0
 
 
-@njit(cache=True, nogil=True)
+@step
 def _terms(
     observed: Floats,
     expected: Floats,
@@ -131,12 +131,12 @@ def _terms(
     shadows = np.zeros((flows, rank))
     for flow in range(flows):
         length = 0.0
-        for entry in range(starts[flow], starts[flow + 1]):
-            link = links[entry]
-            loads[entry] = shares[entry] * weights[link]
-            matches[flow] += loads[entry] * change[link]
-            length += loads[entry] ** 2
-            _add(shadows[flow], loads[entry], basis[link])
+        for cell in range(starts[flow], starts[flow + 1]):
+            link = links[cell]
+            loads[cell] = shares[cell] * weights[link]
+            matches[flow] += loads[cell] * change[link]
+            length += loads[cell] ** 2
+            _add(shadows[flow], loads[cell], basis[link])
         matches[flow] -= _dot(shadows[flow], shadow)
         norm = length - _dot(shadows[flow], shadows[flow])
         norms[flow] = norm if norm > ROUNDING * length else math.inf
@@ -144,7 +144,7 @@ def _terms(
     return Terms(starts, links, loads, matches, norms, shadows, total, width, known)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _best_flow(terms: Terms, hops: Floats) -> tuple[int, float, float]:
     """The flow that gains most, its size and its gain."""
     best, gain, rank = 0, 0.0, 0.0
@@ -157,7 +157,7 @@ def _best_flow(terms: Terms, hops: Floats) -> tuple[int, float, float]:
     return best, terms.matches[best] / terms.norms[best], gain
 
 
-@njit(cache=True, nogil=True)
+@step
 def _floods(ends: Integers, routers: int) -> Groups:
     """A flood is first taken to come evenly from all other routers."""
     targets, pattern = np.empty(len(ends), np.int64), np.empty(len(ends))
@@ -166,13 +166,13 @@ def _floods(ends: Integers, routers: int) -> Groups:
     return Groups(targets, pattern, np.ones(routers, np.bool_), 1.0)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _outages(observed: Floats, expected: Floats, network: Network, routers: int) -> Groups:
     """An outage takes whole flows. Each is first guessed at its fair share of its tightest link."""
     starts, links, shares, _, ends, _, sole_senders = network
     crowds, possible = np.zeros(len(expected)), np.ones(routers, np.bool_)
-    for entry, link in enumerate(links):
-        crowds[link] += shares[entry]
+    for cell, link in enumerate(links):
+        crowds[link] += shares[cell]
     sources, pattern = np.empty(len(ends), np.int64), np.zeros(len(ends))
     for flow in range(len(ends)):
         sources[flow] = ends[flow, 0]
@@ -187,7 +187,7 @@ def _outages(observed: Floats, expected: Floats, network: Network, routers: int)
     return Groups(sources, pattern, possible, -1.0)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _best_group(terms: Terms, groups: Groups) -> tuple[int, float, float, float]:
     """The router that explains most, with its flows in the pattern or free; its size, gain and evidence."""
     router, factor, gain = _best_pattern(terms, groups)
@@ -209,7 +209,7 @@ def _best_group(terms: Terms, groups: Groups) -> tuple[int, float, float, float]
     return router, patterned_size, gain, patterned
 
 
-@njit(cache=True, nogil=True)
+@step
 def _best_pattern(terms: Terms, groups: Groups) -> tuple[int, float, float]:
     """The router whose flows gain most by changing as a multiple of the pattern; the multiple; the gain."""
     routers = len(groups.possible)
@@ -221,8 +221,8 @@ def _best_pattern(terms: Terms, groups: Groups) -> tuple[int, float, float]:
             counts[router] += 1
             matches[router] += part * terms.matches[flow]
             _add(shadows[router], part, terms.shadows[flow])
-            for entry in range(terms.starts[flow], terms.starts[flow + 1]):
-                trees[router, terms.links[entry]] += part * terms.loads[entry]
+            for cell in range(terms.starts[flow], terms.starts[flow + 1]):
+                trees[router, terms.links[cell]] += part * terms.loads[cell]
     best, factor, gain = -1, 0.0, 0.0
     for router, match in enumerate(matches):
         if counts[router] > 1 and groups.sign * match > 0:
@@ -232,7 +232,7 @@ def _best_pattern(terms: Terms, groups: Groups) -> tuple[int, float, float]:
     return best, factor, gain
 
 
-@njit(cache=True, nogil=True)
+@step
 def _fit_members(terms: Terms, members: Integers, sizes: Floats, sign: float) -> float:
     """Fits `sizes`, all of one sign, by coordinate descent from their given values. Returns the gain."""
     starts, links, loads, matches, norms, shadows = terms[:6]
@@ -240,28 +240,28 @@ def _fit_members(terms: Terms, members: Integers, sizes: Floats, sign: float) ->
     for sweep in range(FIT_SWEEPS + 1):
         for member, flow in enumerate(members):
             # The first sweep only lays the given sizes on the links.
-            step = sizes[member]
+            move = sizes[member]
             if sweep:
                 slope = matches[flow] + _dot(shadows[flow], shadow)
-                for entry in range(starts[flow], starts[flow + 1]):
-                    slope -= loads[entry] * fitted[links[entry]]
+                for cell in range(starts[flow], starts[flow + 1]):
+                    slope -= loads[cell] * fitted[links[cell]]
                 size = sign * max(sign * (sizes[member] + slope / norms[flow]), 0.0)
-                step, sizes[member] = size - sizes[member], size
-            matched += step * matches[flow]
-            _add(shadow, step, shadows[flow])
-            for entry in range(starts[flow], starts[flow + 1]):
-                fitted[links[entry]] += step * loads[entry]
+                move, sizes[member] = size - sizes[member], size
+            matched += move * matches[flow]
+            _add(shadow, move, shadows[flow])
+            for cell in range(starts[flow], starts[flow + 1]):
+                fitted[links[cell]] += move * loads[cell]
     return 2 * matched - _dot(fitted, fitted) + _dot(shadow, shadow)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _evidence(terms: Terms, gain: float, parameters: int) -> float:
     """Twice the log-likelihood that a fit wins when the noise level is free, less its parameters' price."""
     return -terms.known * math.log(max(1 - gain / terms.total, 1e-6)) - PARAMETER_COST * parameters
 
 
 # These two are loops because numba's matrix product would load BLAS through SciPy at start-up.
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@step
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for position in range(len(left)):
@@ -269,7 +269,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@step
 def _add(target: Floats, factor: float, source: Floats) -> None:
     for position in range(len(target)):
         target[position] += factor * source[position]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from linklens.detect import layout as at
 from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.calibration import MEMORY, bulk, record
-from linklens.detect.compiled import entry, step
+from linklens.detect.compiled import brief_entry, release_lock, retake_lock, step
 from linklens.detect.envelope import count_breaches, find_breaches
 from linklens.detect.report import start_row, write_links
 from linklens.detect.residual import gather, measure, whiten
@@ -23,9 +23,11 @@ FEWEST_RECORDED = 12
 FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
 # A window is adrift if the baseline alone would make Q this many times its usual size.
 ADRIFT_FACTOR = 15.0
+# Other threads may run during a call with more values than this, which is 0.2 ms of work or more.
+MOST_VALUES_WITH_LOCK = 4096
 
 
-@entry
+@brief_entry
 def run(
     columns: Integers,
     baseline: Floats,
@@ -43,8 +45,8 @@ def run(
     earliest: int,
     until: int,
     may_restart: bool,
-) -> tuple[int, int, bool]:
-    """Score windows and learn from them. Returns how many, the newest time, and whether the last one is news.
+) -> tuple[int, int, int, bool]:
+    """Score and learn from windows. Returns how many, their alarms, the newest time, and if there is news.
 
     It stops where a retrain may be due: before a window at or after `until`, and after one that is news
     to the schedule. That is one older than `earliest` or, if `may_restart`, one that leaves the model
@@ -52,10 +54,12 @@ def run(
     """
     work = np.empty((at.WORK_ROWS, len(columns)))
     sums, cells = np.empty(hashes.shape[1]), np.empty((counts.shape[1], counts.shape[2]), np.int64)
+    thread = release_lock() if values.size > MOST_VALUES_WITH_LOCK else 0
+    count, alarms, is_news = 0, 0, False
     for i in range(len(times)):
         time = times[i]
-        if i > 0 and time >= until and time > newest:
-            return i, newest, False
+        if is_news or (i > 0 and time >= until and time > newest):
+            break
         learns = time > newest and (len(learn) == 0 or learn[i])
         if len(out):
             start_row(out[i], values[i], time <= newest)
@@ -74,14 +78,16 @@ def run(
                     out[i], t2, statistics, cushion, breach, staleness(table, numbers), numbers, rings
                 )
                 write_links(out[i], columns, work, table, numbers, breach > 0)
+                alarms += out[i, at.ALARM] > 0
             if learns and numbers[at.ADAPTIVE]:
                 _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
             if learns:
                 _remember(time, statistics, numbers, rings, counts, cells)
-        newest = max(newest, time)
-        if time < earliest or (may_restart and numbers[at.ADRIFT] >= ADRIFT_WINDOWS):
-            return i + 1, newest, True
-    return len(times), newest, False
+        count, newest = i + 1, max(newest, time)
+        is_news = time < earliest or (may_restart and numbers[at.ADRIFT] >= ADRIFT_WINDOWS)
+    if thread:
+        retake_lock(thread)
+    return count, alarms, newest, is_news
 
 
 @step

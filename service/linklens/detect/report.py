@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from linklens.detect import layout as at
 from linklens.detect.arrays import Floats, Integers
 from linklens.detect.compiled import step
@@ -54,26 +56,18 @@ def write_links(
 
 @step
 def _write_leaders(row: Floats, columns: Integers, work: Floats, total: float) -> None:
-    count, weakest = 0, -1.0
-    for j in range(len(columns)):
-        if work[at.WEIGHT, j] > weakest:
-            count = min(count + 1, at.LEADER_COUNT)
-            _insert_leader(row, count - 1, j, work[at.WEIGHT, j])
-            weakest = row[at.PER_LINK - 1] if count == at.LEADER_COUNT else -1.0
+    # Weights of 0 or more are in the same order as their bits, and integers are compared many at once.
+    weights, ranks = work[at.WEIGHT], work[at.WEIGHT].view(np.int64)
     expected = at.PER_LINK + at.EXPECTED * ((len(row) - at.PER_LINK) // 3)
-    for place in range(count):
-        cell = at.LEADERS + place * at.LEADER_SIZE
-        leader = int(row[cell])
+    for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE):
+        best, leader = -1, len(ranks)
+        for j in range(len(ranks)):
+            best = max(best, ranks[j])
+        if best < 0:
+            return
+        for j in range(len(ranks)):
+            leader = min(leader, j if ranks[j] == best else len(ranks))
         row[cell], row[cell + 1] = columns[leader], work[at.VALUE, leader]
         row[cell + 2] = row[expected + columns[leader]]
-        row[cell + 3] = row[cell + 3] / total if total else 0.0
-
-
-@step
-def _insert_leader(row: Floats, last_place: int, j: int, weight: float) -> None:
-    """Until the leaders are settled, each holds its position in its first cell and its weight in its last."""
-    cell = at.LEADERS + last_place * at.LEADER_SIZE
-    while cell > at.LEADERS and row[cell - 1] < weight:
-        row[cell], row[cell + 3] = row[cell - at.LEADER_SIZE], row[cell - 1]
-        cell -= at.LEADER_SIZE
-    row[cell], row[cell + 3] = j, weight
+        row[cell + 3] = weights[leader] / total if total else 0.0
+        weights[leader] = -1.0

@@ -15,7 +15,8 @@ class Roster:
     Attributes:
         since: for links that were once retired: windows up to this time belong to a past life.
         retired: the columns that are ignored until they report again.
-        reports: how many values each link that the model lacks has reported.
+        newcomers: the columns that the model lacks.
+        reports: how many values each of those has reported.
         aliases: the columns of past names, by which older models know their links.
     """
 
@@ -23,9 +24,15 @@ class Roster:
         self.names: tuple[str, ...] = ()
         self.since: dict[int, int] = {}
         self.retired: set[int] = set()
+        self.newcomers = np.zeros(0, np.int64)
         self.reports = np.zeros(0, np.int64)
         self.aliases: dict[str, int] = {}
         self.add(names)
+
+    @property
+    def most_reports(self) -> int:
+        """The reports of the newcomer that is nearest to joining."""
+        return int(self.reports[self.newcomers].max()) if self.newcomers.size else 0
 
     def add(self, names: Sequence[str]) -> None:
         joined = (*self.names, *names)
@@ -56,15 +63,20 @@ class Roster:
         gone = self.retired | {column for column, time in self.since.items() if time >= trained_at}
         return np.array([-1 if column in gone else column for column in found], np.int64)
 
+    def note_model(self, columns: Integers) -> None:
+        """Take the links that are not among a model's columns as newcomers."""
+        lacking = np.ones(len(self.names), np.bool_)
+        lacking[columns[columns >= 0]] = False
+        self.newcomers = np.flatnonzero(lacking)
+
     def select(
         self, times: Integers, values: Floats, fewest: int
     ) -> tuple[tuple[str, ...], Integers, Floats]:
         """What there is to train on: the links with enough values, sorted by name, and their windows."""
         known = ~np.isnan(values)
         for column, time in self.since.items():
-            known[: len(times) if column in self.retired else times.searchsorted(time, "right"), column] = (
-                False
-            )
+            past_life = len(times) if column in self.retired else times.searchsorted(time, "right")
+            known[:past_life, column] = False
         complete = known.all()
         counts = np.full(len(self.names), len(times)) if complete else known.sum(axis=0)
         self.reports = np.where(counts >= fewest, 0, counts)
@@ -77,7 +89,7 @@ class Roster:
         values[~known] = np.nan
         return (links, times, values) if rows.all() else (links, times[rows], values[rows])
 
-    def note(self, times: Integers, values: Floats, learn: Flags, newcomers: Integers) -> Integers:
+    def note(self, times: Integers, values: Floats, learn: Flags) -> Integers:
         """Count the reports of links that the model lacks. Returns how many are retired at each window."""
         absent = np.zeros(len(times), np.int64)
         for column in list(self.retired):
@@ -86,8 +98,8 @@ class Roster:
             absent += missing & ~back
             if back[-1]:
                 self.retired.remove(column)
-        reported = ~np.isnan(values[:, newcomers])
-        self.reports[newcomers] += (reported[learn] if len(learn) else reported).sum(axis=0)
+        reported = ~np.isnan(values[:, self.newcomers])
+        self.reports[self.newcomers] += (reported[learn] if len(learn) else reported).sum(axis=0)
         return absent
 
     def to_facts(self) -> dict[str, Any]:

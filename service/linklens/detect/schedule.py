@@ -59,7 +59,23 @@ class Schedule:
         """The first time after `after` that is a whole number of periods from the first window."""
         return self.first_time + (max(after - self.first_time, 0) // period + 1) * period
 
-    def next_thin_fit(self) -> int:
+    def is_final(self, settings: DetectorSettings) -> bool:
+        """Whether the present model is meant to stay."""
+        return self.mature and settings.retraining == "offline"
+
+    def next_retrain(self, settings: DetectorSettings, new_reports: int) -> int | None:
+        """When a model is due to be replaced. `new_reports` is the most values of any link that it lacks."""
+        if self.urgent:
+            return self.last_time + settings.window_seconds
+        if self.is_final(settings):
+            return None
+        if self.thin:
+            return self._next_thin_fit()
+        if new_reports >= fewest_windows(settings.window_seconds):
+            return self.next_mark(DAY, max(self.last_time, self.attempted))
+        return self.next_mark(WEEK, self.attempted)
+
+    def _next_thin_fit(self) -> int:
         """Daily, and within the first day whenever the data have doubled."""
         daily = self.next_mark(DAY, self.attempted)
         return min(daily, 2 * self.attempted - self.first_time) if self.attempted > self.first_time else daily
@@ -120,9 +136,17 @@ class Schedule:
         if len(blocks) == 1:
             return blocks[0]
         blocks.append((np.empty(0, np.int64), np.empty((0, width))))
-        return np.concatenate([times for times, _ in blocks]), np.concatenate(
-            [values for _, values in blocks]
-        )
+        all_times, all_values = zip(*blocks, strict=True)
+        return np.concatenate(all_times), np.concatenate(all_values)
+
+    def note_news(self, time: int, restart: int | None) -> None:
+        """Ask for a retrain, after a window that is older than the first or shows a lasting change."""
+        self.urgent = True
+        # History that arrives after the first windows is put to use at once.
+        if not self.mature:
+            self.first_time = min(self.first_time, time)
+        if restart is not None:
+            self.restart = restart
 
     def note_fit(self, time: int, times: Integers) -> None:
         covered = time - int(times[0]) > WEEK - DAY or len(times) == MOST_TRAINING_WINDOWS

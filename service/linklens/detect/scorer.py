@@ -8,6 +8,7 @@ import numpy as np
 from linklens.detect import layout as at
 from linklens.detect.arrays import Arrays, Floats, Integers, SavedArrays
 from linklens.detect.calibration import ARRIVED, MEMORY, rings_from
+from linklens.detect.diagnosis import Noise
 from linklens.detect.limits import upper_point
 from linklens.detect.model import Model
 from linklens.detect.recurrence import run
@@ -94,8 +95,8 @@ class Scorer:
         self._numbers[at.ADRIFT] = 0
         return int(self._numbers[at.ADRIFT_SINCE])
 
-    def noise_model(self, width: int) -> tuple[Floats, Floats]:
-        """By column, the scales and factors with which residuals have the covariance I + factors factorsᵀ."""
+    def noise_model(self, width: int) -> Noise:
+        """How residuals vary, over the caller's columns."""
         model, used = self.model, self.columns >= 0
         # Busy links are noisier. The textbook method knows nothing of that.
         load = np.abs(model.centre) / (np.abs(model.centre).mean() or 1)
@@ -104,7 +105,7 @@ class Scorer:
         scales, factors = np.full(width, model.scale), np.zeros((width, len(model.axes)))
         scales[self.columns[used]] *= relative[used]
         factors[self.columns[used]] = (model.axes.T * lengths / relative[:, None])[used]
-        return scales, factors
+        return Noise(scales, factors)
 
     def to_arrays(self) -> Arrays:
         return {

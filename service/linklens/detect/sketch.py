@@ -24,6 +24,7 @@ OFFSETS, SALTS = -2, -1
 # What each width counts for beside the next narrower one.
 WIDER_WEIGHT = 1 / 16
 _WORD = 2.0**32
+_CACHE_LINE = 64
 # The odd constants of SplitMix64. They spread a table's hashes over 64 bits, and mix them.
 _SPREADER, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
@@ -41,7 +42,16 @@ def draw_hashes(names: tuple[str, ...], count: int, widths: int, seed: int) -> F
     random = np.random.default_rng(seed)
     # An offset that is uniform over the widest bucket is uniform over each narrower one too.
     offsets = random.uniform(0, 2 ** (widths - 1), count)
-    return np.vstack([projections, offsets, random.integers(0, 2**52, count)])
+    return _aligned(np.vstack([projections, offsets, random.integers(0, 2**52, count)]))
+
+
+def _aligned(array: Floats) -> Floats:
+    """A copy that starts on a cache line, so that no vector instruction has to read two."""
+    spare = np.empty(array.size + _CACHE_LINE // array.itemsize)
+    start = -spare.ctypes.data % _CACHE_LINE // array.itemsize
+    copy = spare[start : start + array.size].reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 def empty_counts(days: int, widths: int, tables: int, buckets: int, dtype: type) -> NDArray[Any]:

@@ -1,23 +1,25 @@
 """What the detector says about windows: in columns, one at a time, or as plain dicts."""
 
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linklens.detect import layout as at
 from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.detect.diagnosis import Diagnosis
 from linklens.detect.model import Model
 from linklens.detect.settings import DAY
 
-if TYPE_CHECKING:
-    from linklens.detect.diagnosis import Diagnosis
-
 Status = Literal["warming", "provisional", "scored"]
 CALM_LEADER_COUNT = 3
+# Where each leading link starts in a row.
+_ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
+_CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
 _EPOCH = date(1970, 1, 1).toordinal()
 T = TypeVar("T")
 
@@ -33,10 +35,10 @@ class Context(NamedTuple):
     """What the windows between two retrains have in common."""
 
     links: tuple[str, ...]
-    status: Status
-    model_version: int | None
-    score_limit: float | None
-    analytic_limit: float | None
+    status: Status = "warming"
+    model_version: int | None = None
+    score_limit: float | None = None
+    analytic_limit: float | None = None
 
 
 class LinkShare(NamedTuple):
@@ -79,7 +81,7 @@ class Verdict:
     missing = _Cell(at.MISSING, int)
 
     def __init__(
-        self, time: int, row: Floats, context: Context, flow: "Diagnosis | None", windows_needed: int
+        self, time: int, row: Floats, context: Context, flow: Diagnosis | None, windows_needed: int
     ) -> None:
         self.time = time
         self._row = row
@@ -164,7 +166,7 @@ class Verdicts:
     def __init__(self, links: tuple[str, ...], times: Integers) -> None:
         self.links = links
         self.time = times
-        self.rows = np.empty((len(times), at.PER_LINK + 3 * len(links)))
+        self.rows = np.empty((len(times), row_size(len(links))))
         self.contexts: list[Context] = []
         self.retrains: list[Retrain] = []
         # These two are by row, and hold only the rows that have one.
@@ -228,11 +230,14 @@ class Verdicts:
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The verdicts as the HTTP API sends them."""
-        rows = zip(self.time.tolist(), self.rows[:, : at.PER_LINK].tolist(), self.contexts, strict=True)
-        flow, needed = self.flows.get, self.windows_needed.get
-        return [
-            _to_dict(time, row, context, flow(i), needed(i, 0)) for i, (time, row, context) in enumerate(rows)
-        ]
+        dicts, times, flow, needed = [], self.time.tolist(), self.flows.get, self.windows_needed.get
+        for i, row in enumerate(_heads(len(self.links)).iter_unpack(self.rows.data)):
+            dicts.append(_to_dict(times[i], row, self.contexts[i], flow(i), needed(i, 0)))
+        return dicts
+
+
+def row_size(links: int) -> int:
+    return at.PER_LINK + 3 * links
 
 
 def per_link(rows: Floats, block: int) -> Floats:
@@ -241,7 +246,7 @@ def per_link(rows: Floats, block: int) -> Floats:
 
 
 def _to_dict(
-    time: int, row: list[Any], context: Context, flow: "Diagnosis | None", needed: int
+    time: int, row: Sequence[Any], context: Context, flow: Diagnosis | None, needed: int
 ) -> dict[str, Any]:
     names, status, version, score_limit, analytic_limit = context
     alarm, score, p_value, q, q_limit, q_alarm, t2, density, density_limit, density_alarm, late, missing = (
@@ -251,10 +256,10 @@ def _to_dict(
         score = p_value = q = q_limit = t2 = density = density_limit = None
     links = []
     for cell in _ALARM_LEADERS if alarm else _CALM_LEADERS:
-        column, observed, expected, share = row[cell]
-        if column == column:
+        if row[cell] >= 0.0:
+            name = names[int(row[cell])]
             links.append(
-                {"link": names[int(column)], "observed": observed, "expected": expected, "share": share}
+                {"link": name, "observed": row[cell + 1], "expected": row[cell + 2], "share": row[cell + 3]}
             )
     verdict = {
         "time": _iso(time),
@@ -277,10 +282,10 @@ def _to_dict(
     return verdict
 
 
-_ALARM_LEADERS = [
-    slice(cell, cell + at.LEADER_SIZE) for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE)
-]
-_CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
+@lru_cache(maxsize=64)
+def _heads(links: int) -> struct.Struct:
+    """Reads a row up to its per-link blocks. One row at a time leaves less garbage than `tolist` does."""
+    return struct.Struct(f"{at.PER_LINK}d{8 * (row_size(links) - at.PER_LINK)}x")
 
 
 def _iso(time: int) -> str:
