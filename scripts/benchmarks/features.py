@@ -1,84 +1,129 @@
 """Every other feature, on a month and on a year of the reference network, through each interface it has."""
 
+import logging
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import polars
-
-from benchmarks import traffic
+from benchmarks import feature_inputs, feature_peers, traffic
 from benchmarks.results import Row, duration, seconds
 from benchmarks.servers import LINKLENS, Server, service
 from linklens import DetectorSettings
 from linklens.evaluate.backtest import backtest
+from linklens.ingest import line_protocol
 from linklens.ingest.files import read_files
+from linklens.ingest.selection import Selection
 
-Work = dict[tuple[str, str], Callable[[], object]]
+WEEKS = (4, 52)
+
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Case:
+    feature: str
+    through: str
+    work: Work
+    peers: dict[str, Work] = field(default_factory=dict)
+    # Work that fills a network can be done only once.
+    repeats: int = 3
+
+    def measure(self) -> tuple[str, str]:
+        """Its time, and how that compares with the fastest peer."""
+        ours = seconds(self.work, self.repeats)
+        if not self.peers:
+            return duration(ours), ""
+        peer, name = min((seconds(work, self.repeats), name) for name, work in self.peers.items())
+        return duration(ours), f"{name}, {duration(peer)}: {peer / ours:.2f}×"
 
 
 def run() -> Iterator[Row]:
-    month, year = _time_all(4), _time_all(52)
-    for key in month:
-        yield {
-            "Feature": key[0],
-            "Through": key[1],
-            "4 weeks": duration(month[key]),
-            "52 weeks": duration(year[key]),
-        }
+    logging.getLogger("linklens.ingest").setLevel(logging.ERROR)
+    rows: dict[tuple[str, str], Row] = {}
+    for weeks in WEEKS:
+        for case in cases(weeks):
+            row = rows.setdefault((case.feature, case.through), {"Feature": case.feature})
+            row["Through"] = case.through
+            row[f"{weeks} weeks"], row[f"Peer on {weeks} weeks, and our speed"] = case.measure()
+    yield from rows.values()
 
 
-def _time_all(weeks: int) -> dict[tuple[str, str], float]:
-    with tempfile.TemporaryDirectory() as folder, service() as server:
-        path = Path(folder) / "traffic.csv"
-        table = traffic.abilene(weeks).table
-        frame = polars.DataFrame(table.values.round(), schema=list(table.links))
-        times = polars.from_epoch(polars.Series("time", table.times)).dt.replace_time_zone("UTC")
-        frame.insert_column(0, times).write_csv(path)
-        taken = {key: seconds(work, repeats=3) for key, work in _in_python(path).items()}
-        taken |= {key: seconds(work) for key, work in _commands(path, server).items()}
-        return taken | {
-            key: seconds(work, repeats=3) for key, work in _requests(server, int(table.times[-1])).items()
-        }
+def cases(weeks: int) -> Iterator[Case]:
+    """Later cases read what earlier ones have stored."""
+    table = traffic.abilene(weeks).table
+    with tempfile.TemporaryDirectory() as name, service() as server:
+        folder = Path(name)
+        rates = feature_inputs.write_rates(folder / "traffic.csv", table)
+        yield from _reading(
+            rates,
+            feature_inputs.write_weeks(folder / "weeks", table),
+            feature_inputs.write_counters(folder / "counters.csv", table),
+        )
+        yield Case("Backtest", "Python", lambda: backtest(table, DetectorSettings()))
+        yield from _commands(rates, server)
+        yield from _requests(server, int(table.times[-1]))
+        yield from _influx(server, feature_inputs.influx_bodies(table))
 
 
-def _in_python(path: Path) -> Work:
-    table = read_files([path])
-    return {
-        ("Read a CSV file", "Python"): lambda: read_files([path]),
-        ("Backtest", "Python"): lambda: backtest(table, DetectorSettings()),
+def _reading(rates: Path, weeks: Path, counters: Path) -> Iterator[Case]:
+    for feature, path, peer in (
+        ("Read a CSV file with ISO times", rates, feature_peers.read_rates),
+        ("Read a folder of WeekN.dat", weeks, feature_peers.read_weeks),
+        ("Read a CSV file of counters", counters, feature_peers.read_counters),
+    ):
+        yield Case(feature, "Python", partial(read_files, [path]), {"polars": partial(peer, path)})
+
+
+def _commands(path: Path, server: Server) -> Iterator[Case]:
+    def program(*words: object) -> Work:
+        return partial(
+            subprocess.run, list(map(str, words)), check=True, capture_output=True, cwd=path.parent
+        )
+
+    command, url = partial(program, *LINKLENS), ("--url", server.url)
+    # Without -P, http.py beside the script would hide the standard library's package.
+    peers = {
+        name: program(sys.executable, "-P", feature_peers.__file__, name, path, "scores.csv")
+        for name in feature_peers.DETECTORS
     }
+    yield Case("Backtest", "CLI", command("backtest", path, "--output", "verdicts.csv"), peers)
+    yield Case("Backtest with a report", "CLI", command("backtest", path, "--report", "report.html"))
+    yield Case("Replay", "CLI", command("replay", path, *url), repeats=1)
+    yield Case("Import", "CLI", command("import", path, "--network", "imported", *url), repeats=1)
+    yield Case("Export verdicts", "CLI", command("export", "--output", "exported.csv", *url))
+    yield Case("Export windows", "CLI", command("export", "windows", "--output", "windows.csv", *url))
+    yield Case("Backfill", "CLI", command("backfill", "--output", "history.txt", *url), repeats=1)
+    yield Case("List incidents", "CLI", command("incidents", "list", *url))
 
 
-def _commands(path: Path, server: Server) -> Work:
-    def command(*words: object) -> Callable[[], object]:
-        line = [*LINKLENS, *map(str, words)]
-        return lambda: subprocess.run(line, check=True, capture_output=True, cwd=path.parent)
+def _requests(server: Server, last_time: int) -> Iterator[Case]:
+    for feature, method, path in (
+        ("Status", "GET", ""),
+        ("1,000 verdicts", "GET", "/verdicts?limit=1000&order=desc"),
+        ("List incidents", "GET", "/incidents?order=desc&limit=50"),
+        ("Timeline of all windows", "GET", f"/charts/timeline?start={traffic.START}"),
+        ("Heatmap of all windows", "GET", f"/charts/heatmap?start={traffic.START}"),
+        ("Similar windows", "GET", f"/windows/{last_time}/similar"),
+        ("Retrain", "POST", "/models/retrain"),
+        ("Refit families", "POST", "/families/refit"),
+        ("Similar incidents", "GET", "/incidents/1/similar"),
+    ):
+        yield Case(feature, "HTTP", partial(server.call, method, f"/v1/networks/default{path}"))
+    yield Case("`/metrics`", "HTTP", partial(server.call, "GET", "/metrics"))
 
-    url = ("--url", server.url)
-    return {
-        ("Backtest", "CLI"): command("backtest", path, "--output", "verdicts.csv"),
-        ("Backtest with a report", "CLI"): command("backtest", path, "--report", "report.html"),
-        ("Replay", "CLI"): command("replay", path, *url),
-        ("Import", "CLI"): command("import", path, "--network", "imported", *url),
-        ("Export verdicts", "CLI"): command("export", "--output", "exported.csv", *url),
-        ("Export windows", "CLI"): command("export", "windows", "--output", "windows.csv", *url),
-        ("List incidents", "CLI"): command("incidents", "list", *url),
-    }
 
+def _influx(server: Server, bodies: list[bytes]) -> Iterator[Case]:
+    def parse() -> None:
+        for body in bodies:
+            line_protocol.parse(body, None, None, Selection(), 0)
 
-def _requests(server: Server, last_time: int) -> Work:
-    def call(method: str, path: str) -> Callable[[], object]:
-        return lambda: server.call(method, f"/v1/networks/default{path}")
+    def post() -> None:
+        for body in bodies:
+            server.call("POST", "/v1/networks/telegraf/influx", content=body, headers=feature_inputs.TEXT)
 
-    return {
-        ("Status", "HTTP"): call("GET", ""),
-        ("1,000 verdicts", "HTTP"): call("GET", "/verdicts?limit=1000&order=desc"),
-        ("List incidents", "HTTP"): call("GET", "/incidents?order=desc&limit=50"),
-        ("Timeline of all windows", "HTTP"): call("GET", f"/charts/timeline?start={traffic.START}"),
-        ("Heatmap of all windows", "HTTP"): call("GET", f"/charts/heatmap?start={traffic.START}"),
-        ("Similar windows", "HTTP"): call("GET", f"/windows/{last_time}/similar"),
-        ("Retrain", "HTTP"): call("POST", "/models/retrain"),
-        ("Refit families", "HTTP"): call("POST", "/families/refit"),
-        ("Similar incidents", "HTTP"): call("GET", "/incidents/1/similar"),
-    }
+    yield Case("Parse line protocol, a poll a window", "Python", parse, repeats=1)
+    yield Case("Send line protocol, a poll a window", "HTTP", post, repeats=1)
