@@ -1,3 +1,18 @@
-from linklens.cli.main import app
+"""Starts the `linklens` command as a process of its own."""
 
-app(prog_name="linklens")
+import atexit
+import gc
+
+
+def main() -> None:
+    # Imports and batches make many objects and few cycles. Looking for cycles at the usual pace, and once
+    # more on the way out, takes a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    from linklens.cli.main import app
+
+    app(prog_name="linklens")
+
+
+if __name__ == "__main__":
+    main()

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from linklens.evaluate.spreadsheet import write_rows
+from linklens.evaluate.spreadsheet import window_frame, write_frames
 from linklens.monitor.times import iso
-from tests.service import ServiceProcess, invoke, listed, ok, traffic
+from tests.service import ServiceProcess, batch, invoke, listed, ok, traffic
 from tests.support import ROOT, free_port, read_csv, shared
 
 
@@ -31,8 +31,8 @@ def linklens(service):
 def write_exported(path, table):
     """As `export` writes it, so that any name survives."""
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = zip(table.times.tolist(), table.values.tolist(), strict=True)
-        write_rows(file, ["time", *table.links], ([iso(time), *values] for time, values in rows))
+        windows = [window | {"time": iso(window["time"])} for window in batch(table)["windows"]]
+        write_frames(file, ["time", *table.links], [window_frame(windows, len(table.links))])
     return path
 
 

@@ -1,14 +1,19 @@
 import csv
 import io
 
+import numpy as np
+import polars as pl
 import pytest
 
-from linklens.evaluate.spreadsheet import write_rows
+from linklens.detect.settings import DetectorSettings
+from linklens.evaluate.backtest import backtest, write_csv
+from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, verdict_frame, window_frame, write_frames
+from linklens.evaluate.synthetic import abilene_traffic
 
 
 def round_trip(header, row):
     file = io.StringIO(newline="")
-    write_rows(file, header, [row])
+    write_frames(file, header, [pl.DataFrame([row], orient="row")])
     return list(csv.reader(io.StringIO(file.getvalue(), newline="")))
 
 
@@ -30,4 +35,22 @@ def test_text_stays_text_in_cells_and_headers(text, written):
 
 def test_numbers_keep_their_sign_and_precision():
     row = [-0.1 - 0.2, 9.5e19, True, False, None, float("nan")]
-    assert round_trip("abcdef", row)[1] == ["-0.30000000000000004", "9.5e+19", "1", "0", "", ""]
+    written = round_trip("abcdef", row)[1]
+    assert [float(cell) for cell in written[:2]] == row[:2]
+    assert written[2:] == ["1", "0", "", ""]
+
+
+def test_a_backtest_writes_what_an_export_of_its_verdicts_would(tmp_path):
+    traffic = abilene_traffic(weeks=2)
+    traffic.table.values[1100] = traffic.table.values[1200, 1:] = np.nan
+    verdicts, exported = backtest(traffic.table, DetectorSettings(), traffic.routing), io.StringIO(newline="")
+    write_csv(verdicts, tmp_path / "out.csv")
+    write_frames(exported, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
+    assert verdicts.flows
+    assert (tmp_path / "out.csv").read_bytes().decode().splitlines() == exported.getvalue().splitlines()
+
+
+def test_a_page_without_rows_writes_only_the_header():
+    file = io.StringIO(newline="")
+    write_frames(file, ["time"], [verdict_frame([]), window_frame([], 0), window_frame([], 3)])
+    assert file.getvalue() == "time\r\n"

@@ -1,19 +1,13 @@
 """`linklens export`."""
 
-from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, TimeOption, UrlOption, connect
 from linklens.cli.output import open_output
-
-if TYPE_CHECKING:
-    from linklens.cli.client import Client
-
-Rows = tuple[list[str], Iterator[Iterable[object]]]
 
 
 def export(
@@ -28,26 +22,17 @@ def export(
     end: TimeOption = None,
 ) -> None:
     """Write a network's verdicts or windows as CSV."""
-    from linklens.evaluate.spreadsheet import write_rows
+    from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, verdict_frame, window_frame, write_frames
 
     with connect(url, network) as client:
-        header, rows = (_windows if what == "windows" else _verdicts)(client, start, end)
+        later = client.pages(f"/{what}", start=start, end=end)
+        # A refusal must come before the file is overwritten.
+        first = next(later)
+        pages = (page[what] for page in chain([first], later))
         with open_output(output) as file:
-            write_rows(file, header, rows)
-
-
-def _windows(client: "Client", start: str | None, end: str | None) -> Rows:
-    pages = client.pages("/windows", start=start, end=end)
-    first = next(pages)
-    # A link that is added during the export has no column.
-    width = len(first["links"])
-    windows = (window for page in chain([first], pages) for window in page["windows"])
-    return ["time", *first["links"]], ([window["time"], *window["values"][:width]] for window in windows)
-
-
-def _verdicts(client: "Client", start: str | None, end: str | None) -> Rows:
-    from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, verdict_row
-
-    pages = client.pages("/verdicts", start=start, end=end)
-    verdicts = (verdict for page in chain([next(pages)], pages) for verdict in page["verdicts"])
-    return list(VERDICT_COLUMNS), map(verdict_row, verdicts)
+            if what == "verdicts":
+                write_frames(file, list(VERDICT_COLUMNS), map(verdict_frame, pages))
+            else:
+                # A link that is added during the export has no column.
+                links = first["links"]
+                write_frames(file, ["time", *links], (window_frame(page, len(links)) for page in pages))

@@ -1,10 +1,11 @@
 """Writes a network's history as the series that scraping would have stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TextIO
 
 import numpy as np
+import polars as pl
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from linklens.api import series
@@ -24,15 +25,15 @@ class Timeline:
     shift: int
     end: int
 
-    def points(self, times: Integers, values: Floats) -> Iterator[Iterable[tuple[float, int]]]:
-        """Pairs of value and time, a bounded number at once."""
+    def points(self, times: Integers, values: Floats) -> Iterator[pl.DataFrame]:
+        """Columns of value and time, a bounded number at once."""
         offsets = np.arange(0, self.window_seconds, _LOOKBACK_SECONDS) + self.shift
         size = max(1, _POINTS_PER_WRITE // len(offsets))
         for row in range(0, len(times), size):
             moments = np.add.outer(times[row : row + size], offsets).ravel()
             repeated = np.repeat(values[row : row + size], len(offsets))
             kept = (moments < self.end) & ~np.isnan(repeated)
-            yield zip(repeated[kept].tolist(), moments[kept].tolist(), strict=True)
+            yield pl.DataFrame({"value": repeated[kept], "time": moments[kept]})
 
 
 class _Series(NamedTuple):
@@ -50,7 +51,8 @@ def write_history(file: TextIO, history: History, timeline: Timeline) -> None:
             family = name
             file.write(heading)
         for points in timeline.points(times, values):
-            file.write("".join([f"{identity} {value} {time}\n" for value, time in points]))
+            points.insert_column(0, pl.Series("series", [identity]).new_from_index(0, len(points)))
+            file.write(points.write_csv(include_header=False, separator=" ", quote_style="never"))
     file.write("# EOF\n")
 
 

@@ -1,62 +1,75 @@
-"""Writes CSV files in which users' text stays text. This module imports nothing heavy."""
+"""Writes verdicts and windows as CSV files, in which users' text stays text."""
 
-import csv
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
 
 from linklens.ingest.formulas import guarded
 
-# Each column, and where a verdict in the wire format holds it.
-VERDICT_COLUMNS: dict[str, tuple[str, ...]] = {
-    "time": ("time",),
-    "score": ("score",),
-    "alarm": ("alarm",),
-    "top_link": ("top_link", "link"),
-    "top_flow": ("flow", "flow"),
-    "size": ("flow", "size"),
-    "kind": ("flow", "kind"),
-    "status": ("status",),
-    "score_limit": ("score_limit",),
-    "p_value": ("p_value",),
-    "q": ("q", "statistic"),
-    "q_limit": ("q", "limit"),
-    "q_analytic_limit": ("q", "analytic_limit"),
-    "q_alarm": ("q", "alarm"),
-    "t2": ("t2",),
-    "density": ("kde", "density"),
-    "density_limit": ("kde", "limit"),
-    "density_alarm": ("kde", "alarm"),
-    "top_link_observed": ("top_link", "observed"),
-    "top_link_expected": ("top_link", "expected"),
-    "missing": ("missing",),
-    "model_version": ("model_version",),
+# Each column's type, and where a verdict in the wire format holds it.
+VERDICT_COLUMNS: dict[str, tuple[type[pl.DataType], *tuple[str, ...]]] = {
+    "time": (pl.String, "time"),
+    "score": (pl.Float64, "score"),
+    "alarm": (pl.Boolean, "alarm"),
+    "top_link": (pl.String, "top_link", "link"),
+    "top_flow": (pl.String, "flow", "flow"),
+    "size": (pl.Float64, "flow", "size"),
+    "kind": (pl.String, "flow", "kind"),
+    "status": (pl.String, "status"),
+    "score_limit": (pl.Float64, "score_limit"),
+    "p_value": (pl.Float64, "p_value"),
+    "q": (pl.Float64, "q", "statistic"),
+    "q_limit": (pl.Float64, "q", "limit"),
+    "q_analytic_limit": (pl.Float64, "q", "analytic_limit"),
+    "q_alarm": (pl.Boolean, "q", "alarm"),
+    "t2": (pl.Float64, "t2"),
+    "density": (pl.Float64, "kde", "density"),
+    "density_limit": (pl.Float64, "kde", "limit"),
+    "density_alarm": (pl.Boolean, "kde", "alarm"),
+    "top_link_observed": (pl.Float64, "top_link", "observed"),
+    "top_link_expected": (pl.Float64, "top_link", "expected"),
+    "missing": (pl.Int64, "missing"),
+    "model_version": (pl.Int64, "model_version"),
 }
 
 
-def verdict_row(verdict: Mapping[str, Any]) -> Iterator[object]:
-    """The cells under VERDICT_COLUMNS, for a verdict in the wire format."""
-    whole = {**verdict, "top_link": verdict["links"][0] if verdict["links"] else None}
-    for keys in VERDICT_COLUMNS.values():
-        value: Any = whole
+def verdict_frame(verdicts: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """VERDICT_COLUMNS for verdicts in the wire format."""
+    wholes = [{**verdict, "top_link": next(iter(verdict["links"]), None)} for verdict in verdicts]
+    columns = []
+    for name, (dtype, *keys) in VERDICT_COLUMNS.items():
+        cells: list[Any] = wholes
         for key in keys:
-            value = value and value.get(key)
-        yield value
+            cells = [cell and cell[key] for cell in cells]
+        columns.append(pl.Series(name, cells, dtype))
+    return pl.DataFrame(columns)
 
 
-def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Numbers keep full precision, flags become 0 or 1, and None and NaN become empty cells.
+def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFrame:
+    """The time and the values of the first `links` links, for stored windows in the wire format."""
+    values = np.array([window["values"][:links] for window in windows], np.float64)
+    times = pl.Series("time", [window["time"] for window in windows], pl.String)
+    return pl.DataFrame(values.reshape(len(windows), links), orient="row").insert_column(0, times)
+
+
+def write_frames(file: TextIO, header: Sequence[str], frames: Iterable[pl.DataFrame]) -> None:
+    """Numbers keep full precision, flags become 0 or 1, and null and NaN become empty cells.
 
     Open `file` with newline="". Text that could be run as a formula gets an apostrophe in front.
     """
-    writer = csv.writer(file)
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
+    _write(file, pl.DataFrame([list(map(guarded, header))], orient="row"))
+    for frame in frames:
+        texts = [_guarded_column(column) for column in frame.select(cs.string())]
+        _write(file, frame.with_columns(*texts, cs.boolean().cast(pl.Int8), cs.float().fill_nan(None)))
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return guarded(value)
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    return int(value) if isinstance(value, bool) else value
+def _guarded_column(column: pl.Series) -> pl.Series:
+    texts = column.drop_nulls().unique()
+    return column.replace({text: safe for text in texts if (safe := guarded(text)) != text})
+
+
+def _write(file: TextIO, frame: pl.DataFrame) -> None:
+    file.write(frame.write_csv(include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ"))
