@@ -71,3 +71,10 @@ def test_a_real_routers_counters_give_its_own_rates():
     assert len(busy) == 4
     assert [means[link] for link in busy] == pytest.approx([own[link] for link in busy], rel=0.12)
     assert dropped.total() < len(times) / 1000
+
+
+def test_rounding_sorted_rows_to_the_grid_leaves_the_callers_times_alone():
+    times = np.arange(5) * 600_000 + 7000
+    table, _ = readings_to_table(["a"], np.zeros(5, np.int32), times, np.arange(5.0), 600)
+    assert table.values.ravel().tolist() == [0, 1, 2, 3, 4]
+    assert times[0] == 7000

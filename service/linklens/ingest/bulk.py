@@ -72,13 +72,17 @@ def _to_table(
     window_ms = window_seconds * 1000
     refused = out_of_range(readings.values)
     dropped = drop_counts({Drop.OUT_OF_RANGE: int(refused.sum())})
-    readings = readings._replace(values=np.where(refused, np.nan, readings.values))
-    readings = readings.take(~np.isnan(readings.values) | (meter == Meter.GAUGE)[readings.series])
+    if (unknown := refused | np.isnan(readings.values)).any():
+        readings = readings._replace(values=np.where(unknown, np.nan, readings.values))
+        readings = readings.take(~unknown | (meter == Meter.GAUGE)[readings.series])
     first = np.full(len(link), NEVER)
     np.minimum.at(first, readings.series, readings.times)
     reader = RateReader(link, meter, first, window_ms, fixed_poll=True)
     readings = reader.prepare(readings, dropped)
     memory = blank_memory(len(link))
+    if (meter == Meter.GAUGE).any():
+        # Their times are about to be rounded in place, and may still be the caller's.
+        readings = readings._replace(times=readings.times.copy())
     offsets = np.searchsorted(readings.series, np.arange(len(link) + 1, dtype=np.int32))
     for series in np.flatnonzero(meter == Meter.GAUGE):
         times = readings.times[offsets[series] : offsets[series + 1]]

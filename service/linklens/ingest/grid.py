@@ -16,7 +16,10 @@ def touched_windows(intervals: Intervals, window_ms: int, most: int) -> NDArray[
     """The numbers of the first `most` windows that overlap an interval. Time between them costs nothing."""
     if not len(intervals.start):
         return np.empty(0, np.int64)
-    first, last = np.sort(intervals.start // window_ms), np.sort((intervals.end - 1) // window_ms)
+    # Most intervals start where the one before ends, and joining those leaves little to sort.
+    apart = intervals.start[1:] != intervals.end[:-1]
+    starts, ends = intervals.start[np.r_[True, apart]], intervals.end[np.r_[apart, True]]
+    first, last = np.sort(starts // window_ms), np.sort((ends - 1) // window_ms)
     breaks = first[1:] > last[:-1]
     first, last = first[np.r_[True, breaks]], last[np.r_[breaks, True]]
     rows_to = np.cumsum(last - first + 1)

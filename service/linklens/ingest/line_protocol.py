@@ -56,16 +56,29 @@ def parse(
     data = decompress(body, content_encoding or "identity", ("identity", "gzip", "zstd"))
     check_count(data.count(b"\n"), MAX_ENTRIES, "lines")
     dropped: Counter[Drop] = Counter()
-    fields = _FieldSelector(selection)
+    selector, now_ms = _FieldSelector(selection), int(now * 1000)
     keys, times, values = [], [], []
+    unselected = 0
     for line in _valid_lines(data.decode(errors="replace"), dropped):
-        time = int(line["time"]) * unit // 10**6 if line["time"] else int(now * 1000)
-        for key, number in fields.of(line, dropped):
-            keys.append(key)
-            times.append(max(-1, min(time, _LATEST_MS)))
-            values.append(float(number.rstrip("iu")))
+        measurement, tags, written, stamp, _ = line.groups()
+        wanted, pairs = selector.wanted(measurement), _FIELD.findall(written)
+        unselected += len(pairs)
+        # Of a repeated field, the last counts.
+        for name, number in dict(pairs).items():
+            if not number or _unescape(name) not in wanted:
+                continue
+            unselected -= 1
+            if type(key := selector.series(measurement, tags, name)) is Drop:
+                dropped[key] += 1
+            else:
+                keys.append(key)
+                times.append(int(stamp) * unit // 10**6 if stamp else now_ms)
+                values.append(float(number.rstrip("iu")))
+    dropped[Drop.NOT_SELECTED] += unselected
     index = np.arange(len(keys), dtype=np.int32)
-    return Samples(keys, index, np.array(times, np.int64), np.array(values, np.float64), +dropped)
+    # A double holds every time that can be real exactly, and an absurd one without overflow.
+    times_ms = np.array(times, np.float64).clip(-1, _LATEST_MS).astype(np.int64)
+    return Samples(keys, index, times_ms, np.array(values, np.float64), +dropped)
 
 
 def _valid_lines(text: str, dropped: Counter[Drop]) -> Iterator[re.Match[str]]:
@@ -83,46 +96,36 @@ def _valid_lines(text: str, dropped: Counter[Drop]) -> Iterator[re.Match[str]]:
 
 
 class _FieldSelector:
-    """Finds the series of each numeric field in the lines of one request."""
+    """Finds the series of the fields in one request. Its arguments are as written, with their escapes."""
 
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
-        self._metrics = {rule.metric for rule in selection.metrics}
-        self._bare = {metric: metric for metric in self._metrics}
-        self._fields: dict[str, dict[str, str]] = {}
+        self._bare = {rule.metric: rule.metric for rule in selection.metrics}
+        self._wanted: dict[str, dict[str, str]] = {}
         self._known = _cache.table(selection)
 
-    def of(self, line: re.Match[str], dropped: Counter[Drop]) -> Iterator[tuple[str, str]]:
-        """The key and the number of each selected field. The others are counted in `dropped`."""
-        measurement, tags = line.group("measurement", "tags")
-        wanted = self._wanted_fields(_unescape(measurement))
-        pairs = _FIELD.findall(line["fields"])
-        # Of a repeated field, the last counts.
-        numbers = {name: number for name, number in pairs if number and _unescape(name) in wanted}
-        dropped[Drop.NOT_SELECTED] += len(pairs) - len(numbers)
-        for name, number in numbers.items():
-            if (key := self._known.get((measurement, tags, name))) is None:
-                key = self._known[measurement, tags, name] = self._series(wanted[_unescape(name)], tags)
-                _cache.charge(len(measurement) + len(tags) + len(name) + 200)
-            if isinstance(key, Drop):
-                dropped[key] += 1
-            else:
-                yield key, number
+    def wanted(self, measurement: str) -> dict[str, str]:
+        """The metric for each field name. `measurement_field` goes before a bare `field`."""
+        if measurement not in self._wanted:
+            prefix = f"{_unescape(measurement)}_"
+            qualified = {
+                metric.removeprefix(prefix): metric for metric in self._bare if metric.startswith(prefix)
+            }
+            self._wanted[measurement] = self._bare | qualified if qualified else self._bare
+        return self._wanted[measurement]
 
-    def _series(self, metric: str, tags: str) -> str | Drop:
+    def series(self, measurement: str, tags: str, field: str) -> str | Drop:
+        """The key of a wanted field, or the reason why it is no link."""
+        if (key := self._known.get((measurement, tags, field))) is None:
+            key = self._new_series(self.wanted(measurement)[_unescape(field)], tags)
+            self._known[measurement, tags, field] = key
+            _cache.charge(len(measurement) + len(tags) + len(field) + 200)
+        return key
+
+    def _new_series(self, metric: str, tags: str) -> str | Drop:
         if len(pairs := _TAG.findall(tags)) > MAX_LABELS:
             return Drop.BAD_NAME
         return self._selection.series(metric, {_unescape(tag): _unescape(value) for tag, value in pairs})
-
-    def _wanted_fields(self, measurement: str) -> dict[str, str]:
-        """The metric for each field name. `measurement_field` goes before a bare `field`."""
-        if measurement not in self._fields:
-            prefix = f"{measurement}_"
-            qualified = {
-                metric.removeprefix(prefix): metric for metric in self._metrics if metric.startswith(prefix)
-            }
-            self._fields[measurement] = self._bare | qualified if qualified else self._bare
-        return self._fields[measurement]
 
 
 def _unescape(text: str) -> str:

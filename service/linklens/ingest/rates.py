@@ -110,7 +110,10 @@ class RateReader:
             superseded = readings.times >= np.where(narrow, wide_from[self.link], NEVER)[readings.series]
             dropped += drop_counts({Drop.SUPERSEDED: int(superseded.sum())})
             readings = readings.take(~superseded)
-        series, times, values = readings = readings.take(np.lexsort((readings.times, readings.series)))
+        series, times, _ = readings
+        if ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (times[1:] > times[:-1]))).all():
+            return readings
+        series, times, values = readings = readings.take(np.lexsort((times, series)))
         repeated = (series[1:] == series[:-1]) & (times[1:] == times[:-1])
         if not repeated.any():
             return readings

@@ -143,8 +143,9 @@ def _days(
     sheet: Sheet, cells: pl.Series, parts: pl.DataFrame, rows: NDArray[np.int64], options: ReadOptions
 ) -> NDArray[np.int64]:
     """Days since 1970, in the one order of day, month and year that suits every row."""
-    # Dates with points put the day first wherever they are used.
-    known = options.date_order or ("dmy" if (parts["mark"] == ".").all() else None)
+    # Dates with points put the day first wherever they are used. One that starts with its year has no choice.
+    settled = ((parts["mark"] == ".") | (parts["a"].str.len_bytes() == 4)).all()
+    known = options.date_order or ("dmy" if settled else None)
     readings = [_days_in_order(parts, order)[rows] for order in ([known] if known else _ORDERS)]
     best = min(readings, key=lambda days: int(np.isnan(days).sum()))
     _refuse(sheet, cells, np.isnan(best), "is no date in the order of the other rows or of --date-order")

@@ -62,10 +62,11 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], options: ReadOptions) -> 
         name = quoted(sheet.names[columns[column]])
         return sheet.error(row, f"{quoted(cells[position])} in column {name} {cause}")
 
-    numbers = cells.cast(pl.Float64, strict=False)
+    # A frame, unlike a series, is converted on all cores.
+    numbers = cells.to_frame().cast(pl.Float64, strict=False).to_series()
     # Where commas or blanks part the cells, a point among plain numbers is a decimal point.
     plain = sheet.separator in ", " and options.decimal != "comma"
-    if plain and _is_missing(cells.filter(numbers.is_null())).all():
+    if plain and (not numbers.has_nulls() or _is_missing(cells.filter(numbers.is_null())).all()):
         return numbers.to_numpy(writable=True).reshape(len(columns), -1)
     return _localised(cells.str.strip_chars(), plain, options, error).reshape(len(columns), -1)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from linklens.ingest.files.numbers import read_numbers
@@ -35,7 +36,7 @@ def read_routing(path: Path, options: ReadOptions | None = None) -> Shares | Edg
     return _edges(sheet, options) if sheet.find(_FLOW) is None else _shares(sheet, options)
 
 
-def _find_header(rows: list[Row]) -> Header | None:
+def _find_header(rows: Iterable[Row]) -> Header | None:
     for line, cells in rows:
         for required in ((_FLOW, _LINK), (_FROM, _TO)):
             if all(find_column(cells, names) is not None for names in required):

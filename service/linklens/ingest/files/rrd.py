@@ -1,6 +1,7 @@
 """Exports of RRDtool and of Cacti, which is built on it. Their times mark the end of each interval."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -81,7 +82,7 @@ def read_cacti(path: Path, text: str, options: ReadOptions) -> list[Series] | No
     sheet = find_sheet(path, text, _find_cacti_header)
     if sheet is None:
         return None
-    rows = head_rows(text, sheet.separator)
+    rows = list(head_rows(text, sheet.separator))
     step = int(rows[_cacti_details(rows)[0] + 2][1][1])
     return _rates(sheet, read_times(sheet, sheet.text(0), options), step * 1000, options)
 
@@ -97,7 +98,8 @@ def _cacti_details(rows: list[Row]) -> list[int]:
     ]
 
 
-def _find_cacti_header(rows: list[Row]) -> Header | None:
+def _find_cacti_header(head: Iterable[Row]) -> Header | None:
+    rows = list(head)
     for index in _cacti_details(rows)[:1]:
         for (_, legends), (line, cells) in pairwise(rows[index + 6 :]):
             if is_date(cells[0]):

@@ -6,7 +6,7 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -107,19 +107,18 @@ def read_parquet(path: Path) -> Sheet:
     return Sheet(path, [column.name for column in columns], columns, np.arange(1, frame.height + 1))
 
 
-def find_sheet(path: Path, text: str, find_header: Callable[[list[Row]], Header | None]) -> Sheet | None:
+def find_sheet(path: Path, text: str, find_header: Callable[[Iterable[Row]], Header | None]) -> Sheet | None:
     """Split the text with the first separator under which `find_header` recognises the first rows."""
     for separator in SEPARATORS:
         if header := find_header(head_rows(text, separator)):
-            return _split(path, text.split("\n"), separator, header)
+            return _split(path, text, separator, header)
     return None
 
 
-def head_rows(text: str, separator: str) -> list[Row]:
+def head_rows(text: str, separator: str) -> Iterator[Row]:
     """The first rows that hold anything, with their line numbers."""
     lines = (line[1] for line in re.finditer(r"(.*)\n?", text))
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip('"' + "".join(SEPARATORS)))
-    rows = []
     for number, line in islice(filled, _HEAD_LINES):
         line = _single_spaced(line) if separator == " " else line
         try:
@@ -127,36 +126,34 @@ def head_rows(text: str, separator: str) -> list[Row]:
         except csv.Error:
             # Under the wrong separator, a line of thousands of links is one oversized cell.
             cells = [line]
-        rows.append((number, [cell.strip() for cell in cells]))
-    return rows
+        yield number, [cell.strip() for cell in cells]
 
 
 def _single_spaced(line: str) -> str:
     return " ".join(line.split())
 
 
-def _split(path: Path, lines: list[str], separator: str, header: Header) -> Sheet:
-    body = lines[header.first_line - 1 :]
+def _split(path: Path, text: str, separator: str, header: Header) -> Sheet:
+    body, names = text.split("\n")[header.first_line - 1 :], header.names
     if separator == " ":
         body = [_single_spaced(line) for line in body]
-    numbers = np.arange(header.first_line, header.first_line + len(body))
-    joint = separator
-    if any('"' in line for line in body):
+    numbers, joint = header.first_line + np.arange(len(body)), separator
+    if '"' in text and any('"' in line for line in body):
         body, numbers = _unquoted(path, body, separator, header.first_line)
         joint = _UNIT_SEPARATOR
     rows = pl.Series(body, dtype=pl.String)
+    widths = rows.str.count_matches(joint, literal=True).to_numpy() + 1
     # A link's name may start with # too, but then its row is as wide as the table.
-    misfit = (rows.str.count_matches(joint, literal=True) != len(header.names) - 1) | (len(header.names) == 1)
-    wanted = rows.str.contains(rf"[^\s{joint}]") & ~(rows.str.contains("^(?:#|```)") & misfit)
-    rows, numbers = rows.filter(wanted), numbers[wanted.to_numpy()]
+    remarks = rows.str.contains("^(?:#|```)").to_numpy() & ((widths != len(names)) | (len(names) == 1))
+    wanted = rows.str.contains(rf"[^\s{joint}]").to_numpy() & ~remarks
+    rows, numbers = rows.filter(wanted), numbers[wanted]
     if rows.is_empty():
         raise InputError(path, header.first_line - 1, "there are no rows below this header")
-    names = header.names
-    _check_widths(path, rows, numbers, joint, names)
+    _check_widths(path, rows, widths[wanted], numbers, joint, names)
     # Polars takes the width from the first row, which may lack the header's trailing separators.
     ruler = pl.Series([joint.join("-" * len(names))])
     frame = pl.read_csv(
-        ruler.append(rows).str.join("\n").item().encode(),
+        ruler.append(rows).str.join("\n").cast(pl.Binary).item(),
         has_header=False,
         separator=joint,
         quote_char=None,
@@ -181,11 +178,15 @@ def _unquoted(
 
 
 def _check_widths(
-    path: Path, rows: pl.Series, numbers: NDArray[np.int64], joint: str, names: list[str]
+    path: Path,
+    rows: pl.Series,
+    cells: NDArray[np.integer],
+    numbers: NDArray[np.int64],
+    joint: str,
+    names: list[str],
 ) -> None:
     """Refuse a row with too few or too many cells, since its values may sit under the wrong names."""
     named = max((column for column, name in enumerate(names, 1) if name), default=0)
-    cells = rows.str.count_matches(joint, literal=True).to_numpy() + 1
     for row in np.flatnonzero((cells < named) | (cells > len(names))):
         if cells[row] < named or "".join(rows[int(row)].split(joint)[len(names) :]).strip():
             remedy = "quote cells that hold the separator" if cells[row] > named else "is it cut short?"

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -31,9 +32,9 @@ _ROW_NUMBER_NAMES = ("", "index", "unnamed0", "row")
 _SUMMARY_ROW = r"(?i)^(?:grand |sub)?(?:totals?|sums?|averages?|avg|mean|min(?:imum)?|max(?:imum)?):?$"
 
 
-def find_header(rows: list[Row]) -> Header | None:
+def find_header(head: Iterable[Row]) -> Header | None:
     """The header of a table with times, below any titles."""
-    rows = [(line, cells) for line, cells in rows if len(cells) > 1]
+    rows = [(line, cells) for line, cells in head if len(cells) > 1]
     for index, (line, cells) in enumerate(rows):
         column = find_column(cells, TIME_NAMES)
         if column is None or any(map(is_date, cells[column : column + 2])):

@@ -1,6 +1,7 @@
 """Matrices without times or names, such as Week1.dat: a row per window and a column per link."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ def week_number(path: Path, kind: str = "") -> int | None:
     return int(match[1]) if match else None
 
 
-def find_header(rows: list[Row]) -> Header | None:
+def find_header(rows: Iterable[Row]) -> Header | None:
     """Numbers start below any titles. A row of names is no title: its links would lose them."""
     above: list[str] = []
     for line, cells in rows:

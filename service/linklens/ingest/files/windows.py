@@ -66,11 +66,11 @@ def _check_links(merged: Sequence[Series]) -> None:
 
 def _merged(parts: list[Series]) -> Series:
     """One link's readings in order of time, without the missing and the repeated."""
-    times, values = (
-        np.concatenate([one.times for one in parts]),
-        np.concatenate([one.values for one in parts]),
-    )
+    times = np.concatenate([one.times for one in parts])
+    values = np.concatenate([one.values for one in parts])
     lines = np.concatenate([one.lines for one in parts])
+    if (times[1:] > times[:-1]).all() and not np.isnan(values).any():
+        return replace(parts[0], times=times, values=values, lines=lines)
     order = np.flatnonzero(~np.isnan(values))
     order = order[np.argsort(times[order], kind="stable")]
     repeated = np.flatnonzero(np.diff(times[order]) == 0)
@@ -148,7 +148,7 @@ def _placed(series: Sequence[Series], window: int) -> Table:
         raise InputError(series[0].path, None, f"{cause}; read a shorter period")
     values = np.full((len(columns), len(times)), np.nan)
     for one in series:
-        rows = np.arange(len(times)) if len(one.times) == len(times) else np.searchsorted(times, one.times)
-        known = ~np.isnan(one.values)
-        values[columns[one.link], rows[known]] = one.values[known]
+        rows = slice(None) if len(one.times) == len(times) else np.searchsorted(times, one.times)
+        column = values[columns[one.link]]
+        column[rows] = np.where(np.isnan(one.values), column[rows], one.values)
     return Table(tuple(columns), times // 1000, np.ascontiguousarray(values.T), window)
