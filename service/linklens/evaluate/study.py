@@ -2,21 +2,30 @@
 
 import dataclasses
 import math
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from linklens.detect.arrays import Flags
 from linklens.detect.routing import Routing
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
-from linklens.evaluate.backtest import backtest
+from linklens.evaluate.backtest import backtest, backtest_outcome
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
+
+# Part of each retrain holds the interpreter's lock, so more threads would only wait.
+_MOST_THREADS = 3
+# Each thread holds a detector, whose memory grows with its links.
+_MOST_LINKS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -78,16 +87,15 @@ class Study:
         """The windows on which an alarm counts as false: with no normal labels, all that are judged."""
         return self.normal if self.normal.any() else self.judged & ~self.abnormal
 
-    def variant(self, **changes: Any) -> Outcome:
-        """The outcome of the same data under other settings."""
-        settings = dataclasses.replace(self.settings, **changes)
-        if settings == self.settings:
-            return self.outcome
-        if settings not in self._variants:
-            verdicts = backtest(self.table, settings)
-            # A view of the score would keep every link's columns in memory.
-            self._variants[settings] = Outcome(verdicts.score.copy(), verdicts.alarm)
-        return self._variants[settings]
+    def variants(self, changes: Iterable[Mapping[str, Any]]) -> list[Outcome]:
+        """The outcomes of the same data under other settings. New ones are run side by side."""
+        wanted = [dataclasses.replace(self.settings, **change) for change in changes]
+        self._variants[self.settings] = self.outcome
+        new = list(set(wanted).difference(self._variants))
+        threads = min(os.cpu_count() or 1, _MOST_THREADS, -(-_MOST_LINKS_AT_ONCE // len(self.table.links)))
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            self._variants.update(zip(new, pool.map(partial(backtest_outcome, self.table), new), strict=True))
+        return [self._variants[settings] for settings in wanted]
 
     def tally(self, alarm: Flags) -> Tally:
         alarm = alarm & self.judged

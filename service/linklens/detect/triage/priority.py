@@ -131,9 +131,13 @@ def _solve(likeness: Floats, real: Flags) -> tuple[Integers, Floats, float]:
     """The rows of the support vectors, their weights, and the intercept."""
     if real.all():
         return np.empty(0, np.int64), np.empty(0), 1.0
+    from sklearn import config_context
     from sklearn.svm import SVC
 
     # One more example, real and like no other, makes an unfamiliar incident count as real.
-    machine = SVC(C=_PENALTY, kernel="precomputed").fit(np.pad(likeness, (0, 1)), np.append(real, True))
+    kernel, marks = np.pad(likeness, (0, 1)), np.append(real, True)
+    # Checking a few marks takes far longer than learning from them.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        machine = SVC(C=_PENALTY, kernel="precomputed").fit(kernel, marks)
     given = machine.support_ < len(real)
     return machine.support_[given], machine.dual_coef_[0, given], float(machine.intercept_[0])

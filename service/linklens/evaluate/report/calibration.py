@@ -17,7 +17,8 @@ def calibration_section(study: Study) -> Section:
         "Requested (α)", "Measured on normal windows" if labelled else "Share of windows that alarm"
     )
     for method in get_args(Method):
-        rates = [share(study.variant(method=method, alpha=alpha).alarm[study.calm]) for alpha in requested]
+        outcomes = study.variants({"method": method, "alpha": alpha} for alpha in requested)
+        rates = [share(outcome.alarm[study.calm]) for outcome in outcomes]
         chart.add_scatter(x=requested, y=rates, name=method.capitalize(), mode="lines+markers")
     chart.add_scatter(
         x=requested, y=requested, name="As asked", mode="lines", line={"color": GREY, "dash": "dash"}
@@ -27,8 +28,8 @@ def calibration_section(study: Study) -> Section:
     columns = {"Alarmed": "alarm_share"} | ({"False": "false_alarms"} if labelled else {})
     columns |= {"Caught": "caught"} if study.abnormal.any() else {}
     rows = []
-    for alpha in requested:
-        tally = study.tally(study.variant(alpha=alpha).alarm)
+    for alpha, outcome in zip(requested, study.variants({"alpha": each} for each in requested), strict=True):
+        tally = study.tally(outcome.alarm)
         shares = [percent(getattr(tally, name)) for name in columns.values()]
         rows.append([percent(alpha), *shares, f"{tally.runs_a_week:.1f}"])
     return Section(

@@ -16,17 +16,17 @@ MOST_CURVE_POINTS = 1000
 
 def comparison_section(study: Study) -> Section:
     verdicts = study.verdicts
-    detectors = {method.capitalize(): study.variant(method=method) for method in METHODS} | {
+    detectors = _outcomes(study, {method.capitalize(): {"method": method} for method in METHODS}) | {
         "Q alone": Outcome(verdicts.q / verdicts.q_limit, verdicts.q_alarm),
         "Density alone": Outcome(-verdicts.density, verdicts.density_alarm),
         "Per-link z-score": link_z_scores(study.table, study.settings.alpha),
     }
     limits = {
-        "Textbook, Q_α (Jackson–Mudholkar)": study.variant(method="textbook", limit="jackson-mudholkar"),
-        "Textbook, μ + σc": study.variant(method="textbook", limit="mean-deviation"),
+        "Textbook, Q_α (Jackson–Mudholkar)": {"method": "textbook", "limit": "jackson-mudholkar"},
+        "Textbook, μ + σc": {"method": "textbook", "limit": "mean-deviation"},
     }
     retraining = {
-        f"{method.capitalize()}, {mode}": study.variant(method=method, retraining=mode)
+        f"{method.capitalize()}, {mode}": {"method": method, "retraining": mode}
         for method in METHODS
         for mode in get_args(Retraining)
     }
@@ -41,15 +41,19 @@ def comparison_section(study: Study) -> Section:
                 detectors,
             ),
             *(_curves(study, detectors) if study.has_both_labels else ()),
-            _grid(study, "The analytic limit of Q.", limits),
+            _grid(study, "The analytic limit of Q.", _outcomes(study, limits)),
             _grid(
                 study,
                 "Online retraining refits every week. Offline keeps the first week's model.",
-                retraining,
+                _outcomes(study, retraining),
             ),
             *_sweep(study),
         ],
     )
+
+
+def _outcomes(study: Study, changes: dict[str, dict[str, str]]) -> dict[str, Outcome]:
+    return dict(zip(changes, study.variants(changes.values()), strict=True))
 
 
 def _how_to_read(study: Study) -> str:
@@ -111,8 +115,8 @@ def _sweep(study: Study) -> list[Chart]:
     for name, title in (measures if study.has_both_labels else {"alarm_share": "Windows that alarm"}).items():
         chart = figure("Components (k)", title, height=320)
         for method in METHODS:
-            tallies = [study.tally(study.variant(method=method, components=size).alarm) for size in sizes]
-            shares = [getattr(tally, name) for tally in tallies]
+            outcomes = study.variants({"method": method, "components": size} for size in sizes)
+            shares = [getattr(study.tally(outcome.alarm), name) for outcome in outcomes]
             chart.add_scatter(
                 x=sizes, y=shares, name=method.capitalize(), mode="lines+markers", cliponaxis=False
             )

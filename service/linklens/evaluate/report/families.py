@@ -1,6 +1,8 @@
 """The families of the backtest's incidents, the sampler's traces, and what marks would teach."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -33,9 +35,9 @@ def families_section(study: Study) -> Section | None:
     if len(incidents) < _LEAST_INCIDENTS:
         return None
     examples = incident_records.examples(incidents)
-    free = cluster(examples.patterns)
     fixed_number = min(_FIXED_FAMILIES, len(incidents))
-    fixed = cluster(examples.patterns, fixed_number)
+    with ThreadPoolExecutor() as pool:
+        free, fixed = pool.map(partial(cluster, examples.patterns), (None, fixed_number))
     sizes = np.sort(np.bincount(free.labels))[::-1]
     which = f"The newest {len(incidents):,}" if len(found) > len(incidents) else "They"
     number = "1 family" if len(sizes) == 1 else f"{len(sizes):,} families"
