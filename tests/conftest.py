@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -15,6 +16,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# As in the command. At the usual pace, each worker would keep walking all that the tests have imported.
+gc.set_threshold(50_000)
 
 # A developer's own service and token must stay out of the tests' reach.
 for variable in [name for name in os.environ if name.startswith("LINKLENS_")]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -26,10 +27,20 @@ def git_url(_folder):
     return f"git+{ROOT.as_uri()}"
 
 
+def lend_compiled_loops(target):
+    """Numba takes these only for unchanged sources, and then has nothing to compile."""
+    source = ROOT / "service"
+    for path in source.rglob("*.nb[ic]"):
+        copy = target / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_the_installed_demo_catches_its_planted_anomalies(tmp_path, source):
     target = tmp_path / "site"
     subprocess.run([*PIP, "install", *OFFLINE, "--target", target, source(tmp_path)], check=True)
+    lend_compiled_loops(target)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}, "text": True}
     where = subprocess.check_output(
         [sys.executable, "-c", "import linklens; print(linklens.__file__)"], **options

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 
+from linklens.detect.settings import DAY
 from tests.prometheus_server import prometheus
 from tests.service import ServiceProcess, create, listed, ok, post, traffic
 from tests.support import http_server, wait_for
@@ -13,7 +14,8 @@ from tests.support import http_server, wait_for
 WINDOW = 2
 PORTS = [f"xe-0/0/{number}" for number in range(6)]
 LINKS = [f"r1:{port}:in" for port in PORTS]
-HISTORY_WINDOWS = 45_000
+# A young model is refitted whenever its history doubles, and that must not fall among the live windows.
+HISTORY_WINDOWS, LIVE_WINDOWS = 3000, 600
 
 
 def exporter(table):
@@ -45,7 +47,8 @@ def configuration(target, service):
 
 def test_a_surge_while_the_service_is_stopped_is_an_alarm_and_no_window_is_lost(tmp_path, sqlite_url):
     live_from = int(time.time()) // WINDOW * WINDOW
-    table = traffic(1.1, LINKS, WINDOW, start=live_from - HISTORY_WINDOWS * WINDOW)
+    days = (HISTORY_WINDOWS + LIVE_WINDOWS) * WINDOW / DAY
+    table = traffic(days, LINKS, WINDOW, start=live_from - HISTORY_WINDOWS * WINDOW)
 
     def live(what):
         rows = listed(service.http, what, start=live_from)
@@ -53,8 +56,7 @@ def test_a_surge_while_the_service_is_stopped_is_an_alarm_and_no_window_is_lost(
 
     with ServiceProcess(sqlite_url) as service, exporter(table) as target:
         create(service.http, window_seconds=WINDOW)
-        for rows in np.array_split(np.arange(HISTORY_WINDOWS), 3):
-            post(service.http, table, rows)
+        post(service.http, table, slice(HISTORY_WINDOWS))
         with prometheus(tmp_path, configuration(target, service)):
             wait_for(lambda: live("verdicts"))
             service.stop()

@@ -20,7 +20,8 @@ def varint(number):
     while number > 127:
         encoded.append(number & 127 | 128)
         number >>= 7
-    return bytes([*encoded, number])
+    encoded.append(number)
+    return bytes(encoded)
 
 
 def field(number, payload):
@@ -32,7 +33,9 @@ def points(samples):
     encoded = []
     for time, value in samples:
         bits = value if value is STALE else struct.pack("<d", value)
-        encoded.append(field(2, (b"\x09" + bits if value else b"") + b"\x10" + varint(int(time))))
+        point = (b"\x09" + bits if value else b"") + b"\x10" + varint(int(time))
+        # Field 2, whose length always fits one byte.
+        encoded.append(b"\x12%c%b" % (len(point), point))
     return b"".join(encoded)
 
 
