@@ -46,7 +46,7 @@ def test_minhash_estimates_the_jaccard_index_without_bias():
     errors = []
     for _ in range(300):
         elements = random.choice(20_000, 16, replace=False).tolist()
-        one, other = set(elements[:8]), set(elements[random.integers(9) :][:8])
+        one, other = frozenset(elements[:8]), frozenset(elements[random.integers(9) :][:8])
         estimate = minhash.estimates(minhash.signature(one), [minhash.signature(other)])[0]
         errors.append(estimate - len(one & other) / len(one | other))
     assert abs(np.mean(errors)) < 0.01

@@ -1,6 +1,7 @@
 """MinHash (Broder, 1997) over the links that carry a pattern, to find similar incidents among many."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,20 @@ from linklens.detect.arrays import Floats
 from linklens.detect.triage.patterns import Pattern, carrying
 
 HASHES = 64
+_PLACES = np.arange(HASHES, dtype=np.uint64)
 _VALUE = np.dtype("<u2")
 
 
-def link_set(pattern: Pattern) -> set[int]:
+def link_set(pattern: Pattern) -> frozenset[int]:
     """A link that rises and the same link falling are different elements."""
-    return {2 * link + (weight < 0) for link, weight in carrying(pattern).tolist()}
+    return frozenset(2 * link + (weight < 0) for link, weight in carrying(pattern).tolist())
 
 
-def signature(elements: set[int]) -> bytes:
+# An open incident is stored again with each alarm, mostly with the same links.
+@lru_cache(maxsize=4096)
+def signature(elements: frozenset[int]) -> bytes:
     """Two signatures agree in each place with a probability equal to the sets' Jaccard index."""
-    keys = np.array(list(elements), np.uint64)[:, None] * np.uint64(HASHES) + np.arange(
-        HASHES, dtype=np.uint64
-    )
+    keys = np.array(list(elements), np.uint64)[:, None] * np.uint64(HASHES) + _PLACES
     return bytes(_mix(keys).min(axis=0, initial=2**64 - 1).astype(_VALUE))
 
 
@@ -33,7 +35,7 @@ def estimates(query: bytes, signatures: Iterable[bytes]) -> Floats:
     return agreement
 
 
-def jaccard(one: set[int], other: set[int]) -> float:
+def jaccard(one: frozenset[int], other: frozenset[int]) -> float:
     return len(one & other) / max(1, len(one | other))
 
 

@@ -5,6 +5,7 @@ column numbers, which stay when links are added or renamed.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -44,16 +45,18 @@ def strength(change: Floats) -> float:
 
 def pattern_of(change: Floats) -> Pattern:
     """What stands out in a vector over all links."""
-    links = np.argsort(-np.abs(change), kind="stable")[: LINKS + 1]
-    standing = _standing(np.abs(change[links]).tolist())
-    links = links[: len(standing)]
-    return _entries(links, np.copysign(standing, change[links]) / math.hypot(*standing))
+    links = (-np.abs(change)).argsort(kind="stable")[: LINKS + 1]
+    largest = change[links].tolist()
+    standing = _standing([abs(each) for each in largest])
+    length = math.hypot(*standing)
+    weights = [math.copysign(size, sign) / length for size, sign in zip(standing, largest, strict=False)]
+    return _pattern(list(zip(links.tolist(), weights, strict=False)))
 
 
 def carrying(pattern: Pattern) -> NDArray[Any]:
     """The entries that are worth naming."""
     weights = np.abs(pattern["weight"])
-    entries: NDArray[Any] = pattern[weights > _LEAST_WEIGHT * weights.max()]
+    entries: NDArray[Any] = pattern[weights > _LEAST_WEIGHT * weights.item(0)]
     return entries
 
 
@@ -64,10 +67,12 @@ def projection(change: Floats, pattern: Pattern) -> float:
 
 def blend(patterns: Patterns, shares: Floats) -> Pattern:
     """The weighted sum of patterns, cut to its heaviest links."""
-    links, places = np.unique(patterns["link"].ravel(), return_inverse=True)
-    sums = np.bincount(places, (patterns["weight"] * shares[:, None]).ravel())
-    kept = np.argsort(-np.abs(sums), kind="stable")[: min(LINKS, np.count_nonzero(sums))]
-    return _entries(links[kept], sums[kept])
+    sums: defaultdict[int, float] = defaultdict(float)
+    for entries, share in zip(patterns.tolist(), shares.tolist(), strict=True):
+        for link, weight in entries:
+            sums[link] += weight * share
+    heaviest = sorted((-abs(total), link) for link, total in sums.items() if total)[:LINKS]
+    return _pattern([(link, sums[link]) for _, link in heaviest])
 
 
 def mean(patterns: Patterns) -> Pattern:
@@ -102,8 +107,5 @@ def _standing(largest: list[float]) -> list[float]:
     return [magnitude - noise for magnitude in largest[:LINKS] if magnitude > noise]
 
 
-def _entries(links: NDArray[Any], weights: NDArray[Any]) -> Pattern:
-    pattern = np.zeros(LINKS, ENTRY)
-    pattern["link"] = -1
-    pattern["link"][: len(links)], pattern["weight"][: len(links)] = links, weights
-    return pattern
+def _pattern(entries: list[tuple[int, float]]) -> Pattern:
+    return np.array(entries + [(-1, 0.0)] * (LINKS - len(entries)), ENTRY)
