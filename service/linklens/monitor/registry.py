@@ -22,8 +22,8 @@ T = TypeVar("T")
 Operation = Callable[[Monitor], T]
 
 _WORKERS = 8
-# Longer than a week of the reference network takes, but too short for a retrain to hold up another network.
-_TURN_SECONDS = 0.05
+# Several times what a week of the reference network takes. A slow retrain holds up other batches no longer.
+_TURN_SECONDS = 0.2
 _IDLE_SECONDS = 3600
 # Under the lock only a race to create the network can be lost, and only once.
 _LOCKED_ATTEMPTS = 3
