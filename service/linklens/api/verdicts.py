@@ -56,5 +56,5 @@ def json_response(content: bytes) -> Response:
 
 
 def verdict_list(verdicts: Iterable[bytes], **more: object) -> Response:
-    listed = orjson.Fragment(b"[%b]" % b",".join(verdicts))
-    return json_response(orjson.dumps({"verdicts": listed, **more}))
+    head, _, tail = orjson.dumps({"verdicts": [], **more}).partition(b"]")
+    return json_response(b"%b%b]%b" % (head, b",".join(verdicts), tail))

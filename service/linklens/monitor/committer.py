@@ -9,6 +9,10 @@ from linklens.store import changes
 from linklens.store.changes import Changes
 from linklens.store.database import Database
 
+# Rounds of the event loop before a commit: to send the last replies, read what has come since, and score it.
+# They take microseconds when there is nothing to do, and under load they halve the number of commits.
+_GATHERING_ROUNDS = 3
+
 
 class _Submission(NamedTuple):
     changes: Changes
@@ -51,6 +55,8 @@ class Committer:
     async def _commit_all(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
+            for _ in range(_GATHERING_ROUNDS):
+                await asyncio.sleep(0)
             self._running, self._waiting = self._waiting, []
             group = [each.changes for each in self._running]
             try:

@@ -37,6 +37,8 @@ EntryKind = Literal[
 ]
 # A later rebuild undoes these, so a replay skips them.
 _MODEL_ENTRIES = ("retrain", "rollback", "release", "rebuild")
+# The verdicts of this many windows stay in the processor's cache while they are turned into rows.
+_LONGEST_STRETCH = 128
 
 RebuildListener = Callable[[Sequence[Record], Verdicts], None]
 
@@ -129,6 +131,7 @@ class ModelState:
         # The first window of all sets the schedule.
         if len(times) == 1 or self.detector.last_time is None:
             return 1
+        times = times[:_LONGEST_STRETCH]
         if due is None or times.max() < due:
             return len(times)
         return max(1, int(np.argmax(times >= due)))
