@@ -39,7 +39,7 @@ class StoredHistory:
             wanted = (times >= start) & (times < end)
             blocks.append((times[wanted], widen(values[wanted], width)))
         within = (windows.c.time >= start, windows.c.time < end, self.is_stored())
-        blocks += map(self.arrays, self.pages(*within, by="time"))
+        blocks += map(self.arrays, self.pages(*within))
         # Of two windows with one time the first stays, which is the replacement of an imported one.
         times, rows = np.unique(np.concatenate([times for times, _ in blocks]), return_index=True)
         if (learnable := self._profile.learnable(times)) is not None:
@@ -47,13 +47,12 @@ class StoredHistory:
         return times, np.concatenate([values for _, values in blocks])[rows]
 
     def is_stored(self) -> Condition:
-        # Adding zero keeps the database from choosing the index on positions, which spans all history.
-        return windows.c.position + 0 <= self._position
+        return windows.c.position <= self._position
 
-    def pages(self, *conditions: Condition, by: str, more: Sequence[str] = ()) -> Iterator[Sequence[Record]]:
-        """Each row holds the time, the observed values, and `more` columns."""
+    def pages(self, *conditions: Condition, more: Sequence[str] = ()) -> Iterator[Sequence[Record]]:
+        """In the order of time. Each row holds the time, the observed values, and `more` columns."""
         size = windows_per_page(len(self._links.columns))
-        return self._reader.window_pages(*conditions, columns=("time", "observed", *more), by=by, size=size)
+        return self._reader.window_pages(*conditions, columns=("time", "observed", *more), size=size)
 
     def arrays(self, page: Sequence[Record]) -> tuple[Integers, Floats]:
         times, blobs, *_ = zip(*page, strict=True)

@@ -53,7 +53,7 @@ def _survey(monitor: Monitor, condition: Condition) -> tuple[int, set[str]]:
     """The number of such windows, and the links that have a value in one of them."""
     history, names = monitor.state.history, monitor.state.links.columns
     count, values = 0, np.zeros(len(names), np.int64)
-    for page in history.pages(condition, by="time"):
+    for page in history.pages(condition):
         count += len(page)
         values += np.isfinite(history.arrays(page)[1]).sum(axis=0)
     return count, {names[column] for column in np.flatnonzero(values)}

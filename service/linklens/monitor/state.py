@@ -18,6 +18,7 @@ from linklens.detect.routing import Routing
 from linklens.detect.verdicts import Retrain, Verdicts
 from linklens.monitor.errors import NotFoundError
 from linklens.monitor.history import StoredHistory
+from linklens.monitor.log_tail import LogTail
 from linklens.monitor.profile import Links, Profile
 from linklens.monitor.settings import Maintenance
 from linklens.store import arrays, tables
@@ -70,18 +71,17 @@ class ModelState:
         )
         self.position = position
 
-    def replay(self, through: int) -> None:
-        """Apply the stored log from here up to a position."""
-        column = tables.entries.c.position
-        entries = self.reader.rows(tables.entries, column > self.position, column <= through, order=column)
-        rebuilt_at = max((entry.position for entry in entries if entry.kind == "rebuild"), default=0)
-        for entry in entries:
+    def replay(self, end: int) -> None:
+        """Apply the stored log from here to its end."""
+        tail = LogTail(self.reader, self.position, end)
+        rebuilt_at = max((entry.position for entry in tail.entries if entry.kind == "rebuild"), default=0)
+        for entry in tail.entries:
             if entry.position > rebuilt_at:
-                self._replay_windows(entry.position - 1)
+                self._replay_windows(tail, entry.position - 1)
             self._skip_to(entry.position - 1)
             if entry.position >= rebuilt_at or entry.kind not in _MODEL_ENTRIES:
                 self.apply(entry.kind, orjson.loads(entry.body))
-        self._replay_windows(through)
+        self._replay_windows(tail, end)
 
     def score(self, times: Integers, values: Floats) -> Iterator[Verdicts]:
         """Score windows in the order given, in stretches that end where a retrain falls due."""
@@ -194,9 +194,7 @@ class ModelState:
         self, newest_version: int, pinned_version: int | None, listener: RebuildListener | None
     ) -> None:
         self._start_afresh(newest_version)
-        for page in self.history.pages(
-            self.history.is_stored(), by="time", more=("position", "imported", "alarm")
-        ):
+        for page in self.history.pages(self.history.is_stored(), more=("position", "imported", "alarm")):
             done = 0
             for verdicts in self.score(*self.history.arrays(page)):
                 if listener:
@@ -209,15 +207,12 @@ class ModelState:
             with suppress(ValueError):
                 self._pin(pinned_version)
 
-    def _replay_windows(self, through: int) -> None:
-        column = tables.windows.c.position
+    def _replay_windows(self, tail: LogTail, through: int) -> None:
         self._skip_to(self.position)
-        if through > self.position:
-            unseen = column > self.position, column <= through
-            for page in self.history.pages(*unseen, by="position", more=["position"]):
-                for _ in self.score(*self.history.arrays(page)):
-                    self.retrains.clear()
-                self._skip_to(page[-1].position)
+        for page in tail.window_pages(self.position, through, len(self.links.columns)):
+            for _ in self.score(*self.history.arrays(page)):
+                self.retrains.clear()
+            self._skip_to(page[-1].position)
         self._skip_to(through)
         self.retrains.clear()
 

@@ -123,16 +123,17 @@ class NetworkReader:
         return next(iter(self.rows(table, *conditions, columns=columns, limit=1)), None)
 
     def window_pages(
-        self, *conditions: Condition, columns: Sequence[str], by: str, size: int
+        self, *conditions: Condition, columns: Sequence[str], size: int
     ) -> Iterator[Sequence[Record]]:
-        """Windows in the order of the column `by`, which must be among `columns`, `size` at a time."""
-        key = windows.c[by]
+        """Windows in the order of their time, which must be among `columns`, `size` at once."""
         rest: tuple[Condition, ...] = ()
-        while page := self.rows(windows, *conditions, *rest, columns=columns, order=key, limit=size):
+        while page := self.rows(
+            windows, *conditions, *rest, columns=columns, order=windows.c.time, limit=size
+        ):
             yield page
             if len(page) < size:
                 return
-            rest = (key > getattr(page[-1], by),)
+            rest = (windows.c.time > page[-1].time,)
 
     def windows_at(self, times: Sequence[int], columns: Sequence[str]) -> Iterator[Record]:
         remaining = iter(times)

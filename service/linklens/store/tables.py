@@ -63,7 +63,6 @@ windows = Table(
     _blob("verdict"),
     _blob("fitted"),
     _blob("observed"),
-    Index("windows_by_position", "network_id", "position"),
 )
 
 models = Table("models", metadata, _key("network_id"), _key("version"), _blob("summary"), _blob("arrays"))

@@ -60,7 +60,6 @@ def _create_log() -> None:
         sa.Column("score", sa.Double),
         *_required(sa.LargeBinary, "verdict", "fitted", "observed"),
     )
-    op.create_index("windows_by_position", "windows", ["network_id", "position"])
     op.create_table(
         "models", *_keys("network_id", "version"), *_required(sa.LargeBinary, "summary", "arrays")
     )
