@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from linklens.evaluate.spreadsheet import window_frame, write_frames
 from linklens.monitor.times import iso
 from tests.service import ServiceProcess, batch, invoke, listed, ok, traffic
-from tests.support import ROOT, free_port, read_csv, shared
+from tests.support import ROOT, free_port, http_server, read_csv, shared
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def linklens(service):
 
 def write_exported(path, table):
     """As `export` writes it, so that any name survives."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("wb") as file:
         windows = [window | {"time": iso(window["time"])} for window in batch(table)["windows"]]
         write_frames(file, ["time", *table.links], [window_frame(windows, len(table.links))])
     return path
@@ -116,6 +117,17 @@ def test_an_operators_day(linklens, tmp_path):
     assert " day " in linklens("networks", "list")
     linklens("networks", "delete", "day", "--yes")
     assert " day " not in linklens("networks", "list")
+
+
+def test_a_proxy_never_sees_requests_for_this_machine(linklens, monkeypatch):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    with http_server(Proxy) as address:
+        monkeypatch.setenv("http_proxy", f"http://{address}")
+        monkeypatch.setenv("no_proxy", "")
+        assert "Network" in linklens("networks", "list")
 
 
 def test_failures_get_one_clear_line(linklens, tmp_path):

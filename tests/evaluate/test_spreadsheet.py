@@ -12,9 +12,9 @@ from linklens.evaluate.synthetic import abilene_traffic
 
 
 def round_trip(header, row):
-    file = io.StringIO(newline="")
+    file = io.BytesIO()
     write_frames(file, header, [pl.DataFrame([row], orient="row")])
-    return list(csv.reader(io.StringIO(file.getvalue(), newline="")))
+    return list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
 
 
 @pytest.mark.parametrize(
@@ -43,14 +43,14 @@ def test_numbers_keep_their_sign_and_precision():
 def test_a_backtest_writes_what_an_export_of_its_verdicts_would(tmp_path):
     traffic = abilene_traffic(weeks=2)
     traffic.table.values[1100] = traffic.table.values[1200, 1:] = np.nan
-    verdicts, exported = backtest(traffic.table, DetectorSettings(), traffic.routing), io.StringIO(newline="")
+    verdicts, exported = backtest(traffic.table, DetectorSettings(), traffic.routing), io.BytesIO()
     write_csv(verdicts, tmp_path / "out.csv")
     write_frames(exported, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
     assert verdicts.flows
-    assert (tmp_path / "out.csv").read_bytes().decode().splitlines() == exported.getvalue().splitlines()
+    assert (tmp_path / "out.csv").read_bytes().splitlines() == exported.getvalue().splitlines()
 
 
 def test_a_page_without_rows_writes_only_the_header():
-    file = io.StringIO(newline="")
+    file = io.BytesIO()
     write_frames(file, ["time"], [verdict_frame([]), window_frame([], 0), window_frame([], 3)])
-    assert file.getvalue() == "time\r\n"
+    assert file.getvalue() == b"time\r\n"

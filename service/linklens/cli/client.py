@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -12,6 +14,8 @@ import orjson
 # Long enough for a restart or a failover. Only requests that are safe to repeat are sent again.
 _RETRY_SECONDS = 30
 _PAGE = 1000
+# A proxy from the environment would get the token, and would look for the service on its own machine.
+_NO_PROXY = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
 
 class ServiceError(ValueError):
@@ -41,7 +45,9 @@ class Client:
         )
         # Loading the certificates takes a while, and plain HTTP has no use for them.
         verify = self.url.startswith("https")
-        self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(600, connect=10), verify=verify)
+        self._http = httpx.Client(
+            headers=headers, timeout=httpx.Timeout(600, connect=10), verify=verify, mounts=_NO_PROXY
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -72,16 +78,21 @@ class Client:
             time.sleep(0.5)
 
     def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
-        query = {"limit": _PAGE} | query
-        while True:
-            yield (page := self.call("GET", path, **query))
-            if not page["next"]:
-                return
-            query = dict(parse_qsl(urlsplit(page["next"]).query))
+        """Each page is fetched while the caller works on the one before."""
+        page = self.call("GET", path, **{"limit": _PAGE} | query)
+        with ThreadPoolExecutor(1) as pool:
+            while page["next"]:
+                following = pool.submit(self.call, "GET", path, **_query_of(page["next"]))
+                yield page
+                page = following.result()
+        yield page
 
     def items(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
         for page in self.pages(path, **query):
             yield from page[key]
+
+    def first_items(self, count: int, path: str, key: str, **query: Any) -> list[dict[str, Any]]:
+        return list(islice(self.items(path, key, limit=min(count, _PAGE), **query), count))
 
     def network_if_any(self) -> dict[str, Any] | None:
         try:
@@ -91,6 +102,10 @@ class Client:
                 raise
             return None
         return network
+
+
+def _query_of(url: str) -> dict[str, Any]:
+    return dict(parse_qsl(urlsplit(url).query))
 
 
 def _content(response: httpx.Response) -> Any:

@@ -1,7 +1,6 @@
 """`linklens families`."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +19,7 @@ def list_families(
 ) -> None:
     """List the largest families."""
     with connect(url, network) as client:
-        _print_families(islice(client.items("/families", "families"), limit))
+        _print_families(client.first_items(limit, "/families", "families"))
 
 
 @app.command()

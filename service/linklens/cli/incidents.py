@@ -1,7 +1,6 @@
 """`linklens incidents`."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Annotated, Any, Literal
 
 import typer
@@ -23,7 +22,7 @@ def list_incidents(
 ) -> None:
     """List the newest incidents."""
     with connect(url, network) as client:
-        _print_incidents(islice(client.items("/incidents", "incidents", order="desc", family=family), limit))
+        _print_incidents(client.first_items(limit, "/incidents", "incidents", order="desc", family=family))
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,17 +43,17 @@ class _Series(NamedTuple):
     values: Floats
 
 
-def write_history(file: TextIO, history: History, timeline: Timeline) -> None:
+def write_history(file: BinaryIO, history: History, timeline: Timeline) -> None:
     family = None
     for name, labels, times, values in _all_series(history, timeline.shift):
         heading, identity = _spelling(name, {"network": history.network, **labels})
         if name != family:
             family = name
-            file.write(heading)
+            file.write(heading.encode())
         for points in timeline.points(times, values):
             points.insert_column(0, pl.Series("series", [identity]).new_from_index(0, len(points)))
-            file.write(points.write_csv(include_header=False, separator=" ", quote_style="never"))
-    file.write("# EOF\n")
+            points.write_csv(file, include_header=False, separator=" ", quote_style="never")
+    file.write(b"# EOF\n")
 
 
 def _spelling(name: str, labels: dict[str, str]) -> tuple[str, str]:

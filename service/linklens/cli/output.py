@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import typer
 
@@ -25,8 +25,8 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(1) from error
 
 
-def open_output(path: Path | None) -> AbstractContextManager[TextIO]:
-    return path.open("w", encoding="utf-8", newline="") if path else nullcontext(sys.stdout)
+def open_output(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    return path.open("wb") if path else nullcontext(sys.stdout.buffer)
 
 
 def plain_console() -> "Console":

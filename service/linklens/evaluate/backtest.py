@@ -43,7 +43,7 @@ def backtest_outcome(table: Table, settings: DetectorSettings) -> Outcome:
 
 
 def write_csv(verdicts: Verdicts, path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("wb") as file:
         write_frames(file, list(VERDICT_COLUMNS), [_frame(verdicts)])
 
 

@@ -1,7 +1,7 @@
 """Writes verdicts and windows as CSV files, in which users' text stays text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -55,10 +55,10 @@ def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFra
     return pl.DataFrame(values.reshape(len(windows), links), orient="row").insert_column(0, times)
 
 
-def write_frames(file: TextIO, header: Sequence[str], frames: Iterable[pl.DataFrame]) -> None:
+def write_frames(file: BinaryIO, header: Sequence[str], frames: Iterable[pl.DataFrame]) -> None:
     """Numbers keep full precision, flags become 0 or 1, and null and NaN become empty cells.
 
-    Open `file` with newline="". Text that could be run as a formula gets an apostrophe in front.
+    Text that could be run as a formula gets an apostrophe in front.
     """
     _write(file, pl.DataFrame([list(map(guarded, header))], orient="row"))
     for frame in frames:
@@ -71,5 +71,5 @@ def _guarded_column(column: pl.Series) -> pl.Series:
     return column.replace({text: safe for text in texts if (safe := guarded(text)) != text})
 
 
-def _write(file: TextIO, frame: pl.DataFrame) -> None:
-    file.write(frame.write_csv(include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ"))
+def _write(file: BinaryIO, frame: pl.DataFrame) -> None:
+    frame.write_csv(file, include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ")
