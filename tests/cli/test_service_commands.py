@@ -9,7 +9,7 @@ import pytest
 
 from linklens.evaluate.spreadsheet import window_frame, write_frames
 from linklens.monitor.times import iso
-from tests.service import ServiceProcess, batch, invoke, listed, ok, traffic
+from tests.service import LINKLENS, ServiceProcess, batch, invoke, listed, ok, traffic
 from tests.support import ROOT, free_port, http_server, read_csv, shared
 
 
@@ -128,6 +128,15 @@ def test_a_proxy_never_sees_requests_for_this_machine(linklens, monkeypatch):
         monkeypatch.setenv("http_proxy", f"http://{address}")
         monkeypatch.setenv("no_proxy", "")
         assert "Network" in linklens("networks", "list")
+
+
+def test_an_export_into_a_pipe_that_closes_ends_quietly(linklens, service, tmp_path):
+    linklens("import", write_exported(tmp_path / "traffic.csv", traffic(60)), "--network", "piped")
+    command = [*LINKLENS, "export", "--network", "piped", "--url", service.url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"time,score")
+        process.stdout.close()
+        assert process.stderr.read() == b""
 
 
 def test_failures_get_one_clear_line(linklens, tmp_path):

@@ -79,7 +79,8 @@ class Client:
 
     def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         """Each page is fetched while the caller works on the one before."""
-        page = self.call("GET", path, **{"limit": _PAGE} | query)
+        query.setdefault("limit", _PAGE)
+        page = self.call("GET", path, **query)
         with ThreadPoolExecutor(1) as pool:
             while page["next"]:
                 following = pool.submit(self.call, "GET", path, **_query_of(page["next"]))

@@ -52,7 +52,7 @@ def write_history(file: BinaryIO, history: History, timeline: Timeline) -> None:
             file.write(heading.encode())
         for points in timeline.points(times, values):
             points.insert_column(0, pl.Series("series", [identity]).new_from_index(0, len(points)))
-            points.write_csv(file, include_header=False, separator=" ", quote_style="never")
+            file.write(points.write_csv(include_header=False, separator=" ", quote_style="never").encode())
     file.write(b"# EOF\n")
 
 

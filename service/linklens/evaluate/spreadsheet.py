@@ -72,4 +72,6 @@ def _guarded_column(column: pl.Series) -> pl.Series:
 
 
 def _write(file: BinaryIO, frame: pl.DataFrame) -> None:
-    frame.write_csv(file, include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ")
+    text = frame.write_csv(include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ")
+    # If polars wrote to the file, a closed pipe would not be a BrokenPipeError, which ends a command quietly.
+    file.write(text.encode())
