@@ -34,10 +34,10 @@ def test_text_stays_text_in_cells_and_headers(text, written):
 
 
 def test_numbers_keep_their_sign_and_precision():
-    row = [-0.1 - 0.2, 9.5e19, True, False, None, float("nan")]
-    written = round_trip("abcdef", row)[1]
+    row = [-0.1 - 0.2, 9.5e19, True, False, None]
+    written = round_trip("abcde", row)[1]
     assert [float(cell) for cell in written[:2]] == row[:2]
-    assert written[2:] == ["1", "0", "", ""]
+    assert written[2:] == ["1", "0", ""]
 
 
 def test_a_backtest_writes_what_an_export_of_its_verdicts_would(tmp_path):
@@ -48,6 +48,12 @@ def test_a_backtest_writes_what_an_export_of_its_verdicts_would(tmp_path):
     write_frames(exported, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
     assert verdicts.flows
     assert (tmp_path / "out.csv").read_bytes().splitlines() == exported.getvalue().splitlines()
+
+
+def test_a_missing_value_is_an_empty_cell_and_a_later_link_is_left_out():
+    file = io.BytesIO()
+    write_frames(file, ["time", "a", "b"], [window_frame([{"time": "noon", "values": [None, 1.5, 2.5]}], 2)])
+    assert file.getvalue() == b"time,a,b\r\nnoon,,1.5\r\n"
 
 
 def test_a_page_without_rows_writes_only_the_header():

@@ -66,4 +66,4 @@ def _frame(verdicts: Verdicts) -> pl.DataFrame:
     }
     return pl.DataFrame(
         {name: special[name] if name in special else getattr(verdicts, name) for name in VERDICT_COLUMNS}
-    )
+    ).fill_nan(None)

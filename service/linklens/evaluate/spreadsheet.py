@@ -52,18 +52,19 @@ def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFra
     """The time and the values of the first `links` links, for stored windows in the wire format."""
     values = np.array([window["values"][:links] for window in windows], np.float64)
     times = pl.Series("time", [window["time"] for window in windows], pl.String)
-    return pl.DataFrame(values.reshape(len(windows), links), orient="row").insert_column(0, times)
+    frame = pl.DataFrame(values.reshape(len(windows), links), orient="row", nan_to_null=True)
+    return frame.insert_column(0, times)
 
 
 def write_frames(file: BinaryIO, header: Sequence[str], frames: Iterable[pl.DataFrame]) -> None:
-    """Numbers keep full precision, flags become 0 or 1, and null and NaN become empty cells.
+    """Numbers keep full precision, flags become 0 or 1, and nulls become empty cells.
 
     Text that could be run as a formula gets an apostrophe in front.
     """
     _write(file, pl.DataFrame([list(map(guarded, header))], orient="row"))
     for frame in frames:
         texts = [_guarded_column(column) for column in frame.select(cs.string())]
-        _write(file, frame.with_columns(*texts, cs.boolean().cast(pl.Int8), cs.float().fill_nan(None)))
+        _write(file, frame.with_columns(*texts, cs.boolean().cast(pl.Int8)))
 
 
 def _guarded_column(column: pl.Series) -> pl.Series:
