@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import KernelDensity
 
 from linklens import DensitySketch
+from linklens.evaluate.synthetic import abilene_traffic
 from tests.detect.networks import DAY, WEEK, clock, detect, names, traffic, trained
 from tests.support import shared
 
@@ -45,6 +47,25 @@ def test_it_ranks_the_outliers_of_shuttle():
     sketch = DensitySketch(names(9), 4.0)
     sketch.add(points)
     assert roc_auc_score(outlier, -sketch.density(points)) >= 0.98
+
+
+def test_it_ranks_pushed_windows_nearly_as_well_as_an_exact_gaussian_kernel():
+    random, table = np.random.default_rng(7), abilene_traffic(10, seed=7).table
+    asked, known = np.split(random.permutation(stats.zscore(table.values)), [600])
+    pushed = np.arange(600) % 3 == 0
+    for row in np.flatnonzero(pushed):
+        asked[row, random.choice(41, 5, replace=False)] += random.uniform(1, 5)
+    sketch = DensitySketch(table.links, 4.0)
+    sketch.add(known)
+    exact = roc_auc_score(pushed, -KernelDensity(bandwidth="scott").fit(known).score_samples(asked))
+    assert roc_auc_score(pushed, -sketch.density(asked)) > exact - 0.01
+
+
+def test_the_density_is_0_with_no_points_and_1_where_all_of_them_are():
+    sketch = DensitySketch(names(5), 3.0)
+    assert sketch.density(QUERIES).tolist() == [0, 0, 0]
+    sketch.add(QUERIES[[0] * 50])
+    assert sketch.density(QUERIES)[0] == pytest.approx(1)
 
 
 def test_several_widths_keep_far_outliers_in_order():

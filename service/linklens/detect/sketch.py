@@ -21,8 +21,6 @@ from linklens.detect.settings import HashFamily
 TOTAL = 0
 # The rows that follow the projections in the array of hash functions.
 OFFSETS, SALTS = -2, -1
-# What each width counts for beside the next narrower one.
-WIDER_WEIGHT = 1 / 16
 _WORD = 2.0**32
 _CACHE_LINE = 64
 # The odd constants of SplitMix64. They spread a table's hashes over 64 bits, and mix them.
@@ -135,11 +133,20 @@ def estimate(counts: NDArray[Any], level: int, cells: Integers) -> float:
     return float((hits / (tables * max(points_in(counts, TOTAL), 1)) * buckets - 1) / (buckets - 1))
 
 
+@step
+def _mean_log(counts: NDArray[Any], level: int, cells: Integers) -> float:
+    """The mean over tables of the logarithm of a counter, with the query counted in."""
+    total = 0.0
+    for table in range(cells.shape[1]):
+        total += math.log(1.0 + counts[TOTAL, level, table, cells[level, table]])
+    return float(total / cells.shape[1])
+
+
 @entry
 def _visit(
-    points: Floats, hashes: Floats, width: float, counts: NDArray[Any], day: int, densities: Floats
+    points: Floats, hashes: Floats, width: float, counts: NDArray[Any], day: int, found: Floats
 ) -> None:
-    """Add the points to a day, or for day 0 look them up."""
+    """Add the points to a day, or for day 0 fill found[2, points, widths] with estimates and mean logs."""
     _, widths, tables, size = counts.shape
     sums, cells = np.empty(hashes.shape[1]), np.empty((widths, tables), np.int64)
     for i in range(len(points)):
@@ -148,7 +155,8 @@ def _visit(
             insert(counts, day, cells)
         else:
             for level in range(widths):
-                densities[i, level] = estimate(counts, level, cells)
+                found[0, i, level] = estimate(counts, level, cells)
+                found[1, i, level] = _mean_log(counts, level, cells)
 
 
 class DensitySketch:
@@ -183,18 +191,27 @@ class DensitySketch:
         self._counts = empty_counts(1, widths, tables, buckets, np.int32)
 
     def add(self, points: Floats) -> None:
-        _visit(self._checked(points), self._hashes, self._width, self._counts, 1, np.empty((0, 0)))
+        _visit(self._checked(points), self._hashes, self._width, self._counts, 1, np.empty((0, 0, 0)))
 
     def densities(self, points: Floats) -> Floats:
         """[points, widths]: the mean, over the points added, of the chance of sharing a bucket."""
-        densities = np.empty((len(points), self._counts.shape[1]))
-        _visit(self._checked(points), self._hashes, self._width, self._counts, TOTAL, densities)
-        return densities
+        return self._look_up(points)[0]
 
     def density(self, points: Floats) -> Floats:
-        """A weighted mean over the widths. The narrowest decides, and the wider ones order what it misses."""
-        weights = WIDER_WEIGHT ** np.arange(self._counts.shape[1])
-        return np.asarray(self.densities(points) @ weights / weights.sum())
+        """For ranking: the share of points in a typical bucket, as a geometric mean over tables and widths.
+
+        One chance collision with a crowded bucket sways an unbiased mean, but not this. Each width weighs in
+        by its inverse, so the narrowest counts most and the wider ones order what it misses.
+        """
+        weights = 0.5 ** np.arange(self._counts.shape[1])
+        typical = np.expm1(self._look_up(points)[1] @ weights / weights.sum())
+        return np.asarray(typical / max(points_in(self._counts, TOTAL), 1))
+
+    def _look_up(self, points: Floats) -> tuple[Floats, Floats]:
+        points = self._checked(points)
+        found = np.empty((2, len(points), self._counts.shape[1]))
+        _visit(points, self._hashes, self._width, self._counts, TOTAL, found)
+        return found[0], found[1]
 
     def _checked(self, points: Floats) -> Floats:
         points, size = np.ascontiguousarray(points, np.float64), len(self._hashes) - 2
