@@ -1,9 +1,11 @@
 """The contract of the detector, under both methods."""
 
+import copy
 import io
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -61,6 +63,52 @@ def test_one_at_a_time_equals_a_batch(method):
     assert any(verdict["flow"] and verdict["flow"]["flow"] == "A>0" for verdict in verdicts)
 
 
+def test_a_verdict_and_a_copied_detector_are_untouched_by_later_windows():
+    times, values = clock(DAY + 9), traffic(DAY + 9)
+    detector = trained(values[: DAY + 1])
+    twin, windows = copy.deepcopy(detector), list(zip(times[DAY + 1 :], values[DAY + 1 :], strict=True))
+    verdicts = [detector.update(*window) for window in windows]
+    assert [verdict.to_dict() for verdict in verdicts] == [
+        twin.update(*window).to_dict() for window in windows
+    ]
+    np.testing.assert_array_equal([verdict.observed for verdict in verdicts], values[DAY + 1 :])
+
+
+def test_a_history_may_keep_the_arrays_that_it_is_given():
+    class Keeper(list):
+        def add(self, times, values):
+            self.append((times, values))
+
+        def read(self, start, end):
+            return tuple(np.concatenate(part) for part in zip(*self, strict=True))
+
+    times, values, history = clock(DAY + 9), traffic(DAY + 9), Keeper()
+    detector = Detector(names(12), history=history)
+    for window in zip(times, values, strict=True):
+        detector.update(*window)
+    np.testing.assert_array_equal(history.read(0, times[-1])[0], times)
+    np.testing.assert_array_equal(history.read(0, times[-1])[1], values)
+
+
+def test_the_next_retrain_is_always_the_one_that_a_restored_detector_works_out():
+    (times, values, _), hourly = messy(), DetectorSettings(window_seconds=3600)
+    detector = Detector(names(6), hourly)
+    for window in zip(times, values, strict=True):
+        detector.update(*window)
+        assert detector.next_retrain == Detector.from_arrays(detector.to_arrays(), hourly).next_retrain
+
+
+def test_detectors_in_threads_give_the_verdicts_that_they_give_alone():
+    networks = [traffic(2 * WEEK, seed=seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        for values, verdicts in zip(networks, pool.map(detect, networks), strict=True):
+            assert_identical([verdicts], detect(values))
+
+
+def test_an_empty_batch_has_no_verdicts():
+    assert trained(traffic(DAY + 1)).process(clock(0), traffic(0)).to_dicts() == []
+
+
 @both_methods
 def test_the_order_of_links_changes_nothing(method):
     (times, values, _), order = messy(), [4, 2, 5, 0, 3, 1]
@@ -74,9 +122,9 @@ def test_the_order_of_links_changes_nothing(method):
 
 def test_a_verdict_uses_no_later_window_and_inputs_stay_as_they_were():
     values = traffic(2 * WEEK)
-    copy, whole = values.copy(), detect(values)
+    before, whole = values.copy(), detect(values)
     assert detect(values[: WEEK + 9]).to_dicts() == whole.to_dicts()[: WEEK + 9]
-    np.testing.assert_array_equal(values, copy)
+    np.testing.assert_array_equal(values, before)
 
 
 def test_a_network_warms_for_a_day_and_is_refitted_daily_for_a_week_then_weekly():

@@ -28,6 +28,7 @@ STEP_REACH = 0.05
 WEEK_LINKS, WEEK_LINK_SHARE = 24, 0.05
 # A running median this many seconds to each side keeps incidents out of it.
 WEEK_SMOOTHING = 7200
+_NEIGHBOURS = np.linspace(-1, 1, 9)[:, None]
 # In units of a link's centre. More than this is no weekend.
 LARGEST_SWING = 3.0
 
@@ -49,7 +50,7 @@ def fit_baseline(times: Integers, values: Floats, window_seconds: int) -> tuple[
         _fill_unseen(lower, upper, days)
     centre = median((lower + upper) / 2)
     # Of two middle values, the one nearer the centre is less likely to be an incident.
-    swings = np.clip(centre, lower, upper) - centre
+    swings = np.minimum(np.maximum(centre, lower), upper) - centre
     few = days.max() < FEW_DAYS
     if few:
         bound = FEW_DAYS_CLIP * median(np.abs(swings))
@@ -98,15 +99,17 @@ def fit_week(
     if times[-1] - times[0] < WEEK - DAY or not busiest.size:
         return np.zeros(1), np.zeros(len(centre))
     slots = min(WEEK // window_seconds, 7 * MOST_SLOTS)
-    shares = residuals.take(busiest, axis=1) / centre[busiest]
-    shares[~present.take(busiest, axis=1)] = np.nan
-    swings = median(shares.T).clip(-LARGEST_SWING, LARGEST_SWING)
+    shares = residuals.T[busiest]
+    shares /= centre[busiest, None]
+    if not present.all():
+        shares[~present.T[busiest]] = np.nan
+    swings = median(shares).clip(-LARGEST_SWING, LARGEST_SWING)
     weeks = _fold(times, swings[:, None], WEEK, slots)[:, :, 0]
     reach = WEEK_SMOOTHING * slots // WEEK
-    around = np.add.outer(np.linspace(-reach, reach, 9).round().astype(np.int64), np.arange(slots))
+    around = np.rint(reach * _NEIGHBOURS).astype(np.int64) + np.arange(slots)
     lower, upper, _ = middles(median(weeks.take(around, axis=1, mode="wrap").swapaxes(0, 1)))
     # Only what the weeks agree on counts, so a holiday is not expected again.
-    weekly = np.nan_to_num(np.clip(0, lower, upper))
+    weekly = np.fmax(lower, 0) + np.fmin(upper, 0)
     rows = np.arange(0, len(times), len(times) // 250 | 1)
     shape = weekly[slots_of(times[rows], WEEK, slots)]
     bounded = residuals[rows].clip(-centre, centre)
@@ -119,8 +122,10 @@ def fit_week(
 def _fold(times: Integers, values: Floats, period: int, slots: int) -> Floats:
     """[periods, slots, links], with one window for each slot of each period."""
     periods = (times - times[0]) // period
-    cells = np.full((periods[-1] + 1, slots, values.shape[1]), np.nan)
-    cells[periods, slots_of(times, period, slots)] = values
+    rows = np.full((periods[-1] + 1, slots), -1)
+    rows[periods, slots_of(times, period, slots)] = np.arange(len(times))
+    cells = values.take(rows, axis=0)
+    cells[rows < 0] = np.nan
     return cells
 
 

@@ -19,6 +19,7 @@ _LOW_POINT, _HIGH_POINT = NormalDist().inv_cdf(LOW_SHARE), NormalDist().inv_cdf(
 SMALLEST_SPREAD = 0.01
 # Each statistic has its values in order of arrival, as a ring, and the same values sorted.
 ARRIVED, SORTED = range(2)
+_BLOCK = 32
 
 
 def rings_from(values: Floats) -> Floats:
@@ -61,12 +62,11 @@ def record(rings: Floats, which: int, recorded: int, value: float) -> None:
 
 @step
 def _rank(ordered: Floats, count: int, value: float) -> int:
-    """How many values are smaller. Counting takes no branches, so it beats a binary search."""
-    low, stride = 0, 256
-    while stride:
-        smaller = 0
-        for probe in range(1, 4):
-            last = low + probe * stride - 1
-            smaller += (last < count) & (ordered[np.uint64(min(last, MEMORY - 1))] < value)
-        low, stride = low + smaller * stride, stride // 4
-    return low
+    """How many values are smaller: in whole blocks, then in one. Counting is quicker than a binary search."""
+    start = 0
+    for block in range(count // _BLOCK):
+        start += _BLOCK * (ordered[np.uint64(_BLOCK * block + _BLOCK - 1)] < value)
+    smaller = start
+    for i in range(start, min(start + _BLOCK, count)):
+        smaller += ordered[np.uint64(i)] < value
+    return smaller

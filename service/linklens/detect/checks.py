@@ -14,6 +14,7 @@ from linklens.detect.scorer import LEARN_ALL
 LARGEST_VALUE = 1e30
 # The years 1 to 9999, outside which a time has no ISO 8601 form.
 EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
+_FLOAT = np.dtype(np.float64)
 
 
 def check_time(time: float | datetime, window_seconds: int) -> int:
@@ -34,22 +35,26 @@ def check_time(time: float | datetime, window_seconds: int) -> int:
 
 
 def check_values(values: Any, roster: Roster) -> Floats:
-    """One window's values as a new array [1, links]."""
+    """One window's values as an array [links]."""
     if hasattr(values, "items"):
         by_name, values = values, [None] * len(roster.names)
         for name, value in by_name.items():
             values[roster.column(name)] = value
-    row = np.array(values, np.float64)[None]
-    if row.shape != (1, len(roster.names)):
+    row = np.asarray(values, _FLOAT)
+    if row.shape != (len(roster.names),):
         raise ValueError(
-            f"values has shape {np.shape(values)}, but must hold {len(roster.names)}, one for each link"
+            f"values has shape {row.shape}, but must hold {len(roster.names)}, one for each link"
         )
+    return row
+
+
+def check_range(row: Floats, roster: Roster) -> None:
+    """One window's values [1, links] must be traffic."""
     if (column := _first_outside(row, 0.0)) >= 0:
         raise ValueError(
             f"link {roster.names[column]!r} has the value {row[0, column]}, but a value must be "
             f"from 0 to {LARGEST_VALUE:g}; give None for one that is unknown"
         )
-    return row
 
 
 def check_batch(
@@ -89,9 +94,10 @@ def _first_off_grid(times: Integers, window_seconds: int) -> int:
 
 @brief_entry
 def _first_outside(values: Floats, lowest: float) -> int:
-    """The column of the first value that is out of range, or -1."""
-    for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
-            if values[row, column] < lowest or values[row, column] > LARGEST_VALUE:
-                return column
-    return -1
+    """The first column with a value that is out of range, or -1."""
+    first = width = values.shape[1]
+    for row in range(len(values)):
+        for column in range(width):
+            outside = (values[row, column] < lowest) | (values[row, column] > LARGEST_VALUE)
+            first = min(first, column if outside else width)
+    return first if first < width else -1

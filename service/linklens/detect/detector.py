@@ -9,7 +9,7 @@ import numpy as np
 from linklens.detect import diagnosis
 from linklens.detect import layout as at
 from linklens.detect.arrays import Arrays, Flags, Floats, Integers, SavedArrays, nest, unnest
-from linklens.detect.checks import check_batch, check_time, check_values
+from linklens.detect.checks import check_batch, check_time
 from linklens.detect.diagnosis import Diagnoser, Diagnosis, Noise
 from linklens.detect.history import History, MemoryHistory
 from linklens.detect.limits import upper_point
@@ -19,8 +19,9 @@ from linklens.detect.routing import Routing
 from linklens.detect.schedule import Schedule, fewest_windows, most_windows
 from linklens.detect.scorer import LEARN_ALL, Scorer
 from linklens.detect.settings import DAY, FOREVER, NEVER, DetectorSettings
+from linklens.detect.single import SingleWindow
 from linklens.detect.training import fit
-from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link, row_size
+from linklens.detect.verdicts import Context, Retrain, Status, Verdict, Verdicts, per_link
 from linklens.detect.warming import await_model, mark_blind
 
 DEFAULT_SETTINGS = DetectorSettings()
@@ -98,12 +99,7 @@ class Detector:
     @property
     def next_retrain(self) -> int | None:
         """No retrain comes before a window earlier than this. Each window can bring it forward."""
-        schedule = self._schedule
-        if schedule.last_time == NEVER or self._pinned:
-            return None
-        if not self._scorer:
-            return schedule.last_time + (self.windows_needed + 1) * self._settings.window_seconds
-        return schedule.next_retrain(self._settings, self._roster.most_reports)
+        return self._due if self._is_steady else self._find_due()
 
     def update(
         self, time: float | datetime, values: Sequence[float | None] | Floats | Mapping[str, float | None]
@@ -114,13 +110,21 @@ class Detector:
             time: Unix seconds or a datetime with a zone. It is rounded down to the grid.
             values: by link name, or in the order of `links`. None, NaN or no entry means missing.
         """
-        start, row = check_time(time, self._settings.window_seconds), check_values(values, self._roster)
-        times = np.array([start])
-        if start >= self._until or not self._scorer or self._roster.newcomers.size:
-            return self.process(times, row)[0]
-        rows = np.empty((1, row_size(row.size)))
-        _, flows = self._score(self._scorer, times, row, LEARN_ALL, rows)
-        return Verdict(start, rows[0], self._context, flows.get(0), 0)
+        start = check_time(time, self._settings.window_seconds)
+        one, scorer, schedule = self._single, self._scorer, self._schedule
+        data = one.fill(start, values, self._roster)
+        if start >= self._routine_until or not scorer:
+            return self.process(one.times, one.values)[0]
+        # This is `_score` without the bookkeeping that a routine window does not need.
+        newest, earliest, until = schedule.last_time, self._earliest, self._until
+        _, alarms, schedule.last_time, is_news = scorer.score(
+            one.times, one.values, LEARN_ALL, one.rows, newest, earliest, until, self._may_restart
+        )
+        self._memory.add_bytes(one.time_view.tobytes(), data, one.width)
+        if is_news:
+            self._note_news(scorer, start)
+        flow = self._diagnose(scorer, one.rows).get(0) if alarms else None
+        return Verdict(start, alarms > 0, one.row_view.tobytes(), self._context, flow, 0)
 
     def process(self, times: Integers, values: Floats, learn: Flags | None = None) -> Verdicts:
         """Score a batch, with the verdicts that its windows would get one at a time.
@@ -292,10 +296,14 @@ class Detector:
             times, values, learn, rows = times[:count], values[:count], learn[:count], rows[:count]
         self._keep(times, values, learn, rows)
         if is_news:
-            schedule.note_news(times.item(-1), scorer.take_restart() if self._may_restart else None)
-        if is_news or schedule.last_time >= self._until:
+            self._note_news(scorer, times.item(-1))
+        elif schedule.last_time >= self._until:
             self._plan()
-        return count, self._diagnose(scorer, self._routing, rows) if alarms and self._routing else {}
+        return count, self._diagnose(scorer, rows) if alarms else {}
+
+    def _note_news(self, scorer: Scorer, time: int) -> None:
+        self._schedule.note_news(time, scorer.take_restart() if self._may_restart else None)
+        self._plan()
 
     def _windows_to_join(self, time: int, reports: int) -> int:
         """How many windows follow this one before the new links join, or 0 if no retrain is planned."""
@@ -311,9 +319,11 @@ class Detector:
         if self._roster.newcomers.size or self._roster.retired:
             rows[:, at.MISSING] -= self._roster.note(times, values, learn)
 
-    def _diagnose(self, scorer: Scorer, routing: Routing, rows: Floats) -> dict[int, Diagnosis]:
+    def _diagnose(self, scorer: Scorer, rows: Floats) -> dict[int, Diagnosis]:
         """The flow behind each alarm, by row."""
-        self._diagnoser = self._diagnoser or Diagnoser(routing, self.links)
+        if not self._routing:
+            return {}
+        self._diagnoser = self._diagnoser or Diagnoser(self._routing, self.links)
         self._noise = self._noise or scorer.noise_model(len(self.links))
         observed, expected, flows = per_link(rows, at.OBSERVED), per_link(rows, at.EXPECTED), {}
         for row in rows[:, at.ALARM].nonzero()[0].tolist():
@@ -350,18 +360,31 @@ class Detector:
         else:
             self._context = Context(self.links)
         self._noise = None
+        self._single = SingleWindow(len(self.links))
         self._plan()
+
+    def _find_due(self) -> int | None:
+        schedule = self._schedule
+        if schedule.last_time == NEVER or self._pinned:
+            return None
+        if not self._scorer:
+            return schedule.last_time + (self.windows_needed + 1) * self._settings.window_seconds
+        return schedule.next_retrain(self._settings, self._roster.most_reports)
 
     def _plan(self) -> None:
         """Work out where the compiled loop must hand back, because a retrain may be due."""
-        schedule, due = self._schedule, self.next_retrain
-        until = FOREVER if due is None else due
+        schedule, self._due = self._schedule, self._find_due()
+        # With a model of all links, only news changes the plan before it runs out.
+        self._is_steady = self._scorer is not None and not self._roster.newcomers.size
+        until = FOREVER if self._due is None else self._due
         if not self._scorer:
             until = NEVER
-        elif self._roster.newcomers.size:
+        elif not self._is_steady:
             until = min(until, schedule.next_mark(DAY, schedule.last_time))
         self._earliest = NEVER if schedule.mature else schedule.first_time
-        self._until, self._may_restart = until, due is not None
+        self._until, self._may_restart = until, self._due is not None
+        # A caller's history takes arrays, and may hold on to them.
+        self._routine_until = until if self._is_steady and self._history is self._memory else NEVER
 
 
 def warm_up() -> None:

@@ -8,6 +8,7 @@ Bayesian information criterion. A window costs (routing entries + links) × fact
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -39,8 +40,8 @@ class Noise:
         self.weights = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0)
         # By Woodbury's identity, the inverse of the covariance is I − basis · basisᵀ.
         used = factors * (scale > 0)[:, None]
-        root = np.linalg.cholesky(np.eye(used.shape[1]) + used.T @ used)
-        self.basis = np.ascontiguousarray(np.linalg.solve(root, used.T).T)
+        strengths, directions = np.linalg.eigh(used.T @ used)
+        self.basis = used @ directions / np.sqrt(1 + strengths)
 
     def among(self, known: Flags) -> Noise:
         return Noise(self._scale * known, self._factors)
@@ -73,9 +74,9 @@ class Diagnoser:
 
         `expected` is the forecast made before the window. NaN marks a link as unknown.
         """
-        unknown = np.isnan(observed - expected)
-        if np.count_nonzero(unknown):
-            noise = noise.among(~unknown)
+        # Any NaN shows in the product, which is quicker than looking for one.
+        if math.isnan(observed.dot(expected)):
+            noise = noise.among(~np.isnan(observed - expected))
         return self._named(*explain(observed, expected, noise.weights, noise.basis, self._network))
 
     def _named(self, kind: int, index: int, size: float) -> Diagnosis | None:

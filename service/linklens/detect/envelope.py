@@ -32,7 +32,9 @@ DEAD, FORESEEN = 2.0, -1.0
 
 def fit_bounds(times: Integers, values: Floats, residuals: Floats, centre: Floats) -> tuple[Floats, Floats]:
     """For each link, how far above its baseline it may go, and the value below which it is dead."""
-    day_numbers = np.cumsum(np.diff((times - times[0]) // DAY, prepend=0) > 0)
+    # Days with no windows get no number.
+    day_numbers = (times - times[0]) // DAY
+    day_numbers[1:] = (day_numbers[1:] > day_numbers[:-1]).cumsum()
     peaks, minima = (np.full((day_numbers[-1] + 1, len(centre)), start) for start in (-np.inf, np.inf))
     _daily_extremes(day_numbers, residuals, values, peaks, minima)
     days = np.isfinite(minima).sum(axis=0)

@@ -12,7 +12,10 @@ ADAPTIVE, POINT, PACE, SCALE, WIDTH, LIMIT, POWER, LIMIT_SPREAD, CAUTION = range
 DAMPING = CAUTION + 3
 
 # Rows of the loop's scratch space, each a vector over the model's links.
-VALUE, BASE, SLOW, FAST, SLOW_WHITE, WHITE, EXCESS, WEIGHT, POINT_IN_SKETCH, WORK_ROWS = range(10)
+VALUE, BASE, SLOW, FAST, SLOW_WHITE, WHITE, EXCESS, FORECAST, WEIGHT, POINT_IN_SKETCH, WORK_ROWS = range(11)
+
+# The shape of the density sketch.
+SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_HASHES, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 4, 32, 63
 
 # The statistics that are calibrated.
 OF_Q, OF_DENSITY, OF_SCORE, STATISTICS = range(4)

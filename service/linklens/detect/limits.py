@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.detect.arrays import Floats
 
 _STEP = 1 / 6
 _NODES = (np.arange(36) + 0.5) * _STEP
+# Leaning by less than 45 degrees keeps the terms of many small weights from growing along the path.
+_HYPERBOLA = (np.cosh(_NODES) - 1) / 2 + 1j * np.sinh(_NODES)
+_STRIDES = (np.sinh(_NODES) / 2 + 1j * np.cosh(_NODES)) * _STEP
 _TILTS = 0.5 / (1 + np.geomspace(1e-4, 1e3, 64))
-_NEWTON_ROUNDS = 6
+# Each round of Newton's method squares the error, so the round that starts this close leaves only rounding.
+_NEWTON_ROUNDS, _CLOSE_ENOUGH = 6, 1e-7
 
 
 class Limit(NamedTuple):
@@ -65,28 +69,29 @@ def quantile(variances: Floats, alpha: float) -> float:
     off doubly exponentially, so the trapezoid rule needs few points.
     """
     largest = float(variances.max())
-    weights, repeats = np.unique(variances / largest, return_counts=True)
-    saddle, guess, curvature = _saddlepoint(weights, repeats, alpha)
+    weights = variances / largest
+    saddle, guess, curvature = _saddlepoint(weights, alpha)
     # The steps must be small beside the distance to the pole at 0 and to the branch point at 1/2.
     size = min(saddle, 0.5 - saddle, curvature**-0.5)
-    # Leaning by less than 45 degrees keeps the terms of many small weights from growing along the path.
-    path = saddle + size * ((np.cosh(_NODES) - 1) / 2 + 1j * np.sinh(_NODES))
-    factors = size * (np.sinh(_NODES) / 2 + 1j * np.cosh(_NODES)) / path * _STEP / math.pi
-    shrink = 1 - 2 * np.outer(path, weights)
-    cumulant = -0.5 * (np.log(np.abs(shrink)) @ repeats + 1j * (np.angle(shrink) @ repeats))
+    path = saddle + size * _HYPERBOLA
+    factors = size / math.pi * _STRIDES / path
+    shrink = 1 - 2 * path[:, None] * weights
+    cumulant = -0.5 * (np.log(np.abs(shrink)).sum(axis=1) + 1j * np.angle(shrink).sum(axis=1))
     for _ in range(_NEWTON_ROUNDS):
         terms = np.exp(cumulant - path * guess - math.log(alpha)) * factors
-        tail, density = terms.imag.sum(), (terms * path).imag.sum()
+        tail, density = terms.sum().imag, (terms @ path).imag
         guess = max(guess + math.log(tail) * tail / density, guess / 2)
+        if abs(tail - 1) < _CLOSE_ENOUGH:
+            break
     return float(guess * largest)
 
 
-def _saddlepoint(weights: Floats, repeats: Integers, alpha: float) -> tuple[float, float, float]:
+def _saddlepoint(weights: Floats, alpha: float) -> tuple[float, float, float]:
     """The tilt at which the tail is about alpha, and the mean and variance of the sum under that tilt."""
-    shrink = 1 - 2 * np.outer(_TILTS, weights)
+    shrink = 1 - 2 * _TILTS[:, None] * weights
     tilted = weights / shrink
-    means = tilted @ repeats
-    exponents = _TILTS * means + 0.5 * np.log(shrink) @ repeats
+    means = tilted.sum(axis=1)
+    exponents = _TILTS * means + 0.5 * np.log(shrink).sum(axis=1)
     # Staying one deviation above the mean keeps the path clear of the pole.
     best = np.abs(np.sqrt(2 * exponents) - max(upper_point(alpha), 1.0)).argmin()
-    return float(_TILTS[best]), float(means[best]), float(2 * tilted[best] ** 2 @ repeats)
+    return float(_TILTS[best]), float(means[best]), float(2 * tilted[best] @ tilted[best])

@@ -53,7 +53,9 @@ def run(
     adrift. An empty `learn` stands for all True, and an empty `out` asks for no results.
     """
     work = np.empty((at.WORK_ROWS, len(columns)))
-    sums, cells = np.empty(hashes.shape[1]), np.empty((counts.shape[1], counts.shape[2]), np.int64)
+    # Constant sizes let the compiler unroll the sketch's loops.
+    sums = np.empty(at.SKETCH_HASHES * at.SKETCH_TABLES)
+    cells = np.empty((counts.shape[1], at.SKETCH_TABLES), np.int64)
     thread = release_lock() if values.size > MOST_VALUES_WITH_LOCK else 0
     count, alarms, is_news = 0, 0, False
     for i in range(len(times)):

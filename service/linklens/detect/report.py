@@ -28,23 +28,25 @@ def write_links(
     row: Floats, columns: Integers, work: Floats, table: Floats, numbers: Floats, breach: bool
 ) -> None:
     """Expected values, deviations and leading links. A link that breaches its bounds always leads."""
-    width, scale = (len(row) - at.PER_LINK) // 3, numbers[at.SCALE]
+    width, scale, growth = (len(row) - at.PER_LINK) // 3, numbers[at.SCALE], numbers[at.GROWTH]
     total = 0.0
+    # Short loops with no branches run on many links at once.
+    if numbers[at.ADAPTIVE]:
+        for j in range(len(columns)):
+            work[at.FORECAST, j] = max(work[at.BASE, j] + table[at.OFFSET, j], min(work[at.VALUE, j], 0.0))
+    else:
+        for j in range(len(columns)):
+            work[at.FORECAST, j] = work[at.VALUE, j] - work[at.WHITE, j] * scale
     for j in range(len(columns)):
-        value = work[at.VALUE, j]
-        work[at.WEIGHT, j] = -1.0
-        if math.isnan(value):
-            continue
-        if numbers[at.ADAPTIVE]:
-            expected = work[at.BASE, j] + table[at.OFFSET, j]
-            expected = max(expected, min(value, 0.0))
-        else:
-            expected = value - work[at.WHITE, j] * scale
-        row[at.PER_LINK + at.EXPECTED * width + columns[j]] = expected
-        deviation = (value - expected) / (table[at.SPREAD, j] * numbers[at.GROWTH])
-        row[at.PER_LINK + at.DEVIATION * width + columns[j]] = deviation
-        work[at.WEIGHT, j] = ((value - expected) / scale) ** 2
-        total += work[at.WEIGHT, j]
+        change = work[at.VALUE, j] - work[at.FORECAST, j]
+        weight = (change / scale) ** 2
+        work[at.WEIGHT, j] = -1.0 if math.isnan(change) else weight
+        total += 0.0 if math.isnan(change) else weight
+    for j in range(len(columns)):
+        if work[at.WEIGHT, j] >= 0:
+            change, cell = work[at.VALUE, j] - work[at.FORECAST, j], at.PER_LINK + columns[j]
+            row[np.uint64(cell + at.EXPECTED * width)] = work[at.FORECAST, j]
+            row[np.uint64(cell + at.DEVIATION * width)] = change / (table[at.SPREAD, j] * growth)
     if breach:
         before = total
         for j in range(len(columns)):
@@ -58,7 +60,6 @@ def write_links(
 def _write_leaders(row: Floats, columns: Integers, work: Floats, total: float) -> None:
     # Weights of 0 or more are in the same order as their bits, and integers are compared many at once.
     weights, ranks = work[at.WEIGHT], work[at.WEIGHT].view(np.int64)
-    expected = at.PER_LINK + at.EXPECTED * ((len(row) - at.PER_LINK) // 3)
     for cell in range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE):
         best, leader = -1, len(ranks)
         for j in range(len(ranks)):
@@ -68,6 +69,6 @@ def _write_leaders(row: Floats, columns: Integers, work: Floats, total: float) -
         for j in range(len(ranks)):
             leader = min(leader, j if ranks[j] == best else len(ranks))
         row[cell], row[cell + 1] = columns[leader], work[at.VALUE, leader]
-        row[cell + 2] = row[expected + columns[leader]]
+        row[cell + 2] = work[at.FORECAST, leader]
         row[cell + 3] = weights[leader] / total if total else 0.0
         weights[leader] = -1.0

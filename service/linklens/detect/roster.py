@@ -80,8 +80,8 @@ class Roster:
         complete = known.all()
         counts = np.full(len(self.names), len(times)) if complete else known.sum(axis=0)
         self.reports = np.where(counts >= fewest, 0, counts)
-        links = tuple(sorted(self.names[column] for column in np.flatnonzero(counts >= fewest).tolist()))
-        columns = np.array([self.columns[link] for link in links], np.int64)
+        columns = self._by_name[counts[self._by_name] >= fewest]
+        links = tuple([self.names[column] for column in columns.tolist()])
         if complete:
             return links, times, values.take(columns, axis=1)
         known = known[:, columns]
@@ -126,3 +126,4 @@ class Roster:
                 raise ValueError(f"link {name!r} appears {count} times, but each link needs its own name")
         self.names = names
         self.columns = {name: column for column, name in enumerate(names)}
+        self._by_name = np.array([self.columns[name] for name in sorted(names)], np.int64)

@@ -18,7 +18,6 @@ from linklens.detect.sketch import TOTAL, draw_hashes, empty_counts
 from linklens.detect.tracking import ADRIFT_WINDOWS, pace_of
 from linklens.detect.training import SMALLEST_VARIANCE
 
-SKETCH_DAYS, SKETCH_WIDTHS, SKETCH_HASHES, SKETCH_TABLES, SKETCH_BUCKETS = 7, 3, 4, 32, 63
 # A young model has met its training windows before, and no weekend, so they flatter it. Its limits are
 # wider by up to this share, which falls to nothing over a week of experience.
 YOUNG_CAUTION = 0.5
@@ -55,9 +54,9 @@ class Scorer:
         self._numbers = np.zeros(at.DAMPING + 2 * len(model.axes))
         self._numbers[[at.RECORDED, at.HEARD, at.GROWTH, at.SLOT]] = model.statistics.shape[1], np.inf, 1, 1
         self._rings = rings_from(model.statistics)
-        widths = SKETCH_WIDTHS if model.hash_family == "euclidean" else 1
-        self._hashes = draw_hashes(model.links, SKETCH_HASHES * SKETCH_TABLES, widths, model.seed)
-        self._counts = empty_counts(SKETCH_DAYS, widths, SKETCH_TABLES, SKETCH_BUCKETS, np.uint16)
+        widths = at.SKETCH_WIDTHS if model.hash_family == "euclidean" else 1
+        self._hashes = draw_hashes(model.links, at.SKETCH_HASHES * at.SKETCH_TABLES, widths, model.seed)
+        self._counts = empty_counts(at.SKETCH_DAYS, widths, at.SKETCH_TABLES, at.SKETCH_BUCKETS, np.uint16)
         if model.counts.size:
             self._counts[TOTAL] = self._counts[1] = model.counts
         # The arrays are bound once, so from here on they change only in place.

@@ -53,11 +53,7 @@ def fit(
     else:
         centre = np.nanmean(values, axis=0)
         baseline = centre[None].copy()
-    residuals = baseline[slots_of(times, DAY, len(baseline))]
-    np.subtract(values, residuals, out=residuals)
-    present = ~np.isnan(residuals)
-    if not present.all():
-        residuals[~present] = 0
+    residuals, present = _residuals(times, values, baseline)
     reach, low = np.full(len(links), np.inf), np.zeros(len(links))
     weekly, weekly_load = np.zeros(1), np.zeros(len(links))
     if adaptive:
@@ -83,6 +79,16 @@ def fit(
         low=low,
         **_fit_residuals(residuals, present, float(np.abs(centre).mean()), settings),
     )
+
+
+def _residuals(times: Integers, values: Floats, baseline: Floats) -> tuple[Floats, Flags]:
+    """The values less the baseline, with 0 for a missing one, and which are present."""
+    residuals = baseline.take(slots_of(times, DAY, len(baseline)), axis=0)
+    np.subtract(values, residuals, out=residuals)
+    present = ~np.isnan(residuals)
+    if not present.all():
+        residuals[~present] = 0
+    return residuals, present
 
 
 def _fit_residuals(
@@ -123,13 +129,13 @@ def _fit_subspace(residuals: Floats, settings: DetectorSettings) -> Subspace:
     rank = settings.components if isinstance(settings.components, int) else 0
     q = lengths = _squares(residuals)
     for _ in range(TRIMMING_ROUNDS if adaptive else 1):
-        kept = residuals[_calmest(q)] if adaptive else residuals
+        kept = residuals.take(_calmest(q), axis=0) if adaptive else residuals
         spectrum = decompose(kept, rank, settings.seed)
         size, reason = choose_size(kept, spectrum, settings)
         axes, variances = spectrum.axes[:size].copy(), spectrum.variances
         ridge = RIDGE * variances.sum() / residuals.shape[1] if adaptive else 0.0
         remaining = ridge / (ridge + variances[:size])
-        q = (lengths - (residuals @ axes.T) ** 2 @ (1 - remaining)).clip(0)
+        q = np.maximum(lengths - (1 - remaining) @ (axes @ residuals.T) ** 2, 0)
     return Subspace(axes, 1 - np.sqrt(remaining), variances, reason, q)
 
 
@@ -144,7 +150,7 @@ def _calmest(q: Floats) -> Integers:
 
 
 def _squares(rows: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+    return np.asarray(np.vecdot(rows, rows))
 
 
 def _experience(times: Integers, window_seconds: int) -> float:

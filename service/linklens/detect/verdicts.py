@@ -21,6 +21,7 @@ CALM_LEADER_COUNT = 3
 _ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
 _CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
 _EPOCH = date(1970, 1, 1).toordinal()
+_CELL, _HEAD = struct.Struct("d"), struct.Struct(f"{at.PER_LINK}d")
 T = TypeVar("T")
 
 
@@ -55,7 +56,7 @@ class _Cell(Generic[T]):
         self._column, self._convert = column, convert
 
     def __get__(self, verdict: "Verdict", owner: type | None = None) -> T:
-        return self._convert(verdict._row.item(self._column))
+        return self._convert(_CELL.unpack_from(verdict._row, _CELL.size * self._column)[0])
 
 
 def _number(value: float) -> float | None:
@@ -65,9 +66,8 @@ def _number(value: float) -> float | None:
 class Verdict:
     """One window's verdict. Its numbers are None while warming, and when no link could be scored."""
 
-    __slots__ = ("_context", "_row", "flow", "time", "windows_needed")
+    __slots__ = ("_context", "_row", "alarm", "flow", "time", "windows_needed")
 
-    alarm = _Cell(at.ALARM, bool)
     score = _Cell(at.SCORE, _number)
     p_value = _Cell(at.P_VALUE, _number)
     q = _Cell(at.Q, _number)
@@ -81,9 +81,16 @@ class Verdict:
     missing = _Cell(at.MISSING, int)
 
     def __init__(
-        self, time: int, row: Floats, context: Context, flow: Diagnosis | None, windows_needed: int
+        self,
+        time: int,
+        alarm: bool,
+        row: bytes,
+        context: Context,
+        flow: Diagnosis | None,
+        windows_needed: int,
     ) -> None:
         self.time = time
+        self.alarm = alarm
         self._row = row
         self._context = context
         self.flow = flow
@@ -112,23 +119,26 @@ class Verdict:
 
     @property
     def observed(self) -> Floats:
-        return per_link(self._row, at.OBSERVED)
+        return self._per_link(at.OBSERVED)
 
     @property
     def expected(self) -> Floats:
-        return per_link(self._row, at.EXPECTED)
+        return self._per_link(at.EXPECTED)
 
     @property
     def deviation(self) -> Floats:
-        return per_link(self._row, at.DEVIATION)
+        return self._per_link(at.DEVIATION)
 
     def to_dict(self) -> dict[str, Any]:
         return _to_dict(
-            self.time, self._row[: at.PER_LINK].tolist(), self._context, self.flow, self.windows_needed
+            self.time, _HEAD.unpack_from(self._row), self._context, self.flow, self.windows_needed
         )
 
     def __repr__(self) -> str:
         return f"Verdict({_iso(self.time)}, {self.status}, alarm={self.alarm}, score={self.score})"
+
+    def _per_link(self, block: int) -> Floats:
+        return per_link(np.frombuffer(self._row), block).copy()
 
 
 class _Column(Generic[T]):
@@ -223,7 +233,8 @@ class Verdicts:
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         flow, needed = self.flows.get(row), self.windows_needed.get(row, 0)
-        return Verdict(int(self.time[row]), self.rows[row], self.contexts[row], flow, needed)
+        alarm = self.rows.item(row, at.ALARM) > 0
+        return Verdict(self.time.item(row), alarm, self.rows[row].tobytes(), self.contexts[row], flow, needed)
 
     def __iter__(self) -> Iterator[Verdict]:
         return (self[row] for row in range(len(self)))
@@ -285,7 +296,7 @@ def _to_dict(
 @lru_cache(maxsize=64)
 def _heads(links: int) -> struct.Struct:
     """Reads a row up to its per-link blocks. One row at a time leaves less garbage than `tolist` does."""
-    return struct.Struct(f"{at.PER_LINK}d{8 * (row_size(links) - at.PER_LINK)}x")
+    return struct.Struct(f"{_HEAD.format}{_CELL.size * row_size(links) - _HEAD.size}x")
 
 
 def _iso(time: int) -> str:
