@@ -1,8 +1,9 @@
 """The Python API beside PySAD, River and scikit-learn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from statistics import median
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from linklens import Detector
 from linklens.detect.detector import warm_up
 from linklens.detect.sketch import DensitySketch
 
-_PEER_WINDOWS = 10_000
+_PEER_WINDOWS, _ROUNDS = 10_000, 7
 
 
 def run() -> Iterator[Row]:
@@ -27,9 +28,6 @@ def run() -> Iterator[Row]:
 def streaming() -> Iterator[Row]:
     year = traffic.abilene(52)
     table = year.table
-    peer, peer_name = min(
-        (time / _PEER_WINDOWS, name) for name, time in _peer_times(table.values[:_PEER_WINDOWS]).items()
-    )
 
     def in_bulk() -> None:
         Detector(table.links, routing=year.routing).process(table.times, table.values)
@@ -39,11 +37,19 @@ def streaming() -> Iterator[Row]:
         for time, values in zip(table.times.tolist(), table.values, strict=True):
             _ = detector.update(time, values).alarm
 
+    peers = _peers(table.values[:_PEER_WINDOWS])
+    # All take turns, so that a slow spell of the machine falls on both sides of a ratio.
+    taken: dict[Callable[[], None], list[float]] = {
+        work: [] for work in (*peers.values(), in_bulk, one_at_a_time)
+    }
+    for work in list(taken) * _ROUNDS:
+        taken[work].append(seconds(work))
+    peer, peer_name = min((median(taken[work]) / _PEER_WINDOWS, name) for name, work in peers.items())
     for work, scoring, target in (
         ("A year in bulk", in_bulk, 3),
         ("A year, one window at a time", one_at_a_time, 2),
     ):
-        ours = seconds(scoring, repeats=5) / len(table.times)
+        ours = median(taken[scoring]) / len(table.times)
         ratio = peer / ours
         described = f"{peer_name}, {duration(peer)}"
         yield against(
@@ -51,7 +57,7 @@ def streaming() -> Iterator[Row]:
         )
 
 
-def _peer_times(values: np.ndarray) -> dict[str, float]:
+def _peers(values: np.ndarray) -> dict[str, Callable[[], None]]:
     """Each scores and learns at its default parameters, on input that is prepared beforehand."""
     from pysad.models import LODA
     from river.anomaly import HalfSpaceTrees
@@ -70,7 +76,7 @@ def _peer_times(values: np.ndarray) -> dict[str, float]:
             model.score_one(record)
             model.learn_one(record)
 
-    return {"PySAD LODA": seconds(loda, repeats=3), "River half-space trees": seconds(trees, repeats=3)}
+    return {"PySAD LODA": loda, "River half-space trees": trees}
 
 
 def density(points: int = 100_000, queries: int = 1000) -> Row:
