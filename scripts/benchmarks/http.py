@@ -1,9 +1,10 @@
 """The service under load, beside a FastAPI route that only validates."""
 
-import statistics
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import harmonic_mean
 
 import cramjam
 import numpy as np
@@ -19,24 +20,28 @@ CONNECTIONS = 32
 NETWORKS = 128
 WINDOWS_EACH = 256
 SERIES = 2000
+_TURNS = 12
 _BASELINE = [sys.executable, "-m", "uvicorn", "benchmarks.baseline_app:app", "--no-access-log"]
 
 
+Requests = list[list[bytes]]
+
+
 def run() -> Iterator[Row]:
-    requests = single_window_requests()
-    with running(_BASELINE) as server:
-        load.send(server.port, [each[:50] for each in requests])
-        baseline = statistics.median(rate(server, requests) for _ in range(3))
-    peer = f"{baseline:,.0f} requests/s"
-    for work, unit, measure, target in (
-        ("Single-window POSTs", "windows", single_windows, 0.5),
-        ("Batch POSTs of a week", "windows", batches, 4),
-        (f"Remote write, {SERIES:,} samples a request", "samples", remote_write, 20),
-    ):
-        with service() as server:
-            ours = measure(server)
-        ratio = ours / baseline
-        yield against(work, f"{ours:,.0f} {unit}/s", peer, f"{ratio:.2f}×", f"{target}×", ratio >= target)
+    with running(_BASELINE) as baseline:
+        yardstick = [each[:48] for each in single_window_requests()]
+        rate(baseline, yardstick)
+        for work, unit, prepare, per_request, target in (
+            ("Single-window POSTs", "windows", single_windows, 1, 0.5),
+            ("Batch POSTs of a week", "windows", batches, WEEK, 4),
+            (f"Remote write, {SERIES:,} samples a request", "samples", remote_write, SERIES, 20),
+        ):
+            with service() as server, prepare(server) as requests:
+                pairs = [(rate(baseline, yardstick), rate(server, part)) for part in _slices(requests)]
+            peer, ours = map(harmonic_mean, zip(*pairs, strict=True))
+            ours *= per_request
+            found = f"{ours:,.0f} {unit}/s", f"{peer:,.0f} requests/s", f"{ours / peer:.2f}×"
+            yield against(work, *found, f"{target}×", ours >= target * peer)
     with service() as server:
         calm, busy = latency_beside_retrains(server)
     yield against(
@@ -49,12 +54,18 @@ def run() -> Iterator[Row]:
     )
 
 
+def _slices(requests: Requests) -> Iterator[Requests]:
+    """The baseline and the service take turns, so that a slow moment of the machine falls on both."""
+    size = len(requests[0]) // _TURNS
+    return ([each[turn * size : (turn + 1) * size] for each in requests] for turn in range(_TURNS))
+
+
 def _history(network: int) -> int:
     """Staggered over a week, so that the run holds its fair share of retrains and snapshots."""
     return WEEK + 1 + network * WEEK // NETWORKS
 
 
-def single_window_requests() -> list[list[bytes]]:
+def single_window_requests() -> Requests:
     table = traffic.abilene(4).table
     return [
         [
@@ -72,23 +83,24 @@ def fill_staggered(server: Server) -> None:
         server.fill(f"n{network}", data.table, _history(network), routing=data.routing.shares)
 
 
-def single_windows(server: Server) -> float:
+@contextmanager
+def single_windows(server: Server) -> Iterator[Requests]:
+    requests = single_window_requests()
     fill_staggered(server)
-    return rate(server, single_window_requests())
+    yield requests
 
 
-def batches(server: Server, networks: int = 8, weeks: int = 13) -> float:
+@contextmanager
+def batches(server: Server, networks: int = 8, weeks: int = 2 * _TURNS) -> Iterator[Requests]:
     data = traffic.abilene(1 + weeks)
     bodies = [traffic.batch_body(data.table, week * WEEK, (week + 1) * WEEK) for week in range(1, 1 + weeks)]
     for network in range(networks):
         server.fill(f"n{network}", data.table, WEEK, routing=data.routing.shares)
-    requests = [
-        [load.request(f"n{network}", "windows", body) for body in bodies] for network in range(networks)
-    ]
-    return rate(server, requests) * WEEK
+    yield [[load.request(f"n{network}", "windows", body) for body in bodies] for network in range(networks)]
 
 
-def remote_write(server: Server, networks: int = 4, polls: int = 240) -> float:
+@contextmanager
+def remote_write(server: Server, networks: int = 4, polls: int = 240) -> Iterator[Requests]:
     """Four hours of one-minute polls into trained networks, closing and scoring their windows."""
     table = traffic.wide(SERIES, 2 * DAY + 1 + polls // 10)
     for network in range(networks):
@@ -100,11 +112,10 @@ def remote_write(server: Server, networks: int = 4, polls: int = 240) -> float:
     ]
     # A new feed waits a while for its other shards before it closes a window.
     load.send(server.port, [each[:12] for each in requests], pause=1)
-    samples = rate(server, [each[12:] for each in requests]) * SERIES
+    yield [each[12:] for each in requests]
     stored = server.call("GET", "/v1/networks/n0").json()["state"]["windows"]
     if stored < len(table.times) - 3:
         raise RuntimeError(f"the samples made only {stored} of {len(table.times)} windows")
-    return samples
 
 
 def latency_beside_retrains(server: Server) -> tuple[float, float]:
@@ -130,7 +141,7 @@ def latency_beside_retrains(server: Server) -> tuple[float, float]:
     return float(np.quantile(calm, 0.99)), float(np.quantile(busy, 0.99))
 
 
-def rate(server: Server, requests: list[list[bytes]]) -> float:
+def rate(server: Server, requests: Requests) -> float:
     taken, latencies = load.send(server.port, requests)
     return len(latencies) / taken
 
