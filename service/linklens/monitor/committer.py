@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linklens.store import changes
 from linklens.store.changes import Changes
-from linklens.store.database import Database
+from linklens.store.database import Database, StoreUnavailableError
 
 # Rounds of the event loop before a commit: to send the last replies, read what has come since, and score it.
 # They take microseconds when there is nothing to do, and under load they halve the number of commits.
@@ -76,7 +76,10 @@ class Committer:
                 on_lost()
             if outcome.cancelled():
                 continue
-            if error:
+            if isinstance(error, StoreUnavailableError):
+                # One each: a request clears the frames of its error, which would end other tasks among them.
+                outcome.set_exception(StoreUnavailableError(*error.args))
+            elif error:
                 outcome.set_exception(error)
             else:
                 outcome.set_result(is_stored)
