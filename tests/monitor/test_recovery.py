@@ -14,8 +14,8 @@ from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.monitor.history import StoredHistory
 from linklens.monitor.snapshots import SNAPSHOT_INTERVAL
-from linklens.store import arrays, tables
-from linklens.store.database import Database
+from linklens.store import arrays, changes, model_parts, reader, tables
+from linklens.store.database import Database, StoreUnavailableError
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.workload import LINKS, START, assert_same, eventful, stored
 
@@ -112,6 +112,63 @@ def test_loading_anew_after_every_step_changes_nothing(sqlite_url, undisturbed, 
                 damage_snapshot(sqlite_url, flip_a_bit)
 
         assert_same(stored(client, "net"), undisturbed)
+
+
+def test_models_in_many_parts_outlast_an_attempt_that_failed_after_its_parts(
+    database_url, undisturbed, monkeypatch
+):
+    monkeypatch.setattr(model_parts, "PART_BYTES", 8000)
+    write, parts, models = changes.write, tables.model_parts.c, tables.models.c
+
+    def fail_at_the_end(connection, group):
+        if any(tables.models in each.rows for each in group):
+            raise StoreUnavailableError("the disk is full")
+        return write(connection, group)
+
+    def stray_parts():
+        strays = select(parts.part).where(parts.revision.not_in(select(models.revision)))
+        return len(reader.fetch(client.app.service.database, strays))
+
+    with service_client(database_url) as client:
+        for step in STEPS[:11]:
+            step(client)
+        with monkeypatch.context() as patch:
+            patch.setattr(changes, "write", fail_at_the_end)
+            assert client.post(f"{NET}/models/retrain").status_code == 503
+        assert stray_parts() > 1
+        for step in STEPS[11:]:
+            step(client)
+            unload(client)
+
+        assert stray_parts() == 0
+        assert_same(stored(client, "net"), undisturbed)
+
+
+def test_a_damaged_model_is_made_again_from_the_log_once(sqlite_url, undisturbed, caplog):
+    with service_client(sqlite_url) as client:
+        for step in STEPS[:7]:
+            step(client)
+        with client.app.service.database.write() as connection:
+            newest = tables.model_parts.c.version == ok(client.get(NET))["state"]["model_version"]
+            connection.execute(update(tables.model_parts).where(newest).values(data=b"damaged"))
+        for step in STEPS[7:]:
+            unload(client)
+            step(client)
+
+        assert caplog.text.count("rebuilding the snapshot of net") == 1
+        assert_same(stored(client, "net"), undisturbed)
+
+
+def test_a_window_far_in_the_past_is_replayed_in_its_place_in_the_log(database_url, tmp_path):
+    def outcome(url, between):
+        with service_client(url) as client:
+            create(client)
+            for rows in (slice(1, 400), [400], [0], [402], [401], slice(403, 600)):
+                post(client, TABLE, rows)
+                between(client)
+            return stored(client, "net")
+
+    assert_same(outcome(database_url, unload), outcome(str(tmp_path / "other.db"), lambda _: None))
 
 
 def test_replicas_that_take_turns_at_the_steps_act_as_one(database_url, undisturbed):

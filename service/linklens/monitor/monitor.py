@@ -10,6 +10,7 @@ import orjson
 from sqlalchemy import Delete, Table, Update, delete, exists, update
 
 from linklens.detect.arrays import Floats, Integers
+from linklens.detect.model import Model
 from linklens.detect.settings import DAY
 from linklens.monitor import incident_records, rows
 from linklens.monitor.catalogue import CURATED, Catalogue
@@ -19,7 +20,7 @@ from linklens.monitor.settings import NetworkSettings
 from linklens.monitor.snapshots import Snapshots
 from linklens.monitor.state import EntryKind, ModelState, RebuildListener
 from linklens.monitor.summary import Summary
-from linklens.store import arrays, tables
+from linklens.store import arrays, model_parts, tables
 from linklens.store.changes import UNSTORED, Changes, Head
 from linklens.store.database import Database
 from linklens.store.reader import Condition, NetworkReader, Record
@@ -94,10 +95,10 @@ class Monitor:
     def finish(self) -> Changes:
         changes = self.changes
         if self.changed:
+            self.revision = next(self._revisions)
             self._store_retrains()
             self._store_incidents()
             self._store_state()
-            self.revision = next(self._revisions)
             changes.head = self._head()
         self._clear()
         return changes
@@ -187,9 +188,18 @@ class Monitor:
             if retrain.error:
                 logger.error("retraining %s failed, so its last model stays: %s", self.name, retrain.error)
             if retrain.model:
-                self.put(tables.models, rows.model_row(retrain.model, earlier))
+                self._store_model(retrain.model, earlier)
                 earlier = retrain.model
         self.state.retrains.clear()
+
+    def _store_model(self, model: Model, earlier: Model | None) -> None:
+        summary = rows.model_summary(model, earlier)
+        self.put(tables.models, {"version": model.version, "revision": self.revision, "summary": summary})
+        data = arrays.pack(model.to_arrays())
+        if len(data) >= model_parts.PART_BYTES:
+            self.delete(tables.model_parts, *model_parts.abandoned(model.version, self.revision))
+        for part in model_parts.split(model.version, self.revision, data):
+            self.put(tables.model_parts, part)
 
     def _store_incidents(self) -> None:
         for incident in self._changed_incidents.values():

@@ -14,7 +14,7 @@ from linklens.monitor.committer import Committer
 from linklens.monitor.errors import REFUSALS, unknown_network
 from linklens.monitor.limits import MAX_NETWORKS
 from linklens.monitor.monitor import Monitor
-from linklens.store import changes, reader
+from linklens.store import changes, model_parts, reader
 from linklens.store.changes import UNSTORED, Changes
 from linklens.store.database import Database, StoreUnavailableError
 
@@ -155,6 +155,9 @@ class Registry:
         outcome: _Outcome[T] = await start(self._attempt_afresh, monitor, name, operation, create)
         if outcome.changes.based_on == UNSTORED and outcome.changes.head is None:
             return outcome, None
+        for part in model_parts.take_full(outcome.changes):
+            if not await self._committer.submit(part, lambda: None):
+                return None
         return self._submit(outcome)
 
     async def _in_turn(self, function: Callable[..., T], *arguments: object) -> T:

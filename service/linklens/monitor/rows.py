@@ -10,7 +10,7 @@ from linklens.detect.model import Model
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor.model_changes import compare
 from linklens.store import arrays
-from linklens.store.upsert import Cells, Values
+from linklens.store.upsert import Cells
 
 
 def as_json(records: Sequence[dict[str, Any]]) -> list[bytes]:
@@ -41,10 +41,6 @@ def window_rows(
     )
 
 
-def model_row(model: Model, earlier: Model | None) -> Values:
+def model_summary(model: Model, earlier: Model | None) -> bytes:
     changes = earlier and compare(earlier, model).model_dump()
-    return {
-        "version": model.version,
-        "summary": orjson.dumps(model.summary() | {"changes": changes}),
-        "arrays": arrays.pack(model.to_arrays()),
-    }
+    return orjson.dumps(model.summary() | {"changes": changes})

@@ -21,7 +21,7 @@ from linklens.monitor.history import StoredHistory
 from linklens.monitor.log_tail import LogTail
 from linklens.monitor.profile import Links, Profile
 from linklens.monitor.settings import Maintenance
-from linklens.store import arrays, tables
+from linklens.store import arrays, model_parts
 from linklens.store.reader import NetworkReader, Record
 
 EntryKind = Literal[
@@ -122,10 +122,10 @@ class ModelState:
                 self._rebuild(body["newest_version"], body["pinned_version"], on_rebuilt)
 
     def stored_model_arrays(self, version: int) -> Arrays:
-        row = self.reader.row(tables.models, tables.models.c.version == version, columns=["arrays"])
-        if row is None:
+        data = model_parts.read(self.reader, version)
+        if data is None:
             raise NotFoundError(f"version: there is no model {version}")
-        return arrays.unpack(row.arrays)
+        return arrays.unpack(data)
 
     def _stretch(self, times: Integers, due: int | None) -> int:
         # The first window of all sets the schedule.

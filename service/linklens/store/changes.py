@@ -39,10 +39,10 @@ class Changes:
     network_id: int
     name: str
     based_on: int
-    # None means that the operation only read.
+    # None leaves the network's row, and so its revision, as it is.
     head: Head | None = None
     statements: list[Executable] = field(default_factory=list)
-    rows: defaultdict[Table, list[Cells]] = field(default_factory=lambda: defaultdict(list))
+    rows: dict[Table, list[Cells]] = field(default_factory=lambda: defaultdict(list))
 
 
 def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
@@ -57,10 +57,11 @@ def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
     rows: defaultdict[Table, list[Cells]] = defaultdict(list)
     for changes in group:
         accepted.append(revisions.get(changes.network_id) == changes.based_on)
-        if not accepted[-1] or changes.head is None:
+        if not accepted[-1]:
             continue
-        revisions[changes.network_id] = changes.head.revision
-        heads.append(changes.head)
+        if changes.head:
+            revisions[changes.network_id] = changes.head.revision
+            heads.append(changes.head)
         if changes.statements:
             # They must see the rows of earlier operations in this group.
             _write_rows(connection, rows)

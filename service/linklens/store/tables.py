@@ -65,7 +65,24 @@ windows = Table(
     _blob("observed"),
 )
 
-models = Table("models", metadata, _key("network_id"), _key("version"), _blob("summary"), _blob("arrays"))
+models = Table(
+    "models",
+    metadata,
+    _key("network_id"),
+    _key("version"),
+    Column("revision", BigInteger, nullable=False),
+    _blob("summary"),
+)
+
+model_parts = Table(
+    "model_parts",
+    metadata,
+    _key("network_id"),
+    _key("version"),
+    _key("revision"),
+    _key("part"),
+    _blob("data"),
+)
 
 snapshots = Table(
     "snapshots",

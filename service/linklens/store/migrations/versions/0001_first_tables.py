@@ -61,7 +61,13 @@ def _create_log() -> None:
         *_required(sa.LargeBinary, "verdict", "fitted", "observed"),
     )
     op.create_table(
-        "models", *_keys("network_id", "version"), *_required(sa.LargeBinary, "summary", "arrays")
+        "models",
+        *_keys("network_id", "version"),
+        *_required(sa.BigInteger, "revision"),
+        *_required(sa.LargeBinary, "summary"),
+    )
+    op.create_table(
+        "model_parts", *_keys("network_id", "version", "revision", "part"), *_required(sa.LargeBinary, "data")
     )
     op.create_table(
         "snapshots",
