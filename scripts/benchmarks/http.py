@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import harmonic_mean
 
@@ -119,26 +120,35 @@ def remote_write(server: Server, networks: int = 4, polls: int = 240) -> Iterato
 
 
 def latency_beside_retrains(server: Server) -> tuple[float, float]:
-    small, count = traffic.abilene(8), 2000
+    small, count = traffic.abilene(8), 3000
     server.fill("wide", traffic.wide(SERIES, 2 * WEEK + 1), 2 * WEEK + 1)
     server.fill("small", small.table, 2 * WEEK + 1, routing=small.routing.shares)
     rows = range(2 * WEEK + 1, 2 * WEEK + 1 + 2 * count)
     requests = [load.request("small", "windows", traffic.window_body(small.table, row)) for row in rows]
-    _, calm = load.send(server.port, [requests[:count]], pause=0.002)
+    calm, busy = [], []
+    for start in range(0, len(requests), 1000):
+        calm += load.send(server.port, [requests[start : start + 500]], pause=0.002)[1]
+        with _retraining(server, "wide"):
+            busy += load.send(server.port, [requests[start + 500 : start + 1000]], pause=0.002)[1]
+    return float(np.quantile(calm, 0.99)), float(np.quantile(busy, 0.99))
+
+
+@contextmanager
+def _retraining(server: Server, network: str) -> Iterator[None]:
+    """Again and again, without a pause."""
     done = threading.Event()
 
     def keep_retraining() -> None:
         while not done.is_set():
-            server.call("POST", "/v1/networks/wide/models/retrain")
+            server.call("POST", f"/v1/networks/{network}/models/retrain")
 
-    retraining = threading.Thread(target=keep_retraining)
-    retraining.start()
-    try:
-        _, busy = load.send(server.port, [requests[count:]], pause=0.002)
-    finally:
-        done.set()
-        retraining.join()
-    return float(np.quantile(calm, 0.99)), float(np.quantile(busy, 0.99))
+    with ThreadPoolExecutor(1) as pool:
+        retrains = pool.submit(keep_retraining)
+        try:
+            yield
+        finally:
+            done.set()
+        retrains.result()
 
 
 def rate(server: Server, requests: Requests) -> float:
