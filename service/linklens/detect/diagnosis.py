@@ -77,7 +77,8 @@ class Diagnoser:
         # Any NaN shows in the product, which is quicker than looking for one.
         if math.isnan(observed.dot(expected)):
             noise = noise.among(~np.isnan(observed - expected))
-        return self._named(*explain(observed, expected, noise.weights, noise.basis, self._network))
+        found = explain(observed, expected, noise.weights, noise.basis, self._network, len(self._routers))
+        return self._named(*found)
 
     def _named(self, kind: int, index: int, size: float) -> Diagnosis | None:
         if kind == FLOW:

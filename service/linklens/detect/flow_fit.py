@@ -59,11 +59,10 @@ class Groups(NamedTuple):
 
 @entry
 def explain(
-    observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network
+    observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network, routers: int
 ) -> tuple[int, int, float]:
     """The kind, the flow or router, and the size of the best explanation. Unknown links have weight 0."""
     starts, links, shares, hops, ends, direct, _ = network
-    routers = max(ends.max() + 1, 0)
     router, lost = _dead_router(observed, expected, direct, routers)
     if router >= 0:
         return OUTAGE, router, lost
@@ -74,7 +73,7 @@ def explain(
     kind = FLOW
     index, size, gain = _best_flow(terms, hops)
     # One flow is the commonest cause, so its size is free of charge.
-    evidence = _evidence(terms, gain, 0)
+    evidence = _evidence(terms, gain, 0.0)
     for group_kind in (FAN_IN, OUTAGE):
         group = (
             _floods(ends, routers) if group_kind == FAN_IN else _outages(observed, expected, network, routers)
@@ -200,10 +199,10 @@ def _best_group(terms: Terms, groups: Groups) -> tuple[int, float, float, float]
             members[count], sizes[count] = flow, factor * groups.pattern[flow]
             count, patterned_size = count + 1, patterned_size + sizes[count]
     free_gain = _fit_members(terms, members[:count], sizes[:count], groups.sign)
-    whole, largest, active = 0.0, 0.0, 0
+    whole, largest, active = 0.0, 0.0, 0.0
     for size in sizes[:count]:
         whole, largest, active = whole + size, max(largest, abs(size)), active + (size != 0)
-    patterned, free = _evidence(terms, gain, 1), _evidence(terms, free_gain, active)
+    patterned, free = _evidence(terms, gain, 1.0), _evidence(terms, free_gain, active)
     if free > patterned and largest <= LARGEST_MEMBER * abs(whole):
         return router, whole, free_gain, free
     return router, patterned_size, gain, patterned
@@ -255,7 +254,7 @@ def _fit_members(terms: Terms, members: Integers, sizes: Floats, sign: float) ->
 
 
 @step
-def _evidence(terms: Terms, gain: float, parameters: int) -> float:
+def _evidence(terms: Terms, gain: float, parameters: float) -> float:
     """Twice the log-likelihood that a fit wins when the noise level is free, less its parameters' price."""
     return -terms.known * math.log(max(1 - gain / terms.total, 1e-6)) - PARAMETER_COST * parameters
 

@@ -74,15 +74,13 @@ def run(
             log_density = look_up(work, hashes, numbers, counts, sums, cells)
             cushion = cushion_of(numbers, rings, len(columns))
             statistics = statistics_of(q, peak, log_density, cushion, len(columns))
-            breach = find_breaches(work, table, numbers)
+            breach, stale = find_breaches(work, table, numbers), staleness(table, numbers)
             if len(out):
-                write_scores(
-                    out[i], t2, statistics, cushion, breach, staleness(table, numbers), numbers, rings
-                )
+                write_scores(out[i], t2, statistics, cushion, breach, stale, numbers, rings)
                 write_links(out[i], columns, work, table, numbers, breach > 0)
                 alarms += out[i, at.ALARM] > 0
             if learns and numbers[at.ADAPTIVE]:
-                _adapt(time, statistics[at.OF_SCORE], slow_q, work, table, numbers, rings)
+                _adapt(time, statistics[at.OF_SCORE], stale, slow_q, work, table, numbers, rings)
             if learns:
                 _remember(time, statistics, numbers, rings, counts, cells)
         count, newest = i + 1, max(newest, time)
@@ -94,11 +92,18 @@ def run(
 
 @step
 def _adapt(
-    time: int, statistic: float, slow_q: float, work: Floats, table: Floats, numbers: Floats, rings: Floats
+    time: int,
+    statistic: float,
+    stale: float,
+    slow_q: float,
+    work: Floats,
+    table: Floats,
+    numbers: Floats,
+    rings: Floats,
 ) -> None:
     score, far = 0.0, False
     if numbers[at.RECORDED] >= FEWEST_RECORDED:
-        score = score_of(statistic, staleness(table, numbers), numbers, rings)
+        score = score_of(statistic, stale, numbers, rings)
         # The term for each link keeps traffic with no noise from being adrift at the least change.
         far = slow_q > ADRIFT_FACTOR * bulk(rings, at.OF_Q, int(numbers[at.RECORDED]))[1] + work.shape[1]
     count_adrift(time, far or score > FROZEN_SCORE, work, numbers)
