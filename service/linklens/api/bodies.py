@@ -22,6 +22,8 @@ UPLOAD_SECONDS = 120.0
 MAX_CONTAINERS = 500_000
 _BULK_FIELDS = ("windows", "values", "links", "routing", "topology")
 _MOST_FIELDS = 100
+# The longest batch of arrays, with ISO times, has six marks for each window.
+_FEW_MEMBERS = 150_000
 
 
 class BodyBudget:
@@ -110,6 +112,11 @@ class BoundedRequest(Request):
         self.taken = 0
         await self._budget.take(size)
         self.taken = size
+
+
+def has_few_members(body: bytes) -> bool:
+    """Whether validation may see it before the checks in `json`, because even all its faults would be few."""
+    return len(body) - len(body.translate(None, b":[{")) <= _FEW_MEMBERS
 
 
 def _check_size(size: int) -> None:

@@ -6,9 +6,22 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi.openapi.models import Example
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    Tag,
+    ValidateAs,
+    ValidationError,
+)
+from pydantic_core import CoreSchema, core_schema
 
 from linklens.api.errors import BATCH, ONE_WINDOW
+from linklens.detect.arrays import Floats
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
 from linklens.monitor.arrangement import Block, require_one_each
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
@@ -26,31 +39,46 @@ Value = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=MAX_VA
 # Failing fast keeps a body full of bad values from costing more than a good one.
 _PER_LINK = Field(min_length=1, max_length=MAX_LINKS, fail_fast=True)
 LinkNames = Annotated[list[Name], Field(max_length=MAX_LINKS, fail_fast=True), AfterValidator(_distinct)]
+
+
+def _try_each_form_of_json(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """The discriminator would first turn the JSON into Python objects. Only an error message needs it."""
+    tagged = handler(source)
+    assert tagged["type"] == "tagged-union"
+    either = core_schema.union_schema(list(tagged["choices"].values()), mode="left_to_right")
+    return core_schema.json_or_python_schema(json_schema=either, python_schema=tagged)
+
+
 Values = Annotated[
-    Annotated[dict[Name, Value], _PER_LINK, Tag(BY_NAME)] | Annotated[list[Value], _PER_LINK, Tag(IN_ORDER)],
+    Annotated[list[Value], _PER_LINK, Tag(IN_ORDER)] | Annotated[dict[Name, Value], _PER_LINK, Tag(BY_NAME)],
     BY_FORM,
+    GetPydanticSchema(_try_each_form_of_json),
 ]
+# The names of a window's values, or else their number.
+Names = tuple[str, ...] | int
+
+
+def _packed(values: list[float | None] | dict[str, float | None]) -> tuple[Names, Floats]:
+    """Done for each window at once, so that a batch never holds all its values as Python objects."""
+    if isinstance(values, dict):
+        return tuple(values), np.fromiter(values.values(), np.float64, len(values))
+    return len(values), np.fromiter(values, np.float64, len(values))
 
 
 class Window(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     time: Time = Field(description="The window's start, rounded down to the grid of `window_seconds`.")
-    values: Values = Field(description="By link name, or in the order of `links`. Null is a missing value.")
-
-    def names(self) -> tuple[str, ...] | int:
-        """The names of the values, or else their number."""
-        return tuple(self.values) if isinstance(self.values, dict) else len(self.values)
-
-    def numbers(self) -> list[float | None]:
-        return list(self.values.values()) if isinstance(self.values, dict) else self.values
+    values: Annotated[tuple[Names, Floats], ValidateAs(Values, _packed)] = Field(
+        description="By link name, or in the order of `links`. Null is a missing value."
+    )
 
 
 class NamedWindow(Window):
     links: LinkNames | None = Field(None, description="The names for an array. Default: the network's links.")
 
     def blocks(self) -> list[Block]:
-        return [_block([self], self.names(), self.links, "values")]
+        return [_block([self], self.values[0], self.links, "values")]
 
 
 class Batch(BaseModel):
@@ -61,17 +89,17 @@ class Batch(BaseModel):
 
     def blocks(self) -> list[Block]:
         blocks, first = [], 0
-        for names, group in groupby(self.windows, Window.names):
+        for names, group in groupby(self.windows, lambda window: window.values[0]):
             windows = list(group)
             blocks.append(_block(windows, names, self.links, f"windows[{first}].values"))
             first += len(windows)
         return blocks
 
 
-def _block(windows: list[Window], names: tuple[str, ...] | int, links: list[str] | None, field: str) -> Block:
+def _block(windows: list[Window], names: Names, links: list[str] | None, field: str) -> Block:
     if isinstance(names, int) and links is not None:
         require_one_each(field, names, links, "the request's")
-    values = np.array([window.numbers() for window in windows], np.float64)
+    values = np.array([window.values[1] for window in windows])
     return Block(
         links if isinstance(names, int) else names, [window.time for window in windows], values, field
     )
@@ -84,6 +112,15 @@ def _kind(given: Any) -> str:
 Submission = Annotated[
     Annotated[NamedWindow, Tag(ONE_WINDOW)] | Annotated[Batch, Tag(BATCH)], Discriminator(_kind)
 ]
+
+
+def read_valid_batch(body: bytes) -> Batch | None:
+    """Straight from JSON, which saves time and memory. None leaves it to `Submission` to explain the fault."""
+    try:
+        return Batch.model_validate_json(body)
+    except ValidationError:
+        return None
+
 
 BATCH_EXAMPLE: Example = {
     "summary": "A batch",
