@@ -12,6 +12,7 @@ import cramjam
 import orjson
 import pytest
 
+from linklens.api.bodies import MODERATE_BYTES, MODERATE_FIELDS
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
 from linklens.monitor import administration, cache, registry
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
@@ -36,9 +37,9 @@ def capped(tmp_path_factory):
         assert "Traceback" not in service.log, service.log
 
 
-def filled(opening, item, closing):
+def filled(opening, item, closing, size=MAX_BODY_BYTES):
     """The largest body that repeats the item."""
-    return opening + b",".join([item] * ((MAX_BODY_BYTES - 100) // (len(item) + 1))) + closing
+    return opening + b",".join([item] * ((size - 100) // (len(item) + 1))) + closing
 
 
 def numbered(count):
@@ -88,6 +89,24 @@ TOO_MUCH = {
         lambda: {"windows": [numbered(MANY)]},
         422,
         "1,000,000 fields",
+    ),
+    "unknown fields of a moderate body": (
+        "/windows",
+        lambda: numbered(MODERATE_FIELDS),
+        422,
+        "100,000 fields",
+    ),
+    "containers of a moderate body": (
+        "/windows",
+        lambda: filled(b'{"windows":[{"values":[', b"{}", b"]}]}", MODERATE_BYTES),
+        413,
+        "arrays and objects",
+    ),
+    "values of a moderate body": (
+        "/windows",
+        lambda: filled(b'{"time":0,"values":[', b"1", b"]}", MODERATE_BYTES),
+        413,
+        "20000",
     ),
     "selection": ("", lambda: {"selection": {"include": [1] * 4 * MANY}}, 413, "128 KiB"),
     "links setting": ("", lambda: {"links": list(numbered(MAX_LINKS + 1))}, 413, "links: .* 20000"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from linklens import Detector, DetectorSettings
+from linklens.api.bodies import SMALL_BYTES
 from linklens.api.verdicts import Verdict
 from tests.service import HOUR, START, batch, create, listed, ok, post, scrape, service_client, traffic
 
@@ -257,3 +258,25 @@ def test_the_most_similar_past_window_is_the_earlier_burst(client):
     assert found["compared"] == 200
     assert ok(client.get(f"{WINDOWS}/{START}/similar"))["density"] is None
     assert client.get(f"{WINDOWS}/{START - HOUR}/similar").status_code == 404
+
+
+@pytest.mark.parametrize("last", [1, None, -1, True, "1", [1], 1e31, float("nan"), 10**20], ids=repr)
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_large_batch_is_read_like_a_small_one(sqlite_url, last, by_name):
+    body = batch(traffic(2))
+    body["windows"][-1]["values"][-1] = last
+    if by_name:
+        for window in body["windows"]:
+            window["values"] = dict(zip(body["links"], window["values"], strict=True))
+
+    def send(name, padding):
+        create(client, name)
+        content, headers = json.dumps(body).ljust(padding), {"Content-Type": "application/json"}
+        reply = client.post(f"/v1/networks/{name}/windows", content=content, headers=headers)
+        return reply.status_code, reply.json(), listed(client, "windows", name)
+
+    with service_client(sqlite_url) as client:
+        small, large = send("small", 0), send("large", SMALL_BYTES + 1)
+
+    assert small == large
+    assert small[0] == (200 if last is None or (type(last) is int and last > 0) else 422)

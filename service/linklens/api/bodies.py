@@ -22,8 +22,8 @@ UPLOAD_SECONDS = 120.0
 MAX_CONTAINERS = 500_000
 _BULK_FIELDS = ("windows", "values", "links", "routing", "topology")
 _MOST_FIELDS = 100
-# The longest batch of arrays, with ISO times, has six marks for each window.
-_FEW_MEMBERS = 150_000
+# Two weeks of the reference network as arrays, or one by name.
+MODERATE_BYTES, MODERATE_FIELDS = 2 << 20, 100_000
 
 
 class BodyBudget:
@@ -114,9 +114,9 @@ class BoundedRequest(Request):
         self.taken = size
 
 
-def has_few_members(body: bytes) -> bool:
-    """Whether validation may see it before the checks in `json`, because even all its faults would be few."""
-    return len(body) - len(body.translate(None, b":[{")) <= _FEW_MEMBERS
+def is_moderate(body: bytes) -> bool:
+    """Whether it is large, and yet needs none of the checks in `json`: all its faults would cost little."""
+    return SMALL_BYTES < len(body) <= MODERATE_BYTES and body.count(b":") <= MODERATE_FIELDS
 
 
 def _check_size(size: int) -> None:

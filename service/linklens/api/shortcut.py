@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.types import Receive, Scope, Send
 
-from linklens.api.bodies import SMALL_BYTES, has_few_members
+from linklens.api.bodies import is_moderate
 from linklens.api.guarded_route import GuardedRoute
 from linklens.api.submissions import read_valid_batch
 
@@ -40,9 +40,8 @@ class Shortcut:
 
     async def _call_endpoint(self, request: Request) -> Response:
         name, bad_name = self._name.validate(request.scope["path_params"]["name"], loc=("path", "name"))
-        content, body, bad_body = await request.body(), None, None
-        if len(content) > SMALL_BYTES and has_few_members(content):
-            body = read_valid_batch(content)
+        content = await request.body()
+        body, bad_body = read_valid_batch(content) if is_moderate(content) else None, None
         if body is None:
             body, bad_body = self._body.validate(await request.json(), loc=("body",))
         if bad_name or bad_body:
