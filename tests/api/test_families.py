@@ -10,10 +10,10 @@ from linklens.evaluate.synthetic import abilene_traffic
 from linklens.monitor import catalogue
 from linklens.monitor import refit as refitting
 from linklens.monitor.wording import describe_kinship
-from linklens.store import tables
+from linklens.store import reader, tables
 from tests.forked_service import ForkedService
 from tests.incident_traffic import bursts, change, column, refit, row_of, start, still_client
-from tests.service import NET, batch, create, invoke, listed, ok, post, scrape, service_client, traffic
+from tests.service import HOUR, NET, batch, create, invoke, listed, ok, post, scrape, service_client, traffic
 from tests.support import wait_for
 
 
@@ -286,3 +286,20 @@ def test_the_commands(sqlite_url):
         assert ['"families":', "2,"] in run("families", "refit")
         assert len(run("incidents", "queue")[2:]) == 3
         assert "muted" not in itertools.chain(*run("families", "unmute", "1"))
+
+
+@pytest.mark.parametrize(("age", "postponed"), [(HOUR, False), (30 * 24 * HOUR, True)])
+def test_only_a_replay_postpones_the_refit(sqlite_url, age, postponed):
+    table = bursts("x")
+    now = [table.times[-1] + age]
+
+    def refit_at():
+        return reader.find_network(client.app.service.database, "net").refit_at
+
+    with service_client(sqlite_url, clock=lambda: float(now[0])) as client:
+        start(client, table, slice(-1))
+        planned = refit_at()
+        now[0] += 0.5
+        post(client, table, [-1])
+
+        assert refit_at() == planned + 0.5 * postponed

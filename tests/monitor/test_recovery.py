@@ -159,6 +159,18 @@ def test_a_damaged_model_is_made_again_from_the_log_once(sqlite_url, undisturbed
         assert_same(stored(client, "net"), undisturbed)
 
 
+def test_a_rollback_outlasts_damage_to_its_stored_model(sqlite_url):
+    with service_client(sqlite_url) as client:
+        create(client)
+        post(client, TABLE, slice(200))
+        ok(client.post(f"{NET}/models/2/rollback"))
+        with client.app.service.database.write() as connection:
+            connection.execute(update(tables.model_parts).values(data=b"damaged"))
+        unload(client)
+
+        assert post(client, TABLE, [200])[0]["model_version"] == 2
+
+
 def test_a_window_far_in_the_past_is_replayed_in_its_place_in_the_log(database_url, tmp_path):
     def outcome(url, between):
         with service_client(url) as client:

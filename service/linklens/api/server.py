@@ -63,9 +63,8 @@ def _tune_process() -> None:
     # A retrain must leave cores for the other networks, and its sums must not depend on the machine.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     threadpool_limits(1)
-    # A batch makes many objects and no cycles, so looking for cycles at the usual pace is wasted.
+    # What the imports made stays for good, and need not be searched for cycles.
     gc.freeze()
-    gc.set_threshold(50_000)
     # A request needs the interpreter lock several times, and must not wait long behind another's batch.
     sys.setswitchinterval(0.001)
 

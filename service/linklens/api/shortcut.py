@@ -1,6 +1,7 @@
-"""Takes the requests of the busiest route straight to its endpoint."""
+"""Takes the requests that post windows straight to their endpoint."""
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -39,11 +40,14 @@ class Shortcut:
         return True
 
     async def _call_endpoint(self, request: Request) -> Response:
-        name, bad_name = self._name.validate(request.scope["path_params"]["name"], loc=("path", "name"))
+        name = _valid(self._name, request.scope["path_params"]["name"], "path", "name")
         content = await request.body()
-        body, bad_body = read_valid_batch(content) if is_moderate(content) else None, None
-        if body is None:
-            body, bad_body = self._body.validate(await request.json(), loc=("body",))
-        if bad_name or bad_body:
-            raise RequestValidationError(bad_name or bad_body)
-        return await self._endpoint(request, name, body)
+        batch = read_valid_batch(content) if is_moderate(content) else None
+        return await self._endpoint(request, name, batch or _valid(self._body, await request.json(), "body"))
+
+
+def _valid(field: Any, given: object, *location: str) -> object:
+    value, faults = field.validate(given, loc=location)
+    if faults:
+        raise RequestValidationError(faults)
+    return value

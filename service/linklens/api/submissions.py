@@ -115,7 +115,7 @@ Submission = Annotated[
 
 
 def read_valid_batch(body: bytes) -> Batch | None:
-    """Straight from JSON, which saves time and memory. None leaves it to `Submission` to explain the fault."""
+    """Straight from JSON, which saves time and memory. None leaves `Submission` to explain the fault."""
     try:
         return Batch.model_validate_json(body)
     except ValidationError:

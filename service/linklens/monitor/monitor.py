@@ -141,7 +141,8 @@ class Monitor:
             self.summary.count_windows(records, imported)
             for incident in self.tracker.observe(verdicts, records, self.settings, imported):
                 self.put_incident(incident)
-        if (state.detector.last_time or 0) < self.now - DAY and self.summary.refit_at:
+        is_replay = (state.detector.last_time or 0) < self.now - DAY
+        if is_replay and self.summary.refit_at:
             self.summary.refit_at = max(self.summary.refit_at, self.now + _REFIT_PAUSE_SECONDS)
         return replies
 

@@ -24,8 +24,9 @@ class Snapshots:
     def __init__(self) -> None:
         self.is_due = False
         self._position = 0
-        # A model from a replay of the whole log is saved in full. Retention may have shortened that log.
-        self._replayed_model: Model | None = None
+        # A model that a replay made may differ from the stored one, if retention has shortened the log.
+        # And one that a rollback chose could not be made again, if the stored one were damaged.
+        self._saved_in_full: Model | None = None
 
     def catch_up(self, state: ModelState, network: Record) -> ModelState:
         """The state at the position of the network's row. It may be `state` itself, moved on."""
@@ -42,7 +43,7 @@ class Snapshots:
         model = state.detector.model
         state.replay(network.position)
         if state.detector.model is not model:
-            self._replayed_model = state.detector.model
+            self._saved_in_full = state.detector.model
         return state
 
     def row_if_due(self, state: ModelState) -> Values | None:
@@ -50,7 +51,9 @@ class Snapshots:
             return None
         self.is_due, self._position = False, state.position
         saved, model = state.detector.to_arrays(), state.detector.model
-        if model and model is not self._replayed_model:
+        if state.detector.pinned:
+            self._saved_in_full = model
+        if model and model is not self._saved_in_full:
             saved = {name: array for name, array in saved.items() if not name.startswith("model.")}
             saved["model_version"] = np.array(model.version)
         return {"position": state.position, "arrays": arrays.pack(saved)}
@@ -62,5 +65,5 @@ class Snapshots:
         if "model_version" in saved:
             saved |= nest("model", state.stored_model_arrays(int(saved["model_version"])))
         state.restore(snapshot.position, saved)
-        self._replayed_model = None if "model_version" in saved else state.detector.model
+        self._saved_in_full = None if "model_version" in saved else state.detector.model
         return state

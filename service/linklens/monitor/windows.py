@@ -19,6 +19,8 @@ from linklens.store.reader import Record
 
 # Up to this many links, scoring one window costs less than handing it to a thread.
 _QUICK_LINKS = 500
+# From this many values on, scoring outweighs waiting for the store.
+_BULK_VALUES = 10_000
 
 
 class ImportResult(BaseModel):
@@ -52,6 +54,10 @@ def is_quick(monitor: Monitor, blocks: Sequence[Block]) -> bool:
         and len(detector.links) <= _QUICK_LINKS
         and (fits_as_it_is(block, monitor.state.links) or monitor.positions.keys() >= set(block.links or ()))
     )
+
+
+def is_bulk(blocks: Sequence[Block]) -> bool:
+    return sum([block.values.size for block in blocks]) >= _BULK_VALUES
 
 
 def accept(monitor: Monitor, blocks: Sequence[Block]) -> list[bytes]:

@@ -31,7 +31,10 @@ async def import_windows(
         raise HTTPException(403, "replace: needs a token with the scope admin")
     blocks = batch.blocks()
     return await service_of(request).registry.run(
-        name, lambda monitor: windows.import_history(monitor, blocks, replace), create=True, bulk=True
+        name,
+        lambda monitor: windows.import_history(monitor, blocks, replace),
+        create=True,
+        bulk=windows.is_bulk(blocks),
     )
 
 

@@ -70,7 +70,7 @@ async def post_windows(
         lambda monitor: windows.accept(monitor, blocks),
         create=True,
         quick=lambda monitor: service.kernels_loaded and windows.is_quick(monitor, blocks),
-        bulk=is_batch,
+        bulk=is_batch and windows.is_bulk(blocks),
     )
     return verdict_list(verdicts) if is_batch else json_response(verdicts[0])
 
