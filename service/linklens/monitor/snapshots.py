@@ -7,9 +7,9 @@ import numpy as np
 from linklens.detect.arrays import nest
 from linklens.detect.model import Model
 from linklens.monitor.profile import Links, Profile
-from linklens.monitor.state import ModelState
+from linklens.monitor.state import ModelState, stored_model_arrays
 from linklens.store import arrays, tables
-from linklens.store.reader import Record
+from linklens.store.reader import NetworkReader, Record
 from linklens.store.upsert import Values
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Snapshots:
         if newer is not None:
             self._position = newer.position
             try:
-                state = self._restore(state, network, newer)
+                state = self._restore(state.reader, network, newer)
             except (ValueError, KeyError) as error:
                 logger.warning(
                     "rebuilding the snapshot of %s from its stored windows: %s", network.name, error
@@ -58,12 +58,11 @@ class Snapshots:
             saved["model_version"] = np.array(model.version)
         return {"position": state.position, "arrays": arrays.pack(saved)}
 
-    def _restore(self, old: ModelState, network: Record, snapshot: Record) -> ModelState:
-        profile = Profile.model_validate_json(network.profile)
-        state = ModelState(old.reader, Links.from_bytes(network.links), profile)
+    def _restore(self, reader: NetworkReader, network: Record, snapshot: Record) -> ModelState:
         saved = arrays.unpack(snapshot.arrays)
         if "model_version" in saved:
-            saved |= nest("model", state.stored_model_arrays(int(saved["model_version"])))
-        state.restore(snapshot.position, saved)
+            saved |= nest("model", stored_model_arrays(reader, int(saved["model_version"])))
+        links, profile = Links.from_bytes(network.links), Profile.model_validate_json(network.profile)
+        state = ModelState(reader, links, profile, saved, snapshot.position)
         self._saved_in_full = None if "model_version" in saved else state.detector.model
         return state

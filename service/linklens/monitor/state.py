@@ -44,32 +44,38 @@ _LONGEST_STRETCH = 128
 RebuildListener = Callable[[Sequence[Record], Verdicts], None]
 
 
+def stored_model_arrays(reader: NetworkReader, version: int) -> Arrays:
+    data = model_parts.read(reader, version)
+    if data is None:
+        raise NotFoundError(f"version: there is no model {version}")
+    return arrays.unpack(data)
+
+
 class ModelState:
-    def __init__(self, reader: NetworkReader, links: Links, profile: Profile) -> None:
+    """It starts at the beginning of the log, or from the detector's arrays as `saved` at a position."""
+
+    def __init__(
+        self,
+        reader: NetworkReader,
+        links: Links,
+        profile: Profile,
+        saved: Arrays | None = None,
+        position: int = 0,
+    ) -> None:
         self.reader = reader
         self.links = links
         self.profile = profile
-        self.position = 0
+        self.position = position
         self.history = StoredHistory(reader, links, profile)
         # The pairs of a flow and a link in the routing, which can outweigh all else in memory.
         self.routing_entries = 0
-        self.detector = self._new_detector()
+        self.detector = self._new_detector(saved)
         # Retrains that the owner has yet to store, with their durations where known.
         self.retrains: list[tuple[Retrain, float | None]] = []
 
     @classmethod
     def empty(cls, reader: NetworkReader) -> Self:
         return cls(reader, Links(), Profile())
-
-    def restore(self, position: int, saved: Arrays) -> None:
-        settings = self.profile.settings
-        self.detector = Detector.from_arrays(
-            saved,
-            settings.for_detector(),
-            routing=self._routing(),
-            history=self.history,
-        )
-        self.position = position
 
     def replay(self, end: int) -> None:
         """Apply the stored log from here to its end."""
@@ -121,12 +127,6 @@ class ModelState:
             case "rebuild":
                 self._rebuild(body["newest_version"], body["pinned_version"], on_rebuilt)
 
-    def stored_model_arrays(self, version: int) -> Arrays:
-        data = model_parts.read(self.reader, version)
-        if data is None:
-            raise NotFoundError(f"version: there is no model {version}")
-        return arrays.unpack(data)
-
     def _stretch(self, times: Integers, due: int | None) -> int:
         # The first window of all sets the schedule.
         if len(times) == 1 or self.detector.last_time is None:
@@ -143,21 +143,18 @@ class ModelState:
         return verdicts
 
     def _pin(self, version: int) -> None:
-        self.detector.pin(Model.from_arrays(self.stored_model_arrays(version)))
+        self.detector.pin(Model.from_arrays(stored_model_arrays(self.reader, version)))
 
     def _routing(self) -> Routing | None:
         routing = self.profile.settings.routing_matrix()
         self.routing_entries = len(routing.entry_links) if routing else 0
         return routing
 
-    def _new_detector(self) -> Detector:
-        settings = self.profile.settings
-        return Detector(
-            self.links.columns,
-            settings.for_detector(),
-            routing=self._routing(),
-            history=self.history,
-        )
+    def _new_detector(self, saved: Arrays | None = None) -> Detector:
+        settings, routing = self.profile.settings.for_detector(), self._routing()
+        if saved is None:
+            return Detector(self.links.columns, settings, routing=routing, history=self.history)
+        return Detector.from_arrays(saved, settings, routing=routing, history=self.history)
 
     def _configure(self) -> None:
         if self.detector.first_time is None:
