@@ -6,6 +6,8 @@ the operation will make, and count only once the model's row names that revision
 
 from collections.abc import Iterator
 
+from sqlalchemy import select
+
 from linklens.store.changes import UNSTORED, Changes
 from linklens.store.reader import Condition, NetworkReader
 from linklens.store.tables import model_parts, models
@@ -32,13 +34,11 @@ def abandoned(version: int, revision: int) -> tuple[Condition, ...]:
 
 
 def read(reader: NetworkReader, version: int) -> bytes | None:
-    with reader.database.read():
-        model = reader.row(models, models.c.version == version, columns=["revision"])
-        if model is None:
-            return None
-        its_own = _PARTS.version == version, _PARTS.revision == model.revision
-        parts = reader.rows(model_parts, *its_own, columns=["data"], order=_PARTS.part)
-    return b"".join(part.data for part in parts)
+    its_model = models.c.network_id == reader.network_id, models.c.version == version
+    revision = select(models.c.revision).where(*its_model).scalar_subquery()
+    its_own = _PARTS.version == version, _PARTS.revision == revision
+    parts = reader.rows(model_parts, *its_own, columns=["data"], order=_PARTS.part)
+    return b"".join(part.data for part in parts) if parts else None
 
 
 def take_full(changes: Changes) -> list[Changes]:
