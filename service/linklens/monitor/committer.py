@@ -10,7 +10,7 @@ from linklens.store.changes import Changes
 from linklens.store.database import Database, StoreUnavailableError
 
 # Rounds of the event loop before a commit: to send the last replies, read what has come since, and score it.
-# They take microseconds when there is nothing to do, and under load they halve the number of commits.
+# They take microseconds when there is nothing to do, and under load they make one commit of two.
 _GATHERING_ROUNDS = 3
 
 

@@ -127,11 +127,12 @@ class Monitor:
     def record(self, times: Integers, values: Floats, imported: bool) -> list[bytes]:
         """Append windows to the log and score them. Returns their verdicts as JSON."""
         self.changed = True
-        state, observed = self.state, iter(arrays.observed_blobs(values))
+        state = self.state
         replies: list[bytes] = []
         for verdicts in state.score(times, values):
             records = verdicts.to_dicts()
             encoded = rows.as_json(records)
+            observed = arrays.observed_blobs(values[len(replies) : len(replies) + len(records)])
             positions = itertools.count(state.position + 1)
             self.changes.rows[tables.windows] += rows.window_rows(
                 self.reader.network_id, positions, imported, observed, verdicts, records, encoded

@@ -73,7 +73,7 @@ class Profile(BaseModel):
 
     def learnable(self, times: NDArray[np.int64]) -> NDArray[np.bool_] | None:
         """Which windows touch no period that is excluded from training. None means all."""
-        periods = self.maintenance and [period for period in self.maintenance.values() if period.exclude]
+        periods = [period for period in self.maintenance.values() if period.exclude]
         if not periods:
             return None
         learnable: NDArray[np.bool_] = ~np.logical_or.reduce([self._touches(each, times) for each in periods])

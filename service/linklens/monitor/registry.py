@@ -161,7 +161,7 @@ class Registry:
         return self._submit(outcome)
 
     async def _in_turn(self, function: Callable[..., T], *arguments: object) -> T:
-        """Threads that compute at once lose half their time in passing the interpreter lock around."""
+        """Threads that compute at once lose much of their time in passing the interpreter lock around."""
         async with self._turn:
             result = self.in_thread(function, *arguments)
             await asyncio.wait([result], timeout=_TURN_SECONDS)

@@ -54,6 +54,7 @@ class Snapshots:
         if state.detector.pinned:
             self._saved_in_full = model
         if model and model is not self._saved_in_full:
+            self._saved_in_full = None
             saved = {name: array for name, array in saved.items() if not name.startswith("model.")}
             saved["model_version"] = np.array(model.version)
         return {"position": state.position, "arrays": arrays.pack(saved)}

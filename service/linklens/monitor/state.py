@@ -79,6 +79,8 @@ class ModelState:
 
     def replay(self, end: int) -> None:
         """Apply the stored log from here to its end."""
+        if end == self.position:
+            return
         tail = LogTail(self.reader, self.position, end)
         rebuilt_at = max((entry.position for entry in tail.entries if entry.kind == "rebuild"), default=0)
         for entry in tail.entries:
@@ -96,10 +98,11 @@ class ModelState:
             if due is not None and times.item(0) >= due:
                 self._timed(self.detector.retrain_if_due, times.item(0))
                 due = self.detector.next_retrain
-            if (count := self._stretch(times, due)) == len(times):
-                yield self._process(times, values)
-                return
-            yield self._process(times[:count], values[:count])
+            count = self._stretch(times, due)
+            stretch = times[:count]
+            verdicts = self.detector.process(stretch, values[:count], self.profile.learnable(stretch))
+            self.retrains += [(retrain, None) for retrain in verdicts.retrains]
+            yield verdicts
             times, values = times[count:], values[count:]
 
     def apply(self, kind: EntryKind, body: dict[str, Any], on_rebuilt: RebuildListener | None = None) -> None:
@@ -135,12 +138,6 @@ class ModelState:
         if due is None or times.max() < due:
             return len(times)
         return max(1, int(np.argmax(times >= due)))
-
-    def _process(self, times: Integers, values: Floats) -> Verdicts:
-        verdicts = self.detector.process(times, values, self.profile.learnable(times))
-        for retrain in verdicts.retrains:
-            self.retrains.append((retrain, None))
-        return verdicts
 
     def _pin(self, version: int) -> None:
         self.detector.pin(Model.from_arrays(stored_model_arrays(self.reader, version)))

@@ -11,7 +11,7 @@ from linklens.detect.triage.mixture import MEAN_CONCENTRATION
 from linklens.detect.verdicts import Retrain, Status
 
 
-# Without slots, orjson writes it three times as fast.
+# orjson writes a dataclass faster if it has no slots.
 @dataclass
 class Summary:
     status: Status = "warming"

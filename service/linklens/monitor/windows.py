@@ -1,6 +1,5 @@
 """Accepts windows from every source: posted, imported, or assembled from samples."""
 
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,9 +62,9 @@ def is_bulk(blocks: Sequence[Block]) -> bool:
 def accept(monitor: Monitor, blocks: Sequence[Block]) -> list[bytes]:
     """Score posted windows, all or none. Returns a verdict for each, as JSON."""
     batch = _checked(monitor, blocks)
-    if _are_new(monitor, batch.times):
-        return record(monitor, batch, None)
     overlaps = find_overlaps(monitor, batch.times)
+    if not overlaps.stored and not overlaps.repeated:
+        return record(monitor, batch, None)
     for row, stored in overlaps.stored.items():
         _require_same(monitor, batch, row, _values(stored, batch), "is already stored")
     _require_same_repeats(monitor, batch, overlaps)
@@ -129,12 +128,6 @@ def record(
     if not imported:
         summary.received_at = monitor.now
     return replies
-
-
-def _are_new(monitor: Monitor, times: Integers) -> bool:
-    """The usual case: each window is later than all before it."""
-    ordered = [monitor.state.detector.last_time or 0, *times.tolist()]
-    return all(map(operator.lt, ordered, ordered[1:]))
 
 
 def _reactivate(monitor: Monitor, times: Integers, values: Floats, newest: int) -> None:
