@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
+from linklens.arrays import Floats
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.evaluate.backtest import backtest
 from linklens.evaluate.baseline import link_z_scores

@@ -4,7 +4,7 @@ import gc
 import importlib
 
 from linklens.detect import detector
-from linklens.ingest import assembler
+from linklens.ingest.counters import assembler
 
 for module in (
     "alembic.command",

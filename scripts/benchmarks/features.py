@@ -14,9 +14,9 @@ from benchmarks.results import Row, duration, seconds
 from benchmarks.servers import LINKLENS, Server, service
 from linklens import DetectorSettings
 from linklens.evaluate.backtest import backtest
-from linklens.ingest import line_protocol
 from linklens.ingest.files import read_files
-from linklens.ingest.selection import Selection
+from linklens.ingest.protocols import line_protocol
+from linklens.ingest.protocols.selection import Selection
 
 WEEKS = (4, 52)
 

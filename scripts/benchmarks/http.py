@@ -14,7 +14,7 @@ from benchmarks import load, traffic
 from benchmarks.results import Row, against, duration
 from benchmarks.servers import Server, running, service
 from benchmarks.traffic import DAY, WEEK
-from linklens.ingest.remote_write_messages import MESSAGES
+from linklens.ingest.protocols.remote_write_messages import MESSAGES
 from linklens.ingest.table import Table
 
 CONNECTIONS = 32

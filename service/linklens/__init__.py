@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from linklens.detect.detector import Detector
     from linklens.detect.model import Model
-    from linklens.detect.routing import Routing
     from linklens.detect.settings import DetectorSettings
     from linklens.detect.sketch import DensitySketch
     from linklens.detect.verdicts import Verdict, Verdicts
+    from linklens.diagnose.routing import Routing
 
 __all__ = ["DensitySketch", "Detector", "DetectorSettings", "Model", "Routing", "Verdict", "Verdicts"]
 
 _MODULES = {
-    "DensitySketch": "sketch",
-    "Detector": "detector",
-    "DetectorSettings": "settings",
-    "Model": "model",
-    "Routing": "routing",
-    "Verdict": "verdicts",
-    "Verdicts": "verdicts",
+    "DensitySketch": "detect.sketch",
+    "Detector": "detect.detector",
+    "DetectorSettings": "detect.settings",
+    "Model": "detect.model",
+    "Routing": "diagnose.routing",
+    "Verdict": "detect.verdicts",
+    "Verdicts": "detect.verdicts",
 }
 
 
@@ -28,4 +28,4 @@ def __getattr__(name: str) -> object:
     # Importing numpy and numba only on first use keeps the command line quick.
     if name not in _MODULES:
         raise AttributeError(f"module 'linklens' has no attribute {name!r}")
-    return getattr(import_module(f"linklens.detect.{_MODULES[name]}"), name)
+    return getattr(import_module(f"linklens.{_MODULES[name]}"), name)

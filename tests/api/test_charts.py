@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from linklens.monitor import buckets, timeline
 from linklens.monitor.times import iso, unix_seconds
+from linklens.queries import buckets, timeline
 from linklens.store import arrays
 from tests.service import HOUR, START, create, listed, ok, post, service_client, traffic
 

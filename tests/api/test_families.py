@@ -5,12 +5,12 @@ import threading
 import numpy as np
 import pytest
 
-from linklens.detect.triage import sampler
 from linklens.evaluate.synthetic import abilene_traffic
-from linklens.monitor import catalogue
-from linklens.monitor import refit as refitting
-from linklens.monitor.wording import describe_kinship
+from linklens.monitor.incidents import catalogue
+from linklens.monitor.incidents import refit as refitting
+from linklens.monitor.incidents.wording import describe_kinship
 from linklens.store import reader, tables
+from linklens.triage import sampler
 from tests.forked_service import ForkedService
 from tests.incident_traffic import bursts, change, column, refit, row_of, start, still_client
 from tests.service import HOUR, NET, batch, create, invoke, listed, ok, post, scrape, service_client, traffic

@@ -14,8 +14,9 @@ import pytest
 
 from linklens.api.bodies import MODERATE_BYTES, MODERATE_FIELDS
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
-from linklens.monitor import administration, cache, registry
+from linklens.monitor import administration
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
+from linklens.monitor.runtime import cache, registry
 from tests.forked_service import ForkedService
 from tests.ingest.feeds import V1, varint
 from tests.service import NET, create, ok, post, service_client, traffic

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from linklens.api import metrics, series
-from linklens.monitor.incident_records import EXPOSED_SECONDS
+from linklens.monitor.incidents.records import EXPOSED_SECONDS
 from linklens.store import database, tokens
 from linklens.store.tokens import Grant
 from tests.service import HOUR, START, batch, create, listed, ok, post, scrape, service_client, traffic

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from linklens.ingest.files import read_files
-from linklens.monitor.housekeeping import SETTLING_SECONDS
+from linklens.monitor.runtime.housekeeping import SETTLING_SECONDS
 from tests.ingest.feeds import START, V1, V2, snappy, snmp, varint, version_1, version_2
 from tests.service import create, listed, ok, post, scrape, service_client
 from tests.support import shared, wait_for

@@ -9,7 +9,7 @@ import pytest
 
 from linklens.api import server
 from linklens.cli.serve import serve
-from linklens.monitor.history import StoredHistory
+from linklens.monitor.log.history import StoredHistory
 from linklens.store.database import Database
 from tests.forked_service import FORKS, ForkedService
 from tests.service import create, listed, post, service_client, traffic

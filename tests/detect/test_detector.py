@@ -427,12 +427,11 @@ def test_warming_ends_as_soon_as_a_link_of_the_model_reports_again():
     assert trained(values).status == "scored"
 
 
-def test_a_scheduled_retrain_with_too_few_recent_windows_is_no_failure():
+def test_a_retrain_after_a_long_gap_uses_the_weeks_before_it():
     detector, times = trained(traffic(2 * WEEK)), clock(7 * WEEK + 3)[-3:]
     verdicts = detector.process(times, traffic(3))
-    assert verdicts.retrains == [(None, None)]
+    assert verdicts.retrains[0].model.windows > 12 * DAY
     assert set(verdicts.status) == {"scored"}
-    assert "72 recent values" in detector.retrain().error
 
 
 def test_a_slice_of_verdicts_is_a_list_of_them():

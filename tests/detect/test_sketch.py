@@ -93,10 +93,10 @@ def test_old_days_expire_and_memory_stays_fixed():
     values[[2 * WEEK + 4 * DAY - 1, -1], :6] *= 1.3
     detector = trained(values[: 2 * WEEK])
     detector.pin(detector.model)
-    size = detector.to_arrays()["scorer.counts"].nbytes
+    size = detector.to_arrays()["inside.scorer.counts"].nbytes
     density = detector.process(clock(4 * WEEK)[2 * WEEK :], values[2 * WEEK :]).density
     assert density[4 * DAY - 1] > 1.3 * max(density[0], density[-1])
-    assert detector.to_arrays()["scorer.counts"].nbytes == size
+    assert detector.to_arrays()["inside.scorer.counts"].nbytes == size
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])

@@ -12,8 +12,8 @@ from linklens.evaluate.report.families import families_section
 from linklens.evaluate.report.section import Chart
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import find_incidents, learning_curve
-from linklens.monitor import incident_records
-from linklens.monitor.incidents import CALM_WINDOWS_TO_CLOSE
+from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents.tracking import CALM_WINDOWS_TO_CLOSE
 from linklens.monitor.times import unix_seconds
 from tests.service import create, listed, ok, post, service_client
 from tests.support import shared

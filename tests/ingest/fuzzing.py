@@ -3,7 +3,7 @@
 import os
 import random
 
-from linklens.ingest.assembler import Assembler
+from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.limits import MAX_VALUE, is_link_name
 from linklens.ingest.samples import Samples
 from tests.ingest.feeds import START

@@ -27,8 +27,8 @@ from linklens.api.routes import (
 from linklens.api.service import Service
 from linklens.api.shortcut import Shortcut
 from linklens.detect import detector
-from linklens.ingest import assembler
-from linklens.monitor.housekeeping import keep_house
+from linklens.ingest.counters import assembler
+from linklens.monitor.runtime.housekeeping import keep_house
 from linklens.store.database import Database
 
 # Requests are matched in this order, so the busiest routes come first.

@@ -7,7 +7,7 @@ import orjson
 from prometheus_client import generate_latest
 
 from linklens.api import series
-from linklens.monitor.views import NetworkView, exposed_incidents
+from linklens.queries.networks import NetworkView, exposed_incidents
 from linklens.store import reader
 from linklens.store.arrays import fitted_matrices
 from linklens.store.database import Database

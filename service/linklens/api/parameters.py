@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from linklens.monitor.settings import NETWORK_NAME, network_name
 from linklens.monitor.times import Time
-from linklens.monitor.views import Span
+from linklens.queries.networks import Span
 
 MOST_PER_PAGE = 1000
 # Larger numbers would overflow the database's integers.

@@ -6,7 +6,7 @@ from typing import Any
 
 from prometheus_client import Metric
 
-from linklens.monitor.incident_records import IncidentReport
+from linklens.monitor.incidents.records import IncidentReport
 
 PREFIX = "linklens_"
 # Series for single links go to this many of a network's links, those that deviate most.

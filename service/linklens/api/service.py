@@ -9,8 +9,8 @@ from fastapi import Request
 from linklens.api.access import Gate
 from linklens.api.bodies import BodyBudget
 from linklens.api.instruments import Instruments
-from linklens.monitor.registry import Registry
-from linklens.monitor.views import NetworkView
+from linklens.monitor.runtime.registry import Registry
+from linklens.queries.networks import NetworkView
 from linklens.store.database import Database
 
 

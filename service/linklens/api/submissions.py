@@ -21,9 +21,9 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from linklens.api.errors import BATCH, ONE_WINDOW
-from linklens.detect.arrays import Floats
+from linklens.arrays import Floats
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
-from linklens.monitor.arrangement import Block, require_one_each
+from linklens.monitor.intake.arrangement import Block, require_one_each
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
 from linklens.monitor.settings import BY_FORM, BY_NAME, IN_ORDER, Name
 from linklens.monitor.times import Time

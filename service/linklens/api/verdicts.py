@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from linklens.api.parameters import Page
 from linklens.detect.verdicts import Status
-from linklens.monitor.incident_records import FlowChange, LinkChange
+from linklens.monitor.incidents.records import FlowChange, LinkChange
 from linklens.monitor.times import Time
 
 

@@ -7,8 +7,8 @@ import typer
 
 from linklens.cli.output import print_table
 from linklens.evaluate.synthetic import Planted
+from linklens.monitor.incidents.wording import readable
 from linklens.monitor.times import iso, unix_seconds
-from linklens.monitor.wording import readable
 
 Incident = dict[str, Any]
 

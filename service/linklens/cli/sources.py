@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from linklens.detect.routing import Routing
+    from linklens.diagnose.routing import Routing
     from linklens.ingest.files import ReadOptions
-    from linklens.ingest.selection import Selection
+    from linklens.ingest.protocols.selection import Selection
     from linklens.ingest.table import Table
 
 DEFAULT_WINDOW_SECONDS = DetectorSettings().window_seconds
@@ -139,8 +139,8 @@ class Source:
         return load_routing(path, self._read_options(None))
 
     def _from_prometheus(self, window: int, selection: "Selection | None") -> "Table":
-        from linklens.ingest.query_range import read_prometheus
-        from linklens.ingest.selection import Selection
+        from linklens.ingest.protocols.query_range import read_prometheus
+        from linklens.ingest.protocols.selection import Selection
 
         if len(self.paths) > 1:
             raise ValueError("a Prometheus URL must be the only PATH; read other sources in another run")
@@ -150,7 +150,7 @@ class Source:
         return read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
 
     def _selection(self, base: "Selection") -> "Selection":
-        from linklens.ingest.selection import MetricRule, Selection
+        from linklens.ingest.protocols.selection import MetricRule, Selection
 
         if not self.metrics and (self.kind or self.link_name):
             raise ValueError("--kind and --link-name describe a --metric; name the metric too")

@@ -6,9 +6,9 @@ from typing import IO, Any
 import numpy as np
 
 from linklens.api.series import LINK_GAUGES, verdict_gauges
+from linklens.arrays import Floats, Integers
 from linklens.cli.client import Client
-from linklens.detect.arrays import Floats, Integers
-from linklens.monitor.incident_records import IncidentReport
+from linklens.monitor.incidents.records import IncidentReport
 from linklens.monitor.times import unix_seconds
 
 _LINK_FIELDS = dict(zip(LINK_GAUGES, ("values", "expected", "deviations"), strict=True))

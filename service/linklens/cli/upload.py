@@ -13,8 +13,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from linklens.cli.client import Client, ServiceError
 from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, Source
-from linklens.detect.routing import Routing
-from linklens.ingest.selection import Selection
+from linklens.diagnose.routing import Routing
+from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.table import Table
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.medians import median, middles
 from linklens.detect.settings import DAY, WEEK
 

@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
-from linklens.detect.compiled import step
+from linklens.arrays import Floats
+from linklens.compiled import step
 
 # A week of 10-minute windows, so that a weekend is always in it.
 MEMORY = 1008

@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.compiled import brief_entry
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.roster import Roster
-from linklens.detect.scorer import LEARN_ALL
 
 # Far above any traffic, and low enough that the sixth powers in the limit of Q stay finite.
 LARGEST_VALUE = 1e30
 # The years 1 to 9999, outside which a time has no ISO 8601 form.
 EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
-_FLOAT = np.dtype(np.float64)
 
 
 def check_time(time: float | datetime, window_seconds: int) -> int:
@@ -40,21 +37,18 @@ def check_values(values: Any, roster: Roster) -> Floats:
         by_name, values = values, [None] * len(roster.names)
         for name, value in by_name.items():
             values[roster.column(name)] = value
-    row = np.asarray(values, _FLOAT)
+    row = np.asarray(values, np.float64)
     if row.shape != (len(roster.names),):
         raise ValueError(
             f"values has shape {row.shape}, but must hold {len(roster.names)}, one for each link"
         )
-    return row
-
-
-def check_range(row: Floats, roster: Roster) -> None:
-    """One window's values [1, links] must be traffic."""
-    if (column := _first_outside(row, 0.0)) >= 0:
+    if (outside := (row < 0) | (row > LARGEST_VALUE)).any():
+        column = outside.argmax()
         raise ValueError(
-            f"link {roster.names[column]!r} has the value {row[0, column]}, but a value must be "
+            f"link {roster.names[column]!r} has the value {row[column]}, but a value must be "
             f"from 0 to {LARGEST_VALUE:g}; give None for one that is unknown"
         )
+    return row
 
 
 def check_batch(
@@ -62,42 +56,21 @@ def check_batch(
 ) -> tuple[Integers, Floats, Flags]:
     """Copies of a batch, in the types that the compiled loop takes."""
     times, values = np.array(times, np.int64), np.array(values, np.float64, order="C")
-    learn = LEARN_ALL if learn is None else np.array(learn, np.bool_)
-    if (
-        times.ndim != 1
-        or values.shape != (len(times), width)
-        or (learn is not LEARN_ALL and learn.shape != times.shape)
-    ):
+    learn = np.ones(times.shape, np.bool_) if learn is None else np.array(learn, np.bool_)
+    if times.ndim != 1 or values.shape != (len(times), width) or learn.shape != times.shape:
         raise ValueError(
             f"times, values and learn have the shapes {times.shape}, {values.shape} and {learn.shape}, "
             f"but must have (n,), (n, {width}) and (n,)"
         )
-    if (row := _first_off_grid(times, window_seconds)) >= 0:
+    if (off_grid := (times % window_seconds != 0) | (times < EARLIEST_TIME) | (times > LATEST_TIME)).any():
+        row = off_grid.argmax()
         raise ValueError(
             f"times[{row}] is {times[row]}, but must be Unix seconds before the year 10000, "
             f"and a multiple of {window_seconds}, the length of a window"
         )
-    if (column := _first_outside(values, -LARGEST_VALUE)) >= 0:
+    if (outside := (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)).any():
         raise ValueError(
-            f"values[:, {column}] must be at most {LARGEST_VALUE:g} in size; give NaN for unknown"
+            f"values[:, {outside.any(axis=0).argmax()}] must be at most {LARGEST_VALUE:g} in size; "
+            "give NaN for unknown"
         )
-    return times, values, LEARN_ALL if learn is LEARN_ALL or np.count_nonzero(learn) == len(learn) else learn
-
-
-@brief_entry
-def _first_off_grid(times: Integers, window_seconds: int) -> int:
-    for row in range(len(times)):
-        if times[row] % window_seconds or not EARLIEST_TIME <= times[row] <= LATEST_TIME:
-            return row
-    return -1
-
-
-@brief_entry
-def _first_outside(values: Floats, lowest: float) -> int:
-    """The first column with a value that is out of range, or -1."""
-    first = width = values.shape[1]
-    for row in range(len(values)):
-        for column in range(width):
-            outside = (values[row, column] < lowest) | (values[row, column] > LARGEST_VALUE)
-            first = min(first, column if outside else width)
-    return first if first < width else -1
+    return times, values, learn

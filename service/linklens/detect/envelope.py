@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from linklens.arrays import Floats, Integers
+from linklens.compiled import entry, step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Floats, Integers
 from linklens.detect.baseline import FEW_DAYS, SMALLEST_SCALE
-from linklens.detect.compiled import entry, step
 from linklens.detect.medians import median
 from linklens.detect.settings import DAY
 

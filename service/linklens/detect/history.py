@@ -1,14 +1,18 @@
 """Where a detector finds the windows that it trains on."""
 
-from typing import Any, Protocol
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.arrays import Floats, Integers
+from linklens.detect.schedule import MOST_TRAINING_WINDOWS
+from linklens.detect.settings import DAY
 
-# A week of one-minute windows. No fit uses more, so its cost is bounded for any window length.
-MOST_TRAINING_WINDOWS = 10_080
+# History is read in blocks of about this many values.
+_BLOCK_VALUES = 250_000
+
+Block = tuple[Integers, Floats]
 
 
 class History(Protocol):
@@ -17,61 +21,97 @@ class History(Protocol):
     def add(self, times: Integers, values: Floats) -> None:
         """Take note of windows that the detector may train on."""
 
-    def read(self, start: int, end: int) -> tuple[Integers, Floats]:
-        """The windows with start <= time < end, in time order: times[n] and values[n, links]."""
+    def read(self, start: int, end: int) -> Block:
+        """The windows with start <= time < end, in time order: times[n] and values[n, links].
+
+        If they are many, it may give only the newest of them.
+        """
 
 
 class MemoryHistory:
     """Keeps the newest `capacity` windows. Of two windows with the same time, the first stays."""
 
     def __init__(self, capacity: int = MOST_TRAINING_WINDOWS) -> None:
-        self._capacity = capacity
-        self._times, self._values = np.empty(0, np.int64), np.empty((0, 0))
-        # Joining bytes costs a tenth of joining an array for each window.
-        self._new_times: list[bytes] = []
-        self._new_values: list[bytes] = []
-        self._width, self._room = 0, capacity
+        self.capacity = capacity
+        self._blocks: list[Block] = [(np.empty(0, np.int64), np.empty((0, 0)))]
+        self._added = 0
 
     def add(self, times: Integers, values: Floats) -> None:
-        self.add_bytes(times.tobytes(), values.tobytes(), values.shape[1])
-
-    def add_bytes(self, times: bytes, values: bytes, width: int) -> None:
-        if width != self._width:
-            self._compact()
-            self._width = width
-        self._new_times.append(times)
-        self._new_values.append(values)
-        self._room -= len(times) // 8
-        if self._room < 0:
+        self._blocks.append((times, values))
+        self._added += len(times)
+        if self._added > self.capacity:
             self._compact()
 
-    def read(self, start: int, end: int) -> tuple[Integers, Floats]:
-        self._compact()
-        part = slice(self._times.searchsorted(start), self._times.searchsorted(end))
-        return self._times[part], self._values[part]
+    def read(self, start: int, end: int) -> Block:
+        times, values = self._compact()
+        part = slice(times.searchsorted(start), times.searchsorted(end))
+        return times[part], values[part]
 
-    def resize(self, capacity: int) -> None:
-        self._compact()
-        self._capacity = self._room = capacity
-
-    def _compact(self) -> None:
-        if not self._new_times:
-            return
-        times = _joined(self._times, self._new_times)
-        values = _joined(widen(self._values, self._width), self._new_values).reshape(len(times), self._width)
-        if (times[1:] <= times[:-1]).any():
-            times, rows = np.unique(times, return_index=True)
-            values = values[rows]
-        self._times, self._values = times[-self._capacity :], values[-self._capacity :]
-        self._new_times, self._new_values, self._room = [], [], self._capacity
+    def _compact(self) -> Block:
+        if len(self._blocks) > 1:
+            times, values = merged(self._blocks, self._blocks[-1][1].shape[1])
+            self._blocks, self._added = [(times[-self.capacity :], values[-self.capacity :])], 0
+        return self._blocks[0]
 
 
-def _joined(old: NDArray[Any], new: list[bytes]) -> NDArray[Any]:
-    return np.frombuffer(bytearray().join([old.data, *new]), old.dtype)
+class ReadOnly:
+    """For a detector that goes over windows which the history holds already."""
+
+    def __init__(self, history: History) -> None:
+        self.read = history.read
+
+    def add(self, times: Integers, values: Floats) -> None:
+        pass
+
+
+def merged(blocks: list[Block], width: int) -> Block:
+    """In time order. Of two windows with one time the first stays."""
+    times = np.concatenate([times for times, _ in blocks])
+    values = np.concatenate([widen(values, width) for _, values in blocks])
+    if (times[1:] > times[:-1]).all():
+        return times, values
+    times, rows = np.unique(times, return_index=True)
+    return times, values[rows]
 
 
 def widen(values: Floats, width: int) -> Floats:
-    """Mark as missing the links that were added after these windows."""
-    if values.shape[1] == width:
-        return values
+    """Mark as missing the links that were added after these windows, and leave out any beyond the width."""
+    if values.shape[1] >= width:
+        return values[:, :width]
     return np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
+
+
+def ages(times: Integers, now: int) -> Integers:
+    """How long before `now` each of the ascending times is, if no gap counts for more than a day.
+
+    So an outage, an excluded period or a jump of the clock does not make all before it old.
+    """
+    return np.cumsum(np.minimum(np.diff(times, append=now), DAY)[::-1])[::-1]
+
+
+def look_back(
+    history: History, period: tuple[int, int], now: int, span: int, width: int, window_seconds: int
+) -> Iterator[Block]:
+    """The windows of the period, ends included, that are at most `span` old. The newest block comes first."""
+    first, end = period[0], period[1] + 1
+    step = block = min(max(_BLOCK_VALUES // max(width, 1), 1) * window_seconds, span)
+    while end > first and span > 0:
+        times, values = history.read(max(first, end - step), end)
+        if not len(times):
+            end, step = end - step, 2 * step
+            continue
+        age = ages(times, now)
+        if (old := int((age > span).sum())) < len(times):
+            yield times[old:], widen(values[old:], width)
+        end = now = times.item(0)
+        span, step = span - age.item(0), block
+
+
+def gather(blocks: Iterator[Block], most: int, width: int) -> Block:
+    """The newest `most` windows of `look_back` in one piece, without ever holding them twice."""
+    all_times, all_values, room = np.empty(most, np.int64), np.empty((most, width)), most
+    while room and (block := next(blocks, None)):
+        times, values = (part[-room:] for part in block)
+        rows = slice(room - len(times), room)
+        all_times[rows], all_values[rows], room = times, values, rows.start
+    return all_times[room:], all_values[room:]

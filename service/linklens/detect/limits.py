@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
+from linklens.arrays import Floats
 
 _STEP = 1 / 6
 _NODES = (np.arange(36) + 0.5) * _STEP

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
-from linklens.detect.compiled import entry
+from linklens.arrays import Floats
+from linklens.compiled import entry
 
 # Up to this many rows, sorting all columns in step beats sorting each on its own.
 FEW_ROWS = 32

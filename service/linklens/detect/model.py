@@ -1,18 +1,12 @@
 """One fitted model, as plain data."""
 
-import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from linklens.arrays import Arrays, Floats, SavedArrays
+from linklens.detect import limits, saved
+from linklens.detect.settings import LimitRule, Method
 
-from linklens.detect import limits
-from linklens.detect.arrays import Arrays, Floats, SavedArrays
-from linklens.detect.layout import STATISTICS
-from linklens.detect.settings import HashFamily, LimitRule, Method
-
-FORMAT = 1
 SUMMARY_EIGENVALUES = 50
 
 
@@ -22,21 +16,13 @@ class Model:
 
     Attributes:
         trained_at: the event time of the retrain. Every training window is earlier.
-        reason: why the normal subspace has the size it has.
-        days: how much experience the training windows amount to.
-        scale: the network's usual residual. Eigenvalues and Q are held in units of its square.
         centre, spread: each link's usual value and usual residual.
-        baseline: [slots, links], the usual values through the day, from midnight UTC.
-        weekly, weekly_load: [slots of a week] and [links]. Their product is added to the baseline.
-        reach, low: how far above its baseline each link may go, and the value below which it is dead.
-        usual_terms: each link's usual term of Q, which stands in for it when it is missing.
-        axes: [k, links], the normal subspace.
-        damping: [k], the share of each projection that is taken out of the residual.
+        components, reason: the size of the normal subspace, and why it has that size.
+        scale: the network's usual residual. Eigenvalues and Q are held in units of its square.
         eigenvalues: of the residuals, largest first.
         residual_variances: the eigenvalues of what is left, whose squared length is Q.
         q_mean, q_deviation: of Q over the training windows.
-        width: the narrowest bucket of the density sketch.
-        statistics, counts: the calibration and the sketch at the end of training, for a rollback.
+        parameters: what the method scores with. A model that another detector fitted has none.
     """
 
     version: int
@@ -44,30 +30,18 @@ class Model:
     method: Method
     windows: int
     links: tuple[str, ...]
-    reason: str
     alpha: float
     limit_rule: LimitRule
-    hash_family: HashFamily
-    seed: int
-    days: float
-    scale: float
-    q_mean: float
-    q_deviation: float
-    width: float
     centre: Floats
     spread: Floats
-    baseline: Floats
-    weekly: Floats
-    weekly_load: Floats
-    reach: Floats
-    low: Floats
-    usual_terms: Floats
-    axes: Floats
-    damping: Floats
+    components: int
+    reason: str
+    scale: float
     eigenvalues: Floats
     residual_variances: Floats
-    statistics: Floats = field(default_factory=lambda: np.empty((STATISTICS, 0)))
-    counts: NDArray[np.uint16] = field(default_factory=lambda: np.empty(0, np.uint16))
+    q_mean: float
+    q_deviation: float
+    parameters: Arrays
 
     def limit(self, rule: LimitRule, alpha: float) -> limits.Limit:
         """The analytic limit of Q, in units of `scale` squared."""
@@ -77,7 +51,7 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """The model in a few numbers and words, ready for JSON. Limits are at the alpha of the retrain."""
-        size, total = len(self.axes), float(self.eigenvalues.sum())
+        size, total = self.components, float(self.eigenvalues.sum())
         return {
             "version": self.version,
             "trained_at": self.trained_at,
@@ -95,25 +69,8 @@ class Model:
         }
 
     def to_arrays(self) -> Arrays:
-        values = {part.name: getattr(self, part.name) for part in fields(self)}
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        return arrays | write_facts({name: values[name] for name in values if name not in arrays})
+        return saved.write_model(vars(self))
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> "Model":
-        facts = read_facts(arrays)
-        facts["links"] = tuple(facts["links"])
-        facts |= {part.name: np.array(arrays[part.name]) for part in fields(cls) if part.name not in facts}
-        return cls(**facts)
-
-
-def write_facts(facts: dict[str, Any]) -> Arrays:
-    """Names and single numbers go in one JSON text, because each array in a file costs time to load."""
-    return {"format": np.array(FORMAT), "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
-
-
-def read_facts(arrays: SavedArrays) -> dict[str, Any]:
-    found = arrays["format"].tolist() if "format" in arrays else None
-    if found != FORMAT:
-        raise ValueError(f"the saved state has format {found}, but this linklens reads only format {FORMAT}")
-    return dict(json.loads(arrays["facts"].tobytes()))
+        return cls(**saved.read_model(arrays))

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import erf
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.arrays import Floats, Integers
 
 # With these, a point one bandwidth away is returned 99 times in 100, and the chance falls more slowly than
 # the kernel does, so no point ever gets a large weight.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.arrays import Flags, Floats, Integers
+from linklens.compiled import entry, step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Flags, Floats, Integers
 from linklens.detect.calibration import MEMORY, bulk, record
-from linklens.detect.compiled import brief_entry, release_lock, retake_lock, step
 from linklens.detect.envelope import count_breaches, find_breaches
 from linklens.detect.report import start_row, write_links
 from linklens.detect.residual import gather, measure, whiten
@@ -23,11 +23,9 @@ FEWEST_RECORDED = 12
 FEWEST_POINTS_A_DAY, MOST_POINTS_A_DAY = 24, 9000
 # A window is adrift if the baseline alone would make Q this many times its usual size.
 ADRIFT_FACTOR = 15.0
-# Other threads may run during a call with more values than this, which is 0.2 ms of work or more.
-MOST_VALUES_WITH_LOCK = 4096
 
 
-@brief_entry
+@entry
 def run(
     columns: Integers,
     baseline: Floats,
@@ -45,24 +43,23 @@ def run(
     earliest: int,
     until: int,
     may_restart: bool,
-) -> tuple[int, int, int, bool]:
-    """Score and learn from windows. Returns how many, their alarms, the newest time, and if there is news.
+) -> tuple[int, int, bool]:
+    """Score and learn from windows. Returns how many, the newest time, and if there is news.
 
     It stops where a retrain may be due: before a window at or after `until`, and after one that is news
     to the schedule. That is one older than `earliest` or, if `may_restart`, one that leaves the model
-    adrift. An empty `learn` stands for all True, and an empty `out` asks for no results.
+    adrift. An empty `out` asks for no results.
     """
     work = np.empty((at.WORK_ROWS, len(columns)))
     # Constant sizes let the compiler unroll the sketch's loops.
     sums = np.empty(at.SKETCH_HASHES * at.SKETCH_TABLES)
     cells = np.empty((counts.shape[1], at.SKETCH_TABLES), np.int64)
-    thread = release_lock() if values.size > MOST_VALUES_WITH_LOCK else 0
-    count, alarms, is_news = 0, 0, False
+    count, is_news = 0, False
     for i in range(len(times)):
         time = times[i]
         if is_news or (i > 0 and time >= until and time > newest):
             break
-        learns = time > newest and (len(learn) == 0 or learn[i])
+        learns = time > newest and learn[i]
         if len(out):
             start_row(out[i], values[i], time <= newest)
         present = gather(time, values[i], columns, baseline, weekly, table, numbers, work)
@@ -78,16 +75,13 @@ def run(
             if len(out):
                 write_scores(out[i], t2, statistics, cushion, breach, stale, numbers, rings)
                 write_links(out[i], columns, work, table, numbers, breach > 0)
-                alarms += out[i, at.ALARM] > 0
             if learns and numbers[at.ADAPTIVE]:
                 _adapt(time, statistics[at.OF_SCORE], stale, slow_q, work, table, numbers, rings)
             if learns:
                 _remember(time, statistics, numbers, rings, counts, cells)
         count, newest = i + 1, max(newest, time)
         is_news = time < earliest or (may_restart and numbers[at.ADRIFT] >= ADRIFT_WINDOWS)
-    if thread:
-        retake_lock(thread)
-    return count, alarms, newest, is_news
+    return count, newest, is_news
 
 
 @step

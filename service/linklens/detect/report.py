@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from linklens.arrays import Floats, Integers
+from linklens.compiled import step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Floats, Integers
-from linklens.detect.compiled import step
 from linklens.detect.envelope import is_alarming
 
 

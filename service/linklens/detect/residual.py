@@ -2,9 +2,9 @@
 
 import math
 
+from linklens.arrays import Floats, Integers
+from linklens.compiled import step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Floats, Integers
-from linklens.detect.compiled import step
 from linklens.detect.settings import DAY, WEEK
 
 # Each round replaces the missing values by what the other links imply.

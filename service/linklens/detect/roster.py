@@ -1,129 +1,95 @@
-"""The links of a network: their names, and which are new or retired."""
+"""The links of a network: their names, earlier names, and which are retired."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.arrays import Floats, Integers
 
 
 class Roster:
-    """Knows each link by its column, which never changes.
+    """Knows each link by its column, which never changes. A network has one, which its detector changes.
 
     Attributes:
+        names: every link that the network ever had, by column.
+        active: the links in service, in the order of a posted array. The others are retired.
+        aliases: the columns of earlier names, which feeds and older models may still use.
         since: for links that were once retired: windows up to this time belong to a past life.
-        retired: the columns that are ignored until they report again.
-        newcomers: the columns that the model lacks.
-        reports: how many values each of those has reported.
-        aliases: the columns of past names, by which older models know their links.
+        columns: the column of each name and earlier name.
+        retired: the columns of the retired links.
     """
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names: tuple[str, ...] = ()
-        self.since: dict[int, int] = {}
-        self.retired: set[int] = set()
-        self.newcomers = np.zeros(0, np.int64)
-        self.reports = np.zeros(0, np.int64)
-        self.aliases: dict[str, int] = {}
-        self.add(names)
-
-    @property
-    def most_reports(self) -> int:
-        """The reports of the newcomer that is nearest to joining."""
-        return int(self.reports[self.newcomers].max()) if self.newcomers.size else 0
-
-    def add(self, names: Sequence[str]) -> None:
-        joined = (*self.names, *names)
-        self._name(joined)
-        self.reports = np.pad(self.reports, (0, len(joined) - len(self.reports)))
-
-    def rename(self, old: str, new: str) -> None:
-        column = self.column(old)
-        self._name((*self.names[:column], new, *self.names[column + 1 :]))
-        self.aliases[old] = column
-
-    def retire(self, name: str, time: int) -> int:
-        column = self.column(name)
-        self.retired.add(column)
-        self.since[column] = time
-        self.reports[column] = 0
-        return column
+    def __init__(
+        self,
+        names: Sequence[str] = (),
+        active: Sequence[str] | None = None,
+        aliases: Mapping[str, int] | None = None,
+        since: Iterable[tuple[int, int]] = (),
+    ) -> None:
+        self.aliases, self.since = dict(aliases or {}), dict(since)
+        self._set(tuple(names), tuple(names if active is None else active))
 
     def column(self, name: str) -> int:
-        if name not in self.columns:
+        if name not in self.columns or name in self.aliases:
             raise ValueError(f"there is no link {name!r}; add it with add_links first")
         return self.columns[name]
 
+    def add(self, names: Sequence[str]) -> None:
+        self._set((*self.names, *names), (*self.active, *names))
+
+    def rename(self, old: str, new: str) -> None:
+        column = self.column(old)
+        _check_names([*self.names[:column], new, *self.names[column + 1 :]])
+        self.aliases[old] = column
+        self._set(
+            *(tuple(new if name == old else name for name in each) for each in (self.names, self.active))
+        )
+
+    def set_active(self, names: Sequence[str], time: int) -> None:
+        """Add those that are new, and retire the others as of this time."""
+        known, leaving = set(self.names), set(self.active).difference(names)
+        self._set((*self.names, *(name for name in names if name not in known)), tuple(names))
+        self.since |= {self.columns[name]: time for name in leaving}
+
+    def welcome_back(self, times: Integers, values: Floats, newest: int) -> Integers:
+        """Reactivate the links with a value after `newest`. Returns how many are absent from each window."""
+        reported = ~np.isnan(values[:, self.retired])
+        on_time = times > np.maximum.accumulate(np.r_[newest, times[:-1]])
+        is_back = np.logical_or.accumulate(reported & on_time[:, None])
+        if is_back[-1].any():
+            earliest_first = np.argsort(-is_back.sum(axis=0), kind="stable")[: is_back[-1].sum()]
+            self._set(
+                self.names, (*self.active, *(self.names[each] for each in self.retired[earliest_first]))
+            )
+        return np.asarray((~reported & ~is_back).sum(axis=1))
+
     def columns_of(self, links: Sequence[str], trained_at: int) -> Integers:
-        """The column of each link of a model, or -1 for one that has been retired since."""
-        known = self.aliases | self.columns
-        found = [known.get(link, -1) for link in links]
-        gone = self.retired | {column for column, time in self.since.items() if time >= trained_at}
-        return np.array([-1 if column in gone else column for column in found], np.int64)
+        """The column of each link of a model, or -1 for one that is unknown or has been retired since."""
+        return self.surviving(np.array([self.columns.get(link, -1) for link in links], np.int64), trained_at)
 
-    def note_model(self, columns: Integers) -> None:
-        """Take the links that are not among a model's columns as newcomers."""
-        lacking = np.ones(len(self.names), np.bool_)
-        lacking[columns[columns >= 0]] = False
-        self.newcomers = np.flatnonzero(lacking)
+    def surviving(self, columns: Integers, time: int) -> Integers:
+        """The columns, with -1 for those that have been retired since this time."""
+        gone = [*self.retired, *(column for column, since in self.since.items() if since >= time)]
+        return np.where(np.isin(columns, gone), -1, columns)
 
-    def select(
-        self, times: Integers, values: Floats, fewest: int
-    ) -> tuple[tuple[str, ...], Integers, Floats]:
-        """What there is to train on: the links with enough values, sorted by name, and their windows."""
-        known = ~np.isnan(values)
-        for column, time in self.since.items():
-            past_life = len(times) if column in self.retired else times.searchsorted(time, "right")
-            known[:past_life, column] = False
-        complete = known.all()
-        counts = np.full(len(self.names), len(times)) if complete else known.sum(axis=0)
-        self.reports = np.where(counts >= fewest, 0, counts)
-        columns = self._by_name[counts[self._by_name] >= fewest]
-        links = tuple([self.names[column] for column in columns.tolist()])
-        if complete:
-            return links, times, values.take(columns, axis=1)
-        known = known[:, columns]
-        values, rows = values.take(columns, axis=1), known.any(axis=1)
-        values[~known] = np.nan
-        return (links, times, values) if rows.all() else (links, times[rows], values[rows])
+    def with_all_active(self) -> "Roster":
+        """A copy, for going over windows in which today's retired links were still in service."""
+        since = [(column, time) for column, time in self.since.items() if column not in self.retired]
+        return Roster(self.names, None, self.aliases, since)
 
-    def note(self, times: Integers, values: Floats, learn: Flags) -> Integers:
-        """Count the reports of links that the model lacks. Returns how many are retired at each window."""
-        absent = np.zeros(len(times), np.int64)
-        for column in list(self.retired):
-            missing = np.isnan(values[:, column])
-            back = np.logical_or.accumulate(~missing & (times > self.since[column]))
-            absent += missing & ~back
-            if back[-1]:
-                self.retired.remove(column)
-        reported = ~np.isnan(values[:, self.newcomers])
-        self.reports[self.newcomers] += (reported[learn] if len(learn) else reported).sum(axis=0)
-        return absent
+    def _set(self, names: tuple[str, ...], active: tuple[str, ...]) -> None:
+        _check_names(names)
+        columns = {name: column for column, name in enumerate(names)}
+        self.names, self.active = names, active
+        self.aliases = {name: column for name, column in self.aliases.items() if name not in columns}
+        self.columns = self.aliases | columns
+        self.retired = np.array(sorted(columns[name] for name in columns.keys() - active), np.int64)
 
-    def to_facts(self) -> dict[str, Any]:
-        return {
-            "names": self.names,
-            "since": list(self.since.items()),
-            "retired": sorted(self.retired),
-            "reports": self.reports.tolist(),
-            "aliases": self.aliases,
-        }
 
-    @classmethod
-    def from_facts(cls, facts: dict[str, Any]) -> "Roster":
-        roster = cls(facts["names"])
-        roster.since, roster.retired = dict(facts["since"]), set(facts["retired"])
-        roster.reports, roster.aliases = np.array(facts["reports"], np.int64), facts["aliases"]
-        return roster
-
-    def _name(self, names: tuple[str, ...]) -> None:
-        for name, count in Counter(names).items():
-            if not isinstance(name, str) or not name:
-                raise ValueError(f"a link is named {name!r}, but a name must be text and not empty")
-            if count > 1:
-                raise ValueError(f"link {name!r} appears {count} times, but each link needs its own name")
-        self.names = names
-        self.columns = {name: column for column, name in enumerate(names)}
-        self._by_name = np.array([self.columns[name] for name in sorted(names)], np.int64)
+def _check_names(names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"a link is named {name!r}, but a name must be text and not empty")
+        if count > 1:
+            raise ValueError(f"link {name!r} appears {count} times, but each link needs its own name")

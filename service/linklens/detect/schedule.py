@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.history import MOST_TRAINING_WINDOWS, History, widen
+from linklens.arrays import Flags, Integers
 from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK, DetectorSettings
 
 TRAINING_WEEKS = {"adaptive": 2, "textbook": 8}
 # Windows of more than an hour need longer weeks to be enough.
 FEWEST_WINDOWS_A_WEEK = 168
+# No fit uses more than a week of one-minute windows, nor more values than two weeks of 20,000 links.
+MOST_TRAINING_WINDOWS, MOST_TRAINING_VALUES = 10_080, 40_320_000
 
 
 def fewest_windows(window_seconds: int) -> int:
@@ -22,8 +21,12 @@ def training_span(settings: DetectorSettings) -> int:
     return TRAINING_WEEKS[settings.method] * max(WEEK, FEWEST_WINDOWS_A_WEEK * settings.window_seconds)
 
 
-def most_windows(settings: DetectorSettings) -> int:
-    return min(-(-training_span(settings) // settings.window_seconds), MOST_TRAINING_WINDOWS)
+def most_windows(links: int) -> int:
+    return min(MOST_TRAINING_WINDOWS, MOST_TRAINING_VALUES // max(links, 1))
+
+
+def windows_to_keep(settings: DetectorSettings, links: int) -> int:
+    return min(-(-training_span(settings) // settings.window_seconds), most_windows(links))
 
 
 def first_stretch(window_seconds: int) -> int:
@@ -113,32 +116,6 @@ class Schedule:
             and self.windows >= fewest_windows(window_seconds)
         )
 
-    def read(
-        self, history: History, time: int, width: int, settings: DetectorSettings
-    ) -> tuple[Integers, Floats]:
-        """The training windows for a retrain at this time: the newest, and a bounded number."""
-        oldest = time - training_span(settings)
-        if settings.method == "adaptive":
-            oldest = max(oldest, self.restart)
-        # A store may already hold windows that the detector has not seen.
-        end = self.last_time + 1
-        room = MOST_TRAINING_WINDOWS
-        span = room * settings.window_seconds
-        blocks: list[tuple[Integers, Floats]] = []
-        # Short windows fill the room long before the span ends, so read backwards in growing steps.
-        while end > oldest and room > 0:
-            times, values = history.read(max(oldest, end - span), end)
-            if len(times):
-                blocks.insert(0, (times[-room:], widen(values[-room:], width)))
-            room -= len(times)
-            end -= span
-            span *= 2
-        if len(blocks) == 1:
-            return blocks[0]
-        blocks.append((np.empty(0, np.int64), np.empty((0, width))))
-        all_times, all_values = zip(*blocks, strict=True)
-        return np.concatenate(all_times), np.concatenate(all_values)
-
     def note_news(self, time: int, restart: int | None) -> None:
         """Ask for a retrain, after a window that is older than the first or shows a lasting change."""
         self.urgent = True
@@ -148,8 +125,8 @@ class Schedule:
         if restart is not None:
             self.restart = restart
 
-    def note_fit(self, time: int, times: Integers) -> None:
-        covered = time - int(times[0]) > WEEK - DAY or len(times) == MOST_TRAINING_WINDOWS
+    def note_fit(self, time: int, ages: Integers, links: int) -> None:
+        covered = ages.item(0) > WEEK - DAY or len(ages) == most_windows(links)
         has_week = time >= self.first_time + WEEK
         self.thin, self.blind = not (covered and has_week), False
         self.mature = self.mature or (has_week and (covered or self.restart != NEVER))

@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from linklens.arrays import Floats, Integers
+from linklens.compiled import step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Floats, Integers
 from linklens.detect.calibration import bulk, centre_and_spread
-from linklens.detect.compiled import step
 from linklens.detect.sketch import estimate, locate
 
 # The score is a weighted mean of three logarithms: of Q, of its largest term, and of the sparseness.

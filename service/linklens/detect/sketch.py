@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.detect.arrays import Floats, Integers
-from linklens.detect.compiled import entry, step
+from linklens.arrays import Floats, Integers
+from linklens.compiled import entry, step
 from linklens.detect.settings import HashFamily
 
 # Row 0 of the counts is the sum of the others, which hold one day each.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.detect.arrays import Floats
+from linklens.arrays import Floats
 from linklens.detect.settings import DetectorSettings
 
 # Above this many links and windows, an exact decomposition costs more than a randomized one.

@@ -2,9 +2,9 @@
 
 import math
 
+from linklens.arrays import Floats
+from linklens.compiled import step
 from linklens.detect import layout as at
-from linklens.detect.arrays import Floats
-from linklens.detect.compiled import step
 from linklens.detect.envelope import BREACH_WINDOWS, is_alarming
 from linklens.detect.settings import WEEK
 

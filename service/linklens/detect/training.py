@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.baseline import SMALLEST_SCALE, fit_baseline, fit_week, slots_of
 from linklens.detect.envelope import fit_bounds
 from linklens.detect.medians import median
@@ -60,24 +60,18 @@ def fit(
         # The week's swing stays in the residuals, so the components damp it on a holiday too.
         weekly, weekly_load = fit_week(times, residuals, present, centre, settings.window_seconds)
         reach, low = fit_bounds(times, values, residuals, centre)
+    found = _fit_residuals(residuals, present, float(np.abs(centre).mean()), settings)
+    found["parameters"] |= {
+        "seed": np.array(settings.seed),
+        "days": np.array(_experience(times, settings.window_seconds)),
+        "baseline": baseline,
+        "weekly": weekly,
+        "weekly_load": weekly_load,
+        "reach": reach,
+        "low": low,
+    }
     return Model(
-        version=version,
-        trained_at=time,
-        method=settings.method,
-        windows=len(times),
-        links=links,
-        alpha=settings.alpha,
-        limit_rule=settings.limit,
-        hash_family=settings.hash_family,
-        seed=settings.seed,
-        days=_experience(times, settings.window_seconds),
-        centre=centre,
-        baseline=baseline,
-        weekly=weekly,
-        weekly_load=weekly_load,
-        reach=reach,
-        low=low,
-        **_fit_residuals(residuals, present, float(np.abs(centre).mean()), settings),
+        version, time, settings.method, len(times), links, settings.alpha, settings.limit, centre, **found
     )
 
 
@@ -109,18 +103,22 @@ def _fit_residuals(
     white /= scale
     eigenvalues = subspace.eigenvalues / scale**2
     left = np.concatenate([eigenvalues[:size] * (1 - subspace.damping) ** 2, eigenvalues[size:]])
+    width = BUCKET_WIDTH * max(float(median(_squares(squash(white)))), 0.1) ** 0.5
     return {
         "reason": subspace.reason,
-        "axes": subspace.axes,
-        "damping": subspace.damping,
+        "components": size,
         "eigenvalues": eigenvalues,
         "residual_variances": np.append(left[left > SMALLEST_VARIANCE], SMALLEST_VARIANCE),
         "scale": scale,
         "spread": np.maximum(spread, scale / 1000),
-        "usual_terms": (white[calm] ** 2).sum(axis=0) / known,
         "q_mean": float(q.mean()) / scale**2,
         "q_deviation": max(float(q.std(ddof=1)) / scale**2, SMALLEST_VARIANCE),
-        "width": BUCKET_WIDTH * max(float(median(_squares(squash(white)))), 0.1) ** 0.5,
+        "parameters": {
+            "axes": subspace.axes,
+            "damping": subspace.damping,
+            "usual_terms": (white[calm] ** 2).sum(axis=0) / known,
+            "width": np.array(width if settings.hash_family == "euclidean" else 0.0),
+        },
     }
 
 

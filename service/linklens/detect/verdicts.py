@@ -9,11 +9,11 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect import layout as at
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.diagnosis import Diagnosis
 from linklens.detect.model import Model
 from linklens.detect.settings import DAY
+from linklens.diagnose.flows import Diagnosis
 
 Status = Literal["warming", "provisional", "scored"]
 CALM_LEADER_COUNT = 3

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect import layout as at
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.roster import Roster
+from linklens.detect.newcomers import Newcomers
 from linklens.detect.schedule import Schedule
 from linklens.detect.verdicts import Context, Verdicts, per_link
 
@@ -19,7 +19,7 @@ def await_model(
 ) -> list[int]:
     """Fill in rows until the first model is due. Returns how many more windows were needed after each."""
     missing = np.isnan(values[:STRETCH]).sum(axis=1)
-    useful = (missing < values.shape[1]) & (learn[:STRETCH] if len(learn) else True)
+    useful = (missing < values.shape[1]) & learn[:STRETCH]
     late, needed = schedule.warm(times[:STRETCH], useful, window_seconds)
     count = len(needed)
     rows = rows[:count]
@@ -36,21 +36,21 @@ def mark_blind(
     learn: Flags,
     newest: int,
     schedule: Schedule,
-    roster: Roster,
+    newcomers: Newcomers,
     windows_to_join: Callable[[int, int], int],
 ) -> None:
     """Say "warming" for windows that have values, but none on a link of the model.
 
-    `newest` is the time of the newest window before `part`, whose reports the roster has already counted.
+    `newest` is the time of the newest window before `part`, whose reports have already been counted.
     """
     rows = verdicts.rows[part]
     unscored = np.isnan(rows[:, at.SCORE])
     if not (schedule.blind or unscored.any()):
         return
-    reported = ~np.isnan(per_link(rows, at.OBSERVED)[:, roster.newcomers])
-    counted = reported & learn[:, None] if len(learn) else reported
-    reports = roster.reports[roster.newcomers] - counted.sum(axis=0) + counted.cumsum(axis=0)
-    warming = Context(roster.names)
+    reported = ~np.isnan(per_link(rows, at.OBSERVED)[:, newcomers.columns])
+    counted = reported & learn[:, None]
+    reports = newcomers.reports[newcomers.columns] - counted.sum(axis=0) + counted.cumsum(axis=0)
+    warming = Context(verdicts.links)
     for row, time in enumerate(verdicts.time[part].tolist()):
         blind = bool(unscored[row] and (schedule.blind or reported[row].any()))
         if time > newest:

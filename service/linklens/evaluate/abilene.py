@@ -1,6 +1,6 @@
 """The Abilene backbone as it was in 2004, with its OSPF weights."""
 
-from linklens.detect.routing import Edge, Routing
+from linklens.diagnose.routing import Edge, Routing
 
 _TRUNKS = (
     ("ATLA-M5", "ATLAng", 1),

@@ -7,9 +7,9 @@ import polars as pl
 
 from linklens.detect import layout as at
 from linklens.detect.detector import Detector
-from linklens.detect.routing import Routing
 from linklens.detect.settings import DetectorSettings
 from linklens.detect.verdicts import Verdicts
+from linklens.diagnose.routing import Routing
 from linklens.evaluate.measures import Outcome
 from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, write_frames
 from linklens.ingest.table import Table

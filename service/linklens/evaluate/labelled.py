@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.routing import Routing
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import WEEK
+from linklens.diagnose.routing import Routing
 from linklens.evaluate.measures import Outcome, average_precision, caught_at, false_runs, share
 from linklens.evaluate.routing_files import load_routing
 from linklens.ingest.files import read_files

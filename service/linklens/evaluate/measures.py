@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from linklens.detect.routing import Routing
+from linklens.diagnose.routing import Routing
 from linklens.ingest.files import InputError, ReadOptions, read_routing
 
 

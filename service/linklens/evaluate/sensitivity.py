@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.detector import Detector
 from linklens.detect.history import MemoryHistory
 from linklens.detect.settings import DetectorSettings

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from linklens.detect.arrays import Flags
-from linklens.detect.routing import Routing
+from linklens.arrays import Flags
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
+from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest, backtest_outcome
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.ingest.files.labels import ABNORMAL, NORMAL

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.detect.arrays import Flags, Floats, Integers
-from linklens.detect.routing import Routing
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import DAY, WEEK
+from linklens.diagnose.routing import Routing
 from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
 from linklens.ingest.table import Table
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Floats
-from linklens.detect.triage.priority import Choice, Examples, decisions, review_order
+from linklens.arrays import Flags, Floats
 from linklens.detect.verdicts import Verdicts
-from linklens.monitor.incidents import Incident, IncidentTracker
+from linklens.monitor.incidents.tracking import Incident, IncidentTracker
 from linklens.monitor.settings import NetworkSettings
+from linklens.triage.priority import Choice, Examples, decisions, review_order
 
 
 def find_incidents(verdicts: Verdicts, window_seconds: int) -> list[Incident]:

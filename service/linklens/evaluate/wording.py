@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime
 
 from linklens.detect.settings import DAY
-from linklens.monitor.wording import with_prefix
+from linklens.monitor.incidents.wording import with_prefix
 
 NOT_AVAILABLE = "–"
 

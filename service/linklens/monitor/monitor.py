@@ -9,16 +9,17 @@ from typing import Any
 import orjson
 from sqlalchemy import Delete, Table, Update, delete, exists, update
 
-from linklens.detect.arrays import Floats, Integers
+from linklens.arrays import Floats, Integers
 from linklens.detect.model import Model
 from linklens.detect.settings import DAY
-from linklens.monitor import incident_records, rows
-from linklens.monitor.catalogue import CURATED, Catalogue
-from linklens.monitor.incidents import Incident, IncidentTracker
-from linklens.monitor.sample_buffer import SampleBuffer
+from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents.catalogue import CURATED, Catalogue
+from linklens.monitor.incidents.tracking import Incident, IncidentTracker
+from linklens.monitor.intake import rows
+from linklens.monitor.intake.sample_buffer import SampleBuffer
+from linklens.monitor.log.snapshots import Snapshots
+from linklens.monitor.log.state import EntryKind, ModelState, RebuildListener
 from linklens.monitor.settings import NetworkSettings
-from linklens.monitor.snapshots import Snapshots
-from linklens.monitor.state import EntryKind, ModelState, RebuildListener
 from linklens.monitor.summary import Summary
 from linklens.store import arrays, model_parts, tables
 from linklens.store.changes import UNSTORED, Changes, Head

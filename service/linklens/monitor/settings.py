@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from linklens.detect.routing import Routing
 from linklens.detect.settings import (
     DAY,
     ComponentRule,
@@ -25,8 +24,9 @@ from linklens.detect.settings import (
     Method,
     Retraining,
 )
+from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_LINK_NAME
-from linklens.ingest.selection import Selection
+from linklens.ingest.protocols.selection import Selection
 from linklens.monitor.times import Time
 
 Text = Annotated[str, StringConstraints(max_length=MAX_LINK_NAME, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]

@@ -7,8 +7,8 @@ from typing import Any, Self
 import orjson
 
 from linklens.detect.detector import Detector
-from linklens.detect.triage.mixture import MEAN_CONCENTRATION
 from linklens.detect.verdicts import Retrain, Status
+from linklens.triage.mixture import MEAN_CONCENTRATION
 
 
 # orjson writes a dataclass faster if it has no slots.

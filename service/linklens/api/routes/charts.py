@@ -7,10 +7,10 @@ from fastapi import Query, Request
 from linklens.api.guarded_route import guarded_router
 from linklens.api.parameters import End, NetworkName, Start
 from linklens.api.service import view_of
-from linklens.monitor.heatmap import Heatmap, heatmap
-from linklens.monitor.link_loads import LinkLoads, link_loads
 from linklens.monitor.settings import Name, Text
-from linklens.monitor.timeline import Timeline, timeline
+from linklens.queries.heatmap import Heatmap, heatmap
+from linklens.queries.link_loads import LinkLoads, link_loads
+from linklens.queries.timeline import Timeline, timeline
 
 router = guarded_router("Charts")
 

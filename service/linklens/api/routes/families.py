@@ -9,13 +9,14 @@ from starlette.concurrency import run_in_threadpool
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import Identifier, Limit, NetworkName, Page
 from linklens.api.service import service_of, view_of
-from linklens.monitor import administration, family_views
+from linklens.monitor import administration
 from linklens.monitor.errors import ConflictError
-from linklens.monitor.family_views import FamilyReport, SimilarIncident
-from linklens.monitor.incident_records import IncidentReport
-from linklens.monitor.lessons import Fit
-from linklens.monitor.refit import QUEUE_LENGTH, refit
+from linklens.monitor.incidents.lessons import Fit
+from linklens.monitor.incidents.records import IncidentReport
+from linklens.monitor.incidents.refit import QUEUE_LENGTH, refit
 from linklens.monitor.settings import Name
+from linklens.queries import families as family_views
+from linklens.queries.families import FamilyReport, SimilarIncident
 
 router = guarded_router("Families")
 

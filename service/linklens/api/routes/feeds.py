@@ -7,9 +7,9 @@ from fastapi import Query, Request, Response
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import NetworkName
 from linklens.api.service import service_of
-from linklens.ingest import line_protocol, remote_write
-from linklens.monitor import feed
-from linklens.monitor.housekeeping import close_due_windows
+from linklens.ingest.protocols import line_protocol, remote_write
+from linklens.monitor.intake import feed
+from linklens.monitor.runtime.housekeeping import close_due_windows
 
 router = guarded_router("Samples")
 

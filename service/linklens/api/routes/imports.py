@@ -9,8 +9,8 @@ from linklens.api.guarded_route import grant_of, guarded_router, needs
 from linklens.api.parameters import End, NetworkName, Start
 from linklens.api.service import service_of
 from linklens.api.submissions import BATCH_EXAMPLE, Batch
-from linklens.monitor import rebuild, windows
-from linklens.monitor.windows import ImportResult
+from linklens.monitor.intake import rebuild, windows
+from linklens.monitor.intake.windows import ImportResult
 
 router = guarded_router("History")
 

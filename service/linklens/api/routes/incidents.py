@@ -10,7 +10,7 @@ from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import LARGEST_ID, Identifier, NetworkName, Page, TimeSpan, next_page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
-from linklens.monitor.incident_records import IncidentReport, Mark
+from linklens.monitor.incidents.records import IncidentReport, Mark
 from linklens.monitor.settings import Maintenance
 from linklens.store.joins import incidents_with_family
 

@@ -12,13 +12,13 @@ from linklens.api.guarded_route import grant_of, guarded_router
 from linklens.api.parameters import Limit, NetworkName, Page, with_query
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import LinkNames
-from linklens.detect.routing import Routing
 from linklens.detect.verdicts import Status
+from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINK_NAME, MAX_LINKS, TooLargeError, is_link_name
 from linklens.monitor import administration
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.settings import Name, NetworkSettings, Number, Text
-from linklens.monitor.views import NetworkState, NetworkView
+from linklens.queries.networks import NetworkState, NetworkView
 from linklens.store import reader, tables
 
 router = guarded_router("Networks")

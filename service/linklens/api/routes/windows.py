@@ -12,7 +12,7 @@ from linklens.api.parameters import NetworkName, Page, TimeSpan, next_page
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submission
 from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_response, verdict_list
-from linklens.monitor import windows
+from linklens.monitor.intake import windows
 from linklens.monitor.times import Time, iso
 from linklens.store import tables
 from linklens.store.arrays import fitted_matrices, windows_per_page

@@ -7,16 +7,16 @@ from typing import get_args
 
 import numpy as np
 
-from linklens.detect.arrays import Flags, Integers
-from linklens.detect.triage import patterns
-from linklens.detect.triage.priority import Choice, Examples
-from linklens.detect.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clustering, cluster
+from linklens.arrays import Flags, Integers
 from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import find_incidents, learning_curve, pool_size
 from linklens.evaluate.wording import amount, counted, percent
-from linklens.monitor import incident_records
-from linklens.monitor.incidents import Incident
+from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents.tracking import Incident
+from linklens.triage import patterns
+from linklens.triage.priority import Choice, Examples
+from linklens.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clustering, cluster
 
 _LEAST_INCIDENTS = 2
 _LISTED_FAMILIES = 10

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from linklens.detect.arrays import Flags, Floats
+from linklens.arrays import Flags, Floats
 from linklens.evaluate.findings import strongest_runs
 from linklens.evaluate.report.section import (
     BLUE,

@@ -117,7 +117,7 @@ def _fits_grid(series: Series, window_ms: int) -> bool:
 def _resampled(series: Sequence[Series], step_ms: int | None, window: int) -> list[Series]:
     """Windows by the live feeds' arithmetic, from rates that each cover `step_ms` or else from counters."""
     # This loads compiled code, which files that are already windows can do without.
-    from linklens.ingest.bulk import readings_to_table
+    from linklens.ingest.counters.bulk import readings_to_table
 
     table, dropped = readings_to_table(
         [one.link for one in series],

@@ -1,0 +1,33 @@
+"""How numerical loops are compiled."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums lets them use vector instructions. NaN keeps its meaning, and results stay repeatable.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+def entry(function: Function) -> Function:
+    """A loop that Python calls. It is cached on disk and runs without the interpreter's lock."""
+    # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
+    function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
+    return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """A part of such a loop, from the same package. Called from Python, it runs as plain Python."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+@cache
+def _checksum(package: str) -> int:
+    files = [Path(__file__), *sorted(Path(__file__).with_name(package).rglob("*.py"))]
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))

@@ -1,0 +1,1 @@
+"""Names the flow, flood or outage behind an alarm, given the routing."""

@@ -1,0 +1,1 @@
+"""Samples of counters and gauges become windows of rates."""

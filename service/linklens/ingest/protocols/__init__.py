@@ -1,0 +1,1 @@
+"""The wire formats of Prometheus and Telegraf become samples."""

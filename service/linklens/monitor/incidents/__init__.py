@@ -1,0 +1,1 @@
+"""Alarms become incidents, and incidents form families."""

@@ -1,0 +1,87 @@
+"""A family of incidents: its members in brief, and what the operator has set for it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import orjson
+
+from linklens.store.reader import Record
+from linklens.store.upsert import Values
+from linklens.triage import patterns
+from linklens.triage.patterns import Pattern
+
+# A family's usual size follows this many of its newest members.
+_RECENT = 20
+_OUTSIZED_FACTOR = 3
+
+
+class Member(NamedTuple):
+    start: int
+    incident: int
+    # Signed, as in the incident's report.
+    size: float
+    flow: str | None
+
+
+class Membership(NamedTuple):
+    family: int
+    # 1 for a novel incident.
+    ordinal: int
+    # Whether it is far larger than the members before it.
+    outsized: bool
+
+
+@dataclass(slots=True)
+class Family:
+    id: int
+    # The mean of its members' patterns.
+    centre: Pattern
+    first_seen: int
+    last_seen: int
+    name: str | None = None
+    muted: bool = False
+    # Members that retention has deleted still count.
+    size: int = 0
+    # Oldest first.
+    recent: list[Member] = field(default_factory=list)
+
+    @classmethod
+    def from_row(cls, row: Record) -> Self:
+        centre, recent = patterns.from_bytes([row.centre])[0], orjson.loads(row.recent)
+        members = [Member(*member) for member in recent]
+        return cls(row.id, centre, row.first_seen, row.last_seen, row.name, row.muted, row.size, members)
+
+    def to_row(self) -> Values:
+        plain = ("id", "first_seen", "last_seen", "name", "muted", "size")
+        recent = orjson.dumps([tuple(member) for member in self.recent])
+        return {name: getattr(self, name) for name in plain} | {
+            "centre": self.centre.tobytes(),
+            "recent": recent,
+        }
+
+    @property
+    def is_curated(self) -> bool:
+        return self.muted or self.name is not None
+
+    def usual_size(self, quantile: float) -> float:
+        sizes = sorted(abs(member.size) for member in self.recent)
+        # Rounded down, so that a single giant does not raise the limit for the next.
+        return sizes[int(quantile * (len(sizes) - 1))] if sizes else 0.0
+
+    def mute_limit(self) -> float:
+        return _OUTSIZED_FACTOR * self.usual_size(0.9)
+
+    def admit(self, member: Member) -> Membership:
+        """The centre is the caller's to move."""
+        outsized = self.size > 0 and abs(member.size) > self.mute_limit()
+        self.first_seen = min(self.first_seen, member.start) if self.size else member.start
+        self.last_seen = max(self.last_seen, member.start) if self.size else member.start
+        self.size += 1
+        self.recent = sorted([*self.recent, member])[-_RECENT:]
+        return Membership(self.id, self.size, outsized)
+
+    def release(self, incident: int) -> None:
+        self.size -= 1
+        self.recent = [member for member in self.recent if member.incident != incident]
+        if self.recent:
+            self.last_seen = self.recent[-1].start

@@ -1,0 +1,169 @@
+"""Incidents as they are stored, and as users read them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field
+
+from linklens.monitor.incidents.families import Membership
+from linklens.monitor.incidents.lessons import Lessons
+from linklens.monitor.incidents.tracking import Direction, Incident, Peak, direction_of
+from linklens.monitor.incidents.wording import describe, describe_kinship
+from linklens.monitor.log.profile import Profile
+from linklens.monitor.times import Time
+from linklens.store.reader import Record
+from linklens.store.upsert import Values
+from linklens.triage import minhash, patterns
+from linklens.triage.priority import Examples
+
+# A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
+EXPOSED_SECONDS = 900
+
+Mark = Literal["real", "benign"]
+
+
+class LinkChange(BaseModel):
+    link: str
+    observed: float
+    expected: float
+    share: float = Field(description="The link's part of the score, from 0 to 1.")
+
+
+class FlowChange(BaseModel):
+    flow: str
+    size: float = Field(description="Signed, in the unit of the values.")
+    kind: Literal["flow", "fan-in", "outage"]
+    router: str | None
+
+
+class Marks(BaseModel):
+    real: int
+    benign: int
+
+
+class IncidentReport(BaseModel):
+    id: int
+    open: bool
+    start: Time
+    end: Time | None = Field(description="The end of the last alarmed window. Null while it is open.")
+    last_alarm: Time
+    alarms: int = Field(description="The number of alarmed windows.")
+    peak_time: Time
+    peak_score: float
+    direction: Direction
+    size: float = Field(description="Of the flow, or else of the change on the leading link, at the peak.")
+    links: list[LinkChange]
+    flow: FlowChange | None
+    summary: str
+    provisional: bool = Field(description="Found before a week of data was in. It pages nobody.")
+    imported: bool = Field(description="Found in imported history. It pages nobody.")
+    muted: bool = Field(description="By maintenance or with its family. It pages nobody.")
+    muted_by: Literal["maintenance", "family"] | None
+    acknowledged: bool
+    mark: Mark | None
+    family: int
+    family_name: str | None
+    family_size: int
+    family_marks: Marks
+    ordinal: int = Field(description="Its place in its family, from 1.")
+    novel: bool = Field(description="The first of its family. It is not muted with the family.")
+    outsized: bool = Field(description="Far larger than earlier members. It is not muted with the family.")
+    kinship: str = Field(description="Its place in its family, and the family's marks, in one line.")
+    priority: float | None = Field(
+        description="From 0, like those marked benign, to 1, for real or unfamiliar. Null without marks."
+    )
+    in_review_queue: bool
+
+
+def to_row(incident: Incident, now: float) -> Values:
+    assert incident.membership
+    exposed_until = math.inf if incident.open else now + EXPOSED_SECONDS
+    detail = {name: getattr(incident, name) for name in ("held_at", "reach", "alarms", "provisional", "peak")}
+    return incident.membership._asdict() | {
+        "id": incident.id,
+        "start": incident.start,
+        "last_alarm": incident.last_alarm,
+        "open": incident.open,
+        "imported": incident.imported,
+        "exposed_until": 0.0 if incident.imported or incident.provisional else exposed_until,
+        "detail": orjson.dumps(detail),
+        "pattern": incident.pattern.tobytes(),
+        "signature": minhash.signature(minhash.link_set(incident.pattern)),
+    }
+
+
+def from_row(row: Record) -> Incident:
+    detail: dict[str, Any] = orjson.loads(row.detail)
+    detail["peak"] = Peak(**detail["peak"])
+    return Incident(
+        row.id,
+        row.start,
+        row.last_alarm,
+        pattern=np.frombuffer(row.pattern, patterns.ENTRY),
+        imported=row.imported,
+        open=row.open,
+        membership=Membership(row.family, row.ordinal, row.outsized),
+        unplaced=False,
+        **detail,
+    )
+
+
+def examples(incidents: Sequence[Incident]) -> Examples:
+    sizes = np.array([incident.peak.size for incident in incidents], np.float64)
+    return Examples(patterns.stack(incident.pattern for incident in incidents), sizes)
+
+
+def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
+    """`row` comes from `joins.incidents_with_family`."""
+    incident = from_row(row)
+    peak, muted_by = incident.peak, _muted_by(row, incident, profile)
+    marks = Marks(real=row.family_real, benign=row.family_benign)
+    classifier = lessons.classifier
+    return IncidentReport(
+        id=incident.id,
+        open=incident.open,
+        start=incident.start,
+        end=None if incident.open else incident.last_alarm + profile.settings.window_seconds,
+        last_alarm=incident.last_alarm,
+        alarms=incident.alarms,
+        peak_time=peak.time,
+        peak_score=peak.score,
+        direction=direction_of(peak.size),
+        size=peak.size,
+        links=[LinkChange(**link) for link in peak.links],
+        flow=FlowChange(**peak.flow) if peak.flow else None,
+        summary=describe(peak, profile.settings.unit),
+        provisional=incident.provisional,
+        imported=incident.imported,
+        muted=muted_by is not None,
+        muted_by=muted_by,
+        acknowledged=bool(row.acknowledged),
+        mark=row.mark,
+        family=row.family,
+        family_name=row.family_name,
+        family_size=row.family_size,
+        family_marks=marks,
+        ordinal=row.ordinal,
+        novel=row.ordinal == 1,
+        outsized=row.outsized,
+        kinship=describe_kinship(row.ordinal, row.family_name, marks.real, marks.benign, row.outsized),
+        priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
+        in_review_queue=row.mark is None and incident.id in lessons.queue,
+    )
+
+
+def _muted_by(row: Record, incident: Incident, profile: Profile) -> Literal["maintenance", "family"] | None:
+    # By the last alarm, so that an incident that outlasts the maintenance pages after all.
+    if profile.mutes(incident.last_alarm):
+        return "maintenance"
+    return "family" if row.family_muted and _follows_family_mute(incident) else None
+
+
+def _follows_family_mute(incident: Incident) -> bool:
+    """A router that fails again is no less urgent, so only maintenance mutes an outage."""
+    membership, flow = incident.membership, incident.peak.flow
+    is_outage = flow is not None and flow["kind"] == "outage"
+    return membership is not None and membership.ordinal > 1 and not membership.outsized and not is_outage

@@ -1,0 +1,184 @@
+"""Regroups a network's incidents and learns from their marks, away from scoring.
+
+A refit reads the store and holds nothing. Only storing its result is an operation on the network, and that
+is dropped if incidents, families or marks have changed meanwhile. So of two replicas, one wins.
+"""
+
+import itertools
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents.catalogue import member_of
+from linklens.monitor.incidents.families import Family, Membership
+from linklens.monitor.incidents.lessons import Fit, Lessons
+from linklens.monitor.incidents.tracking import Incident
+from linklens.monitor.monitor import Monitor
+from linklens.monitor.runtime.registry import Registry
+from linklens.queries.networks import NetworkView
+from linklens.store import tables
+from linklens.store.database import Database, StoreUnavailableError
+from linklens.store.upsert import written_columns
+from linklens.triage import patterns, sampler
+from linklens.triage.identities import inherit
+from linklens.triage.priority import Classifier, review_order, without_near_copies
+
+logger = logging.getLogger(__name__)
+
+# Older marks are left out, as the cost is quadratic.
+MOST_MARKS = 500
+QUEUE_LENGTH = 20
+# New incidents have a family already, so the sampler waits until they make up this share.
+_STALE_SHARE = 0.02
+_RETRY_SECONDS = 300
+
+_INCIDENTS = tables.incidents.c
+
+
+@dataclass
+class Regrouping:
+    # Only those that changed.
+    families: list[Family] = field(default_factory=list)
+    memberships: dict[int, Membership] = field(default_factory=dict)
+
+
+@dataclass
+class Refit:
+    network_id: int
+    based_on: int
+    lessons: Lessons = field(default_factory=Lessons)
+    regrouping: Regrouping | None = None
+    error: str | None = None
+
+
+async def refit(registry: Registry, name: str, force: bool = False) -> bool:
+    """Refit if that is due, or with `force` at once and in full. Returns whether the result was stored."""
+    result = await registry.in_thread(prepare, registry.database, name, None if force else registry.clock())
+    return result is not None and await registry.run(name, lambda monitor: store(monitor, result))
+
+
+def prepare(database: Database, name: str, due_by: float | None) -> Refit | None:
+    view = NetworkView.find(database, name)
+    summary = view.summary
+    if due_by is not None and (summary.refit_at is None or summary.refit_at > due_by):
+        return None
+    result = Refit(view.row.id, summary.family_version)
+    try:
+        _learn(view, result, force=due_by is None)
+    except StoreUnavailableError:
+        raise
+    except Exception as error:
+        logger.exception("refitting the families of %s failed, so they stay as they are", name)
+        result.error = f"{type(error).__name__}: {error}"
+    return result
+
+
+def store(monitor: Monitor, result: Refit) -> bool:
+    summary = monitor.summary
+    if (monitor.reader.network_id, summary.family_version) != (result.network_id, result.based_on):
+        return False
+    monitor.changed = True
+    summary.family_version += 1
+    summary.family_refit_error = result.error
+    if result.error:
+        summary.family_refit_failures += 1
+        summary.refit_at = monitor.now + _RETRY_SECONDS
+        return True
+    summary.family_refits += 1
+    summary.refit_at = None
+    if fit := result.lessons.fit:
+        summary.concentration = fit.concentration
+        monitor.put(tables.lessons, result.lessons.to_row())
+    else:
+        monitor.delete(tables.lessons)
+    if result.regrouping:
+        _store_regrouping(monitor, result.regrouping)
+    return True
+
+
+def regroup(
+    incidents: Sequence[Incident], labels: Sequence[int], families: Mapping[int, Family], newest_family: int
+) -> Regrouping:
+    """Move incidents, given oldest first, to the families that their labels stand for. Changes `families`."""
+    before = [incident.membership for incident in incidents if incident.membership]
+    after = inherit(
+        [membership.family for membership in before],
+        labels,
+        named={key for key, family in families.items() if family.name is not None},
+        muted={key for key, family in families.items() if family.muted},
+        fresh=itertools.count(newest_family + 1),
+    )
+    stored, known = {key: family.to_row() for key, family in families.items()}, dict(families)
+    for incident, membership in zip(incidents, before, strict=True):
+        known[membership.family].release(incident.id)
+    moved, members = {}, defaultdict(list)
+    for incident, old, key in zip(incidents, before, after, strict=True):
+        family = known.setdefault(key, Family(key, incident.pattern, incident.start, incident.start))
+        new = family.admit(member_of(incident.id, incident.start, incident.peak))
+        members[key].append(incident.pattern)
+        # In an unchanged place it was judged against earlier members, some of which may be forgotten now.
+        if (new.family, new.ordinal) != (old.family, old.ordinal):
+            moved[incident.id] = new
+    for key, each in members.items():
+        known[key].centre = patterns.mean(patterns.stack(each))
+    return Regrouping([family for key, family in known.items() if family.to_row() != stored.get(key)], moved)
+
+
+def _learn(view: NetworkView, result: Refit, force: bool) -> None:
+    reader, summary, newest = view.reader, view.summary, _INCIDENTS.start.desc()
+    with reader.database.read():
+        if NetworkView.find(reader.database, view.name).summary.family_version != result.based_on:
+            return
+        rows = reader.rows(tables.incidents, order=newest, limit=sampler.MOST_PATTERNS)[::-1]
+        marked = reader.rows(tables.incidents, _INCIDENTS.mark.is_not(None), order=newest, limit=MOST_MARKS)
+        in_use = reader.rows(tables.families, tables.families.c.id.in_({row.family for row in rows}))
+        fit = view.lessons.fit
+    if not rows:
+        return
+    incidents = [incident_records.from_row(row) for row in rows]
+    if fit is None or force or summary.unfitted >= _STALE_SHARE * len(rows):
+        found = sampler.cluster(patterns.stack(incident.pattern for incident in incidents))
+        families = {row.id: Family.from_row(row) for row in in_use}
+        result.regrouping = regroup(incidents, found.labels.tolist(), families, summary.newest_family)
+        fit = Fit(
+            incidents=len(rows),
+            families=int(found.labels.max()) + 1,
+            concentration=found.concentration,
+            r_hat=found.r_hat,
+            converged=found.converged,
+        )
+    unmarked = [incident for incident, row in zip(incidents, rows, strict=True) if row.mark is None]
+    result.lessons = _learn_marks(
+        fit, [incident_records.from_row(row) for row in marked], [row.mark for row in marked], unmarked
+    )
+
+
+def _learn_marks(fit: Fit, marked: list[Incident], marks: list[str], unmarked: list[Incident]) -> Lessons:
+    # Newest first, so that of equally instructive incidents the operator gets one that is still in mind.
+    pool = marked + unmarked[::-1]
+    examples, rows = incident_records.examples(pool), np.arange(len(marked))
+    real, likeness = np.array(marks, np.str_) == "real", examples.likeness(examples)
+    queue = without_near_copies(likeness, review_order(likeness, rows, real), QUEUE_LENGTH)
+    return Lessons(
+        fit.model_copy(update={"marks": len(marked)}),
+        Classifier.fit(examples[rows], real),
+        [pool[row].id for row in queue],
+    )
+
+
+def _store_regrouping(monitor: Monitor, regrouping: Regrouping) -> None:
+    summary, moved = monitor.summary, regrouping.memberships
+    summary.unfitted = 0
+    for family in regrouping.families:
+        summary.newest_family = max(summary.newest_family, family.id)
+        monitor.catalogue.put(family)
+    for incident in monitor.tracker.current:
+        incident.membership = moved.get(incident.id, incident.membership)
+    # Read anew, because an incident can have grown or closed without a change to its family.
+    columns = written_columns(tables.incidents)
+    for row in monitor.reader.rows(tables.incidents, _INCIDENTS.id.in_(list(moved)), columns=columns):
+        monitor.put(tables.incidents, dict(zip(columns, row, strict=True)) | moved[row.id]._asdict())

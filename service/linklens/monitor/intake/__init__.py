@@ -1,0 +1,1 @@
+"""How data enter a network: as windows, as samples or as imported history."""

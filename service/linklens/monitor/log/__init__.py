@@ -1,0 +1,1 @@
+"""A network's log: what it adds up to, and how it is cached, replayed and shortened."""

@@ -1,0 +1,95 @@
+"""The little that follows the wall clock: closing windows, refitting families and freeing memory."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from linklens.monitor.errors import NotFoundError
+from linklens.monitor.incidents.refit import refit
+from linklens.monitor.intake.feed import close_windows
+from linklens.monitor.runtime.registry import Registry
+from linklens.store import reader
+from linklens.store.database import StoreUnavailableError
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+# Samples queue up at the sender while the service or its store is down. They get this long to arrive.
+SETTLING_SECONDS = 60.0
+# However many networks are due, refits take a quarter of one core at most.
+_REST_PER_REFIT_SECOND = 3
+_REFITS_PER_ROUND = 16
+
+
+async def close_due_windows(registry: Registry, name: str) -> None:
+    while await registry.run(name, close_windows):
+        pass
+
+
+async def keep_house(registry: Registry) -> None:
+    """Runs until cancelled."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_keep_time(registry))
+        group.create_task(_keep_families(registry))
+
+
+async def _keep_families(registry: Registry) -> None:
+    due: list[str] = []
+    while True:
+        if len(due) < _REFITS_PER_ROUND:
+            await asyncio.sleep(_TICK_SECONDS)
+        try:
+            due = await registry.in_thread(
+                reader.networks_to_refit, registry.database, registry.clock(), _REFITS_PER_ROUND
+            )
+            # Replicas find the same networks due, and should not all begin with the same one.
+            for name in random.sample(due, len(due)):
+                await _refit(registry, name)
+        except StoreUnavailableError:
+            due = []
+
+
+async def _refit(registry: Registry, name: str) -> None:
+    started = time.monotonic()
+    with _contained("storing the refitted families", name):
+        await refit(registry, name)
+    await asyncio.sleep(_REST_PER_REFIT_SECOND * (time.monotonic() - started))
+
+
+async def _keep_time(registry: Registry) -> None:
+    available_since = registry.clock()
+    while True:
+        await asyncio.sleep(_TICK_SECONDS)
+        registry.forget_idle()
+        try:
+            due = await registry.in_thread(reader.networks_to_close, registry.database, registry.clock())
+            for name in due:
+                await _close(registry, name, max(available_since, registry.database.write_failed_at))
+        except StoreUnavailableError:
+            available_since = registry.clock()
+
+
+async def _close(registry: Registry, name: str, available_since: float) -> None:
+    # Once a feed is back, its assembler knows of the break and gives the slower shards their time.
+    monitor = registry.cached(name)
+    feed_is_back = monitor is not None and (monitor.summary.received_at or 0) >= available_since
+    if not feed_is_back and registry.clock() - available_since <= SETTLING_SECONDS:
+        return
+    with _contained("closing the waiting windows", name):
+        await close_due_windows(registry, name)
+
+
+@contextmanager
+def _contained(work: str, network: str) -> Iterator[None]:
+    """One network's fault, or its deletion, must not stop the work on the others."""
+    try:
+        yield
+    except NotFoundError:
+        pass
+    except StoreUnavailableError:
+        raise
+    except Exception:
+        logger.exception("%s of %s failed", work, network)

@@ -1,0 +1,59 @@
+"""How far each link was from its expected load over a period, as a grid of bounded size."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from linklens.arrays import Integers
+from linklens.queries.buckets import Buckets, affordable, pages_at
+from linklens.queries.networks import NetworkView
+from linklens.store.arrays import fitted_matrices
+
+# A cell must be a few pixels wide to be seen, and a row high enough for its name.
+_MOST_COLUMNS = 250
+_MOST_ROWS = 50
+
+
+class Heatmap(BaseModel):
+    buckets: Buckets
+    links: list[str] = Field(description=f"The {_MOST_ROWS} that deviated most, by name.")
+    matching: int = Field(description="The number of links that they were chosen from.")
+    deviations: list[list[float | None]] = Field(
+        description="For each link and bucket the largest, signed, in units of the link's usual residual."
+    )
+    complete: bool = Field(description="False if only the highest-scoring windows of each bucket were read.")
+
+
+def heatmap(view: NetworkView, start: int | None, end: int | None, containing: str = "") -> Heatmap:
+    buckets = Buckets.covering(view, start, end, _MOST_COLUMNS)
+    found = affordable(view, buckets)
+    peaks = _peaks(view, buckets, found.times)
+    sizes = np.fmax.reduce(np.abs(peaks), axis=0, initial=-1)
+    names, active, wanted = view.links.columns, set(view.links.active), containing.casefold()
+    matching = [
+        column
+        for column, name in enumerate(names)
+        if wanted in name.casefold() and (name in active or sizes[column] >= 0)
+    ]
+    shown = sorted(sorted(matching, key=lambda column: -sizes[column])[:_MOST_ROWS], key=names.__getitem__)
+    return Heatmap(
+        buckets=buckets,
+        links=[names[column] for column in shown],
+        matching=len(matching),
+        deviations=peaks[:, shown].T.astype(np.float64).round(1).tolist(),
+        complete=found.is_complete,
+    )
+
+
+def _peaks(view: NetworkView, buckets: Buckets, times: Integers) -> NDArray[np.float32]:
+    """The deviation farthest from zero, shape (buckets, links)."""
+    width = len(view.links.columns)
+    peaks = np.full((buckets.count, width), np.nan, np.float32)
+    for page_times, rows in pages_at(view, times, ["fitted"]):
+        _, deviations = fitted_matrices([fitted for _, fitted in rows], width)
+        touched, firsts = np.unique(buckets.of(page_times), return_index=True)
+        high = np.fmax(peaks[touched], np.fmax.reduceat(deviations, firsts))
+        low = np.fmin(peaks[touched], np.fmin.reduceat(deviations, firsts))
+        peaks[touched] = np.where(high >= -low, high, low)
+    # A deviation that overflowed its 32 bits must not read as missing.
+    return np.nan_to_num(peaks, copy=False, nan=np.nan)

@@ -1,0 +1,184 @@
+"""Reads a network from the store, so that every replica gives the same answer and none runs ahead."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, Self
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, FromClause
+
+from linklens.arrays import Floats
+from linklens.monitor.errors import NotFoundError, unknown_incident, unknown_network
+from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents.lessons import Lessons
+from linklens.monitor.incidents.records import IncidentReport
+from linklens.monitor.log.profile import Links, Profile
+from linklens.monitor.summary import Summary
+from linklens.monitor.times import Time, iso
+from linklens.store import reader, tables
+from linklens.store.arrays import observed_matrix
+from linklens.store.database import Database
+from linklens.store.joins import incidents_with_family
+from linklens.store.reader import Condition, NetworkReader, Record
+
+# Keeps the search for similar windows to about a second and 100 MB: two years of the reference network.
+_MOST_COMPARED_VALUES = 4_000_000
+
+
+class NetworkState(BaseModel):
+    windows_needed: int | None = Field(description="Until the first verdict with a score.")
+    window_seconds: int
+    first_window: Time | None
+    last_window: Time | None
+    received_at: Time | None = Field(description="When live data last came, by the service's clock.")
+    windows: int
+    late_windows: int
+    alarms: int
+    incidents: int
+    model_version: int | None
+    model_time: Time | None
+    pinned: bool = Field(description="Whether a rollback holds the model until it is released.")
+    next_retrain: Time | None
+    retrain_error: str | None = Field(description="Why the last retrain failed, if it did.")
+    link_count: int
+    missing_links: list[str] = Field(description="Active links without a value in the last window.")
+    retired_links: list[str]
+    dropped: dict[str, int] = Field(description="Samples that reached no window, by reason.")
+    last_verdict: dict[str, Any] | None
+
+
+class Span(BaseModel):
+    """A page of history: at most `limit` rows with start <= key < end."""
+
+    start: int | None
+    end: int | None
+    limit: int
+    newest_first: bool = False
+
+
+def exposed_incidents(database: Database, now: float, most: int) -> Iterator[tuple[int, IncidentReport]]:
+    """The incidents that may page, each with its network's id, in the order of `reader.exposed_incidents`."""
+    with database.read():
+        rows = reader.exposed_incidents(database, now, most)
+        profiles = reader.of_exposed_networks(database, tables.profiles, now)
+        lessons = reader.of_exposed_networks(database, tables.lessons, now)
+
+    @cache
+    def context(network_id: int) -> tuple[Profile, Lessons]:
+        profile = orjson.loads(profiles[network_id].profile)
+        # They take most of the time to check, and a report needs neither.
+        del profile["settings"]["routing"], profile["settings"]["selection"]
+        return Profile.model_validate(profile), Lessons.from_row(lessons.get(network_id))
+
+    for row in rows:
+        report = incident_records.report(row, *context(row.network_id))
+        if not report.muted:
+            yield row.network_id, report
+
+
+class NetworkView:
+    """`row` comes from `reader.networks_with_latest_window`."""
+
+    def __init__(self, database: Database, row: Record) -> None:
+        self.row = row
+        self.name: str = row.name
+        self.reader = NetworkReader(database, row.id)
+        self.summary = Summary.from_bytes(row.summary)
+        self.links = Links.from_bytes(row.links)
+
+    @classmethod
+    def find(cls, database: Database, name: str) -> Self:
+        for row in reader.networks_with_latest_window(database, *reader.named(name)):
+            return cls(database, row)
+        raise unknown_network(name)
+
+    @cached_property
+    def profile(self) -> Profile:
+        row = self.reader.row(tables.profiles, columns=["profile"])
+        if row is None:
+            raise unknown_network(self.name)
+        return Profile.model_validate_json(row.profile)
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        return Lessons.from_row(self.reader.row(tables.lessons))
+
+    def observed(self, rows: Sequence[Record]) -> Floats:
+        return observed_matrix([row.observed or b"" for row in rows], len(self.links.columns))
+
+    def missing_links(self) -> list[str]:
+        unknown = np.isnan(self.observed([self.row])[0])
+        if self.row.observed is None or not unknown.any():
+            return []
+        missing = {self.links.columns[column] for column in np.flatnonzero(unknown)}
+        return [name for name in self.links.active if name in missing]
+
+    def state(self) -> NetworkState:
+        summary = self.summary
+        return NetworkState(
+            first_window=summary.first_time,
+            last_window=self.row.last_time,
+            link_count=len(self.links.active),
+            missing_links=self.missing_links(),
+            retired_links=self.links.retired(),
+            last_verdict=self.row.verdict and orjson.loads(self.row.verdict),
+            **{name: getattr(summary, name) for name in NetworkState.model_fields if hasattr(summary, name)},
+        )
+
+    def page(
+        self, key: ColumnElement[int], span: Span, *conditions: Condition, columns: Sequence[str] = ()
+    ) -> tuple[Sequence[Record], Span | None]:
+        """The rows of `key`'s table in the span, and the span of the next page if there is one."""
+        table: FromClause = key.table
+        conditions = (*conditions, *reader.within(key, span.start, span.end))
+        order = key.desc() if span.newest_first else key
+        rows = self.reader.rows(table, *conditions, columns=columns, order=order, limit=span.limit + 1)
+        if len(rows) <= span.limit:
+            return rows, None
+        following = getattr(rows[-1], key.name)
+        bound = {"end": following + 1} if span.newest_first else {"start": following}
+        return rows[:-1], span.model_copy(update=bound)
+
+    def window(self, time: int) -> Record:
+        start = time - time % self.summary.window_seconds
+        row = self.reader.row(tables.windows, tables.windows.c.time == start)
+        if row is None:
+            raise NotFoundError(f"time: there is no window at {iso(start)}")
+        return row
+
+    def incident_row(self, incident_id: int) -> Record:
+        row = self.reader.row(incidents_with_family, incidents_with_family.c.id == incident_id)
+        if row is None:
+            raise unknown_incident(incident_id)
+        return row
+
+    def incident(self, incident_id: int) -> IncidentReport:
+        return self.report(self.incident_row(incident_id))
+
+    def report(self, row: Record) -> IncidentReport:
+        """`row` comes from `incidents_with_family`."""
+        return incident_records.report(row, self.profile, self.lessons)
+
+    def similar_windows(self, time: int, count: int) -> dict[str, Any]:
+        from linklens.detect.neighbours import similar_windows
+
+        query = self.window(time)
+        limit = _MOST_COMPARED_VALUES // len(self.links.columns)
+        span = Span(start=None, end=query.time, limit=limit, newest_first=True)
+        past = self.page(tables.windows.c.time, span, columns=["time", "observed"])[0][::-1]
+        times = np.array([row.time for row in past], np.int64)
+        found = similar_windows(
+            self.links.columns, times, self.observed(past), self.observed([query])[0], count
+        )
+        return {
+            "time": query.time,
+            "windows": [
+                {"time": int(time), "distance": distance}
+                for time, distance in zip(found.times, found.distances, strict=True)
+            ],
+            "density": None if np.isnan(found.density) else found.density,
+            "bandwidth": None if np.isnan(found.bandwidth) else found.bandwidth,
+            "compared": found.compared,
+        }

@@ -1,0 +1,111 @@
+"""An incident's signed pattern over the links, at unit length.
+
+A pattern keeps only the links that changed most, so its size does not grow with the network. Links are
+column numbers, which stay when links are added or renamed.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.arrays import Floats
+
+# Room for a flow's path, or for the links around a router.
+LINKS = 16
+# Lighter links than this, beside the heaviest, are mostly noise.
+_LEAST_WEIGHT = 0.25
+ENTRY = np.dtype([("link", "<i4"), ("weight", "<f4")])
+# Shape (LINKS,), heaviest first. Unused entries have link -1 and weight 0.
+Pattern = NDArray[Any]
+# Shape (count, LINKS).
+Patterns = NDArray[Any]
+
+
+def weighted_change(observed: Floats, expected: Floats, deviation: Floats) -> Floats:
+    """The change on each link over the square root of the link's usual residual, with 0 for unknown.
+
+    Plain changes would bury a small link under the noise of large ones. Deviations would reduce every
+    flow to the quietest link of its path.
+    """
+    change = observed - expected
+    # fmax turns NaN into 0, and the cap keeps sums of squares finite.
+    product = np.minimum(np.fmax(np.abs(change * deviation), 0.0), 1e200)
+    weighted: Floats = np.copysign(np.sqrt(product), change)
+    return weighted
+
+
+def strength(change: Floats) -> float:
+    """The length of what stands out in a vector over all links."""
+    return math.hypot(*_standing(np.sort(np.abs(change))[: -LINKS - 2 : -1].tolist()))
+
+
+def pattern_of(change: Floats) -> Pattern:
+    """What stands out in a vector over all links."""
+    links = (-np.abs(change)).argsort(kind="stable")[: LINKS + 1]
+    largest = change[links].tolist()
+    standing = _standing([abs(each) for each in largest])
+    length = math.hypot(*standing)
+    weights = [math.copysign(size, sign) / length for size, sign in zip(standing, largest, strict=False)]
+    return _pattern(list(zip(links.tolist(), weights, strict=False)))
+
+
+def carrying(pattern: Pattern) -> NDArray[Any]:
+    """The entries that are worth naming."""
+    weights = np.abs(pattern["weight"])
+    entries: NDArray[Any] = pattern[weights > _LEAST_WEIGHT * weights.item(0)]
+    return entries
+
+
+def projection(change: Floats, pattern: Pattern) -> float:
+    """How far a vector over all links reaches along a pattern."""
+    return float(change[pattern["link"]] @ pattern["weight"])
+
+
+def blend(patterns: Patterns, shares: Floats) -> Pattern:
+    """The weighted sum of patterns, cut to its heaviest links."""
+    sums: defaultdict[int, float] = defaultdict(float)
+    for entries, share in zip(patterns.tolist(), shares.tolist(), strict=True):
+        for link, weight in entries:
+            sums[link] += weight * share
+    heaviest = sorted((-abs(total), link) for link, total in sums.items() if total)[:LINKS]
+    return _pattern([(link, sums[link]) for _, link in heaviest])
+
+
+def mean(patterns: Patterns) -> Pattern:
+    return blend(patterns, np.full(len(patterns), 1 / len(patterns)))
+
+
+def products(some: Patterns, others: Patterns) -> Floats:
+    """All inner products, shape (some, others). Between unit patterns they are cosines."""
+    links, weights = others["link"].astype(np.intp), others["weight"].astype(np.float64)
+    # The last cell takes the unused entries.
+    dense = np.zeros(max(some["link"].max(initial=0), links.max(initial=0)) + 2)
+    result = np.empty((len(some), len(others)))
+    for row, (chosen, values) in enumerate(zip(some["link"], some["weight"], strict=True)):
+        dense[chosen] = values
+        result[row] = np.einsum("ij,ij->i", dense[links], weights)
+        dense[chosen] = 0.0
+    return result
+
+
+def from_bytes(blobs: Iterable[bytes]) -> Patterns:
+    """The inverse of `tobytes()` on each pattern."""
+    return np.frombuffer(b"".join(blobs), ENTRY).reshape(-1, LINKS)
+
+
+def stack(patterns: Iterable[Pattern]) -> Patterns:
+    return from_bytes(pattern.tobytes() for pattern in patterns)
+
+
+def _standing(largest: list[float]) -> list[float]:
+    """Of the LINKS + 1 largest magnitudes, in falling order. The last measures the noise in the others."""
+    noise = largest[LINKS] if len(largest) > LINKS and largest[LINKS] < largest[0] else 0.0
+    return [magnitude - noise for magnitude in largest[:LINKS] if magnitude > noise]
+
+
+def _pattern(entries: list[tuple[int, float]]) -> Pattern:
+    return np.array(entries + [(-1, 0.0)] * (LINKS - len(entries)), ENTRY)

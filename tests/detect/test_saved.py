@@ -1,0 +1,74 @@
+"""States that this detector did not write. The files are from release 0.1.0, on the story's traffic."""
+
+import numpy as np
+import pytest
+
+from linklens import Detector, DetectorSettings, Model
+from linklens.detect import saved
+from tests.store.story import FOLDER, STORED, TRAFFIC
+
+HOURLY = DetectorSettings(window_seconds=3600)
+PAST, REST = ((TRAFFIC.times[rows], TRAFFIC.values[rows]) for rows in (slice(STORED), slice(STORED, None)))
+
+
+def stored(name):
+    with np.load(FOLDER / f"{name}-0001.npz") as arrays:
+        return dict(arrays)
+
+
+def test_a_state_of_the_first_release_scores_on_without_warming():
+    detector = Detector.from_arrays(stored("detector"), HOURLY)
+
+    assert (detector.status, detector.last_time, detector.model.version) == ("scored", PAST[0][-1], 9)
+    assert (detector.roster.active, detector.roster.aliases) == ((*"abcd", "Zürich"), {"f": 5})
+    verdicts = detector.process(*REST)
+    assert set(verdicts.status) == {"scored"}
+    assert verdicts.alarm[100] and verdicts.alarm.sum() < 10
+
+
+def test_a_model_of_the_first_release_describes_itself_and_is_fitted_again_for_a_pin():
+    model, detector = Model.from_arrays(stored("model")), Detector(TRAFFIC.links, HOURLY)
+    detector.process(TRAFFIC.times[:200], TRAFFIC.values[:200])
+    assert model.summary()["analytic_limit"] == pytest.approx(93231664856807.75)
+
+    detector.pin(model)
+
+    assert (detector.model.version, detector.model.trained_at) == (7, model.trained_at)
+    assert detector.process(TRAFFIC.times[200:251], TRAFFIC.values[200:251]).alarm[-1]
+
+
+def test_a_pin_to_a_period_whose_windows_are_gone_is_refused():
+    detector = Detector(TRAFFIC.links, HOURLY)
+    detector.process(*REST)
+
+    with pytest.raises(ValueError, match="model 7 cannot be fitted again"):
+        detector.pin(Model.from_arrays(stored("model")))
+    assert not detector.pinned
+
+
+@pytest.mark.parametrize("retraining", ["online", "offline"])
+def test_a_model_that_is_meant_to_stay_keeps_its_period_across_a_change_of_detector(monkeypatch, retraining):
+    detector = Detector(TRAFFIC.links, DetectorSettings(window_seconds=3600, retraining=retraining))
+    first_week = detector.process(TRAFFIC.times[:300], TRAFFIC.values[:300]).retrains[-1].model
+    if retraining == "online":
+        detector.retrain()
+        detector.pin(first_week)
+    arrays = detector.to_arrays()
+    monkeypatch.setattr(saved, "DETECTOR", 0)
+
+    other = Detector.from_arrays(arrays, detector.settings)
+
+    assert other.outline[1:] == detector.outline[1:]
+    assert other.model.centre == pytest.approx(first_week.centre, rel=0.01)
+    assert other.next_retrain is None
+
+
+# If this fails after an intended change, raise DETECTOR and record the new sums under it.
+FINGERPRINTS = {2: {"adaptive": 473.130226, "textbook": 526.217618}}
+
+
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+def test_the_scores_change_only_with_the_version_of_the_detector(method):
+    detector = Detector(TRAFFIC.links, DetectorSettings(method=method, window_seconds=3600))
+    scores = detector.process(TRAFFIC.times, TRAFFIC.values).score
+    assert np.nansum(np.abs(scores)) == pytest.approx(FINGERPRINTS[saved.DETECTOR][method], rel=1e-7)

@@ -1,0 +1,147 @@
+import base64
+from http.server import BaseHTTPRequestHandler
+
+import httpx
+import numpy as np
+import pytest
+
+from linklens.cli.sources import Source
+from linklens.ingest.counters.assembler import Assembler
+from linklens.ingest.protocols import query_range
+from linklens.ingest.protocols.query_range import MAX_POINTS, PrometheusError, read_prometheus
+from linklens.ingest.protocols.selection import Selection
+from linklens.ingest.samples import Samples
+from tests.prometheus_server import backfill, prometheus
+from tests.support import free_port, http_server
+
+START = 1_700_000_400
+HOURS_6 = 6 * 3600
+DAYS_9 = 9 * 86_400
+
+
+def polled(seed, interval, seconds, rate):
+    """A byte counter at uneven times, from before START until after the period."""
+    random = np.random.default_rng(seed)
+    times = np.arange(START - 1000, START + seconds + 1000, interval) + 7.0
+    times = np.round(times + random.uniform(-0.02, 0.02, len(times)) * interval, 3)
+    sent = np.diff(times, prepend=times[0]) * rate * random.uniform(0.5, 1.5, len(times))
+    return np.c_[times, np.round(1e12 + sent.cumsum())]
+
+
+def rebooted_and_silent():
+    samples = polled(2, 90, HOURS_6, 1e7)
+    samples[50:, 1] -= samples[50, 1]
+    return np.delete(samples, np.s_[120:170], axis=0)
+
+
+SNMP = {"instance": "r1", "job": "core"}
+NODE = {"instance": "web:9100", "job": "node"}
+SERIES = [
+    (
+        "ifHCInOctets",
+        SNMP | {"ifName": "xe-0/0/0", "ifAlias": "to Brno (a+b) Ž"},
+        polled(1, 300, DAYS_9, 1e8),
+    ),
+    ("ifHCOutOctets", SNMP | {"ifName": "xe-0/0/0"}, rebooted_and_silent()),
+    ("ifHCInOctets", SNMP | {"ifName": "xe-0/0/1"}, polled(3, 120, HOURS_6, 0)),
+    ("node_network_receive_bytes_total", NODE | {"device": "eth0"}, polled(4, 15, HOURS_6, 1e6)),
+    ("node_network_receive_bytes_total", NODE | {"device": "lo"}, polled(5, 60, HOURS_6, 1e6)),
+    ("port_load", {"port": "a"}, np.c_[START + 60.0 * np.arange(60), np.repeat([5, 9, 2, 2, 7, 1], 10)]),
+]
+LINKS = ("r1:xe-0/0/0:in", "r1:xe-0/0/0:out", "r1:xe-0/0/1:in", "web:9100:eth0:in")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prometheus")
+    names = [
+        metric + "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"
+        for metric, labels, _ in SERIES
+    ]
+    backfill(folder, {name: samples for name, (*_, samples) in zip(names, SERIES, strict=True)})
+    with prometheus(folder) as url:
+        yield url
+
+
+def live(metric, labels, samples):
+    """The windows that the live feed makes of one series, by time."""
+    times = np.rint(samples[:, 0] * 1000).astype(np.int64)
+    key = Selection().series(metric, labels)
+    assembler, now = Assembler(600), samples[-1, 0]
+    assembler.add(Samples([key], np.zeros(len(times), np.int32), times, samples[:, 1].copy()), now)
+    table = assembler.close(now + 86_400)
+    return dict(zip(table.times.tolist(), table.values[:, 0], strict=True))
+
+
+def test_history_equals_the_live_feed(server):
+    table = read_prometheus(server, START, START + HOURS_6)
+    assert table.links == LINKS
+    assert table.times.tolist() == list(range(START, START + HOURS_6, 600))
+    # Scrapes a minute or more apart are all seen. Of faster ones, one a minute is.
+    for column, tolerance in enumerate([1e-9, 1e-9, 0, 0.02]):
+        windows = live(*SERIES[column])
+        expected = [windows.get(time, np.nan) for time in table.times.tolist()]
+        np.testing.assert_allclose(table.values[:, column], expected, rtol=tolerance)
+    assert np.isnan(table.values[:, 1]).sum() >= 6
+
+
+@pytest.mark.parametrize("stretch", [query_range._POINTS_PER_STRETCH, 3000])
+def test_a_long_period_is_read_in_pages_and_stretches_without_seams(server, monkeypatch, caplog, stretch):
+    monkeypatch.setattr(query_range, "_POINTS_PER_STRETCH", stretch)
+    assert DAYS_9 / 60 > MAX_POINTS
+    table = read_prometheus(server, START, START + DAYS_9, selection=Selection(include=(LINKS[0],)))
+    times, counter = SERIES[0][2].T
+    edges = np.arange(START, START + DAYS_9 + 1, 600)
+    assert (table.links, caplog.messages) == (LINKS[:1], [])
+    np.testing.assert_allclose(table.values[:, 0], np.diff(np.interp(edges, times, counter)) * 8 / 600)
+
+
+def test_options_choose_metrics_labels_and_period(server):
+    def load(**options):
+        return Source([f"{server}/graph?g0.expr=up"], start=str(START), days=1 / 24, **options).load()
+
+    gauge = load(metrics=["port_load"], kind="gauge", link_name="port {port}")
+    assert gauge.links == ("port a",)
+    np.testing.assert_allclose(gauge.values[:, 0], [5, 9, 2, 2, 7, 1])
+    assert load(metrics=["ifHCOutOctets"]).links == LINKS[1:2]
+    assert load(matchers=['job="no*"']).links == LINKS[3:]
+    assert load(exclude=["*:in"]).links == LINKS[1:2]
+
+
+def test_errors_name_the_cause(server):
+    with pytest.raises(PrometheusError, match="no links in the period: it has none of the metrics ifHCIn"):
+        Source([server]).load()
+    with pytest.raises(PrometheusError, match="none of its 5 series is selected"):
+        read_prometheus(server, START, START + 3600, selection=Selection(include=("r9:*",)))
+    with pytest.raises(PrometheusError, match="404 Not Found, and not as Prometheus does"):
+        read_prometheus(f"{server}/wrong", START, START + 3600)
+    with pytest.raises(PrometheusError, match="did not answer"):
+        read_prometheus(f"http://127.0.0.1:{free_port()}", START, START + 3600)
+
+
+@pytest.fixture
+def guarded(server):
+    """The address of a proxy that wants a password or a token."""
+    accepted = ("Bearer open", "Basic " + base64.b64encode(b"noc:p@ss").decode())
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            answer = httpx.Response(401)
+            if self.headers["Authorization"] in accepted:
+                headers = {"Content-Type": self.headers["Content-Type"]}
+                answer = httpx.post(server + self.path, content=body, headers=headers)
+            self.send_response_only(answer.status_code)
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+    with http_server(Proxy) as address:
+        yield address
+
+
+def test_tokens_and_passwords_are_sent_and_never_shown(guarded):
+    assert read_prometheus(f"http://{guarded}", START, START + 600, token="open").links == LINKS
+    assert read_prometheus(f"http://noc:p%40ss@{guarded}", START, START + 600).links == LINKS
+    with pytest.raises(PrometheusError, match=r"401 .*--prometheus-token") as refusal:
+        read_prometheus(f"http://noc:secret@{guarded}", START, START + 600)
+    assert "secret" not in str(refusal.value)

@@ -1,0 +1,84 @@
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from linklens.ingest.protocols.label_cache import LabelCache
+from linklens.ingest.protocols.selection import MetricRule, Selection
+from linklens.ingest.samples import Drop, key_link
+from tests.ingest.feeds import snmp
+
+NODE = "node_network_receive_bytes_total"
+
+
+def name(metric, labels, selection=None):
+    key = (selection or Selection()).series(metric, labels)
+    return key if isinstance(key, Drop) else key_link(key)
+
+
+@pytest.mark.parametrize(
+    ("metric", "labels", "expected"),
+    [
+        ("ifHCInOctets", snmp(), "r1:xe-0/0/0:in"),
+        ("ifOutOctets", snmp(), "r1:xe-0/0/0:out"),
+        ("ifHCInOctets", snmp(ifIndex="530", ifAlias="edited", replica="b"), "r1:xe-0/0/0:in"),
+        ("ifHCInOctets", snmp(ifName=""), "r1:Ethernet xe-0/0/0:in"),
+        ("ifHCInOctets", {"agent_host": "10.0.0.1", "host": "poller", "ifIndex": "3"}, "10.0.0.1:3:in"),
+        (NODE, {"instance": "web:9100", "device": "eth0"}, "web:9100:eth0:in"),
+        (NODE, {"instance": "web:9100", "device": "lo"}, Drop.NOT_SELECTED),
+        (NODE, {"instance": "web:9100", "device": "veth12ab34c"}, Drop.NOT_SELECTED),
+        ("net_bytes_sent", {"host": "web", "interface": "eth0"}, "web:eth0:out"),
+        ("ifInErrors", snmp(), Drop.NOT_SELECTED),
+        ("ifHCInOctets", {"instance": "r1"}, Drop.BAD_NAME),
+        ("ifHCInOctets", snmp("a\nb"), Drop.BAD_NAME),
+        ("ifHCInOctets", snmp("x" * 194), f"r1:{'x' * 194}:in"),
+        ("ifHCInOctets", snmp("x" * 195), Drop.BAD_NAME),
+        ("ifHCInOctets", snmp("{instance}"), "r1:{instance}:in"),
+    ],
+)
+def test_default_names(metric, labels, expected):
+    assert name(metric, labels) == expected
+
+
+def test_a_selection_comes_from_json():
+    adapter = TypeAdapter(Selection)
+    rules = [
+        {"metric": "sessions", "link": "{site|region} sessions", "kind": "gauge", "match": {"job": "fw-*"}},
+        {"metric": "sessions"},
+    ]
+    selection = adapter.validate_python({"metrics": rules, "exclude": ["lab *"]})
+    assert name("sessions", {"job": "fw-1", "region": "eu"}, selection) == "eu sessions"
+    assert name("sessions", {"job": "fw-1", "site": "lab"}, selection) == Drop.NOT_SELECTED
+    assert name("sessions", {"job": "vpn", "a": "1"}, selection) == "sessions{a=1,job=vpn}"
+    assert name("ifHCInOctets", snmp(), selection) == Drop.NOT_SELECTED
+    again = adapter.validate_json(adapter.dump_json(selection))
+    assert (again, hash(again)) == (selection, hash(selection))
+
+
+def test_include_narrows_the_default_metrics():
+    selection = Selection(include=("r1:xe-*",))
+    assert name("ifHCInOctets", snmp("xe-1"), selection) == "r1:xe-1:in"
+    assert name("ifHCInOctets", snmp("ge-1"), selection) == Drop.NOT_SELECTED
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"metrics": [{"metric": "m", "link": "{a"}]}, "braces"),
+        ({"metrics": [{"metric": "m", "link": "{a|}"}]}, "braces"),
+        ({"metrics": [{"metric": ""}]}, "1 to 200 characters"),
+        ({"metrics": [{"metric": "m", "bits": 16}]}, "32 or 64"),
+        ({"metrics": [{"metric": "m", "lnik": "{a}"}]}, "lnik"),
+        ({"exclude": ["x"] * 201}, "limit is 200"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        TypeAdapter(Selection).validate_python(settings)
+
+
+def test_the_label_cache_is_bounded_and_kept_apart_by_selection():
+    cache = LabelCache(budget=10**6)
+    core, edge = (Selection((MetricRule("m", match={"job": job}),)) for job in ("core", "edge"))
+    cache.table(core)["labels"] = "key"
+    assert (cache.table(core), cache.table(edge)) == ({"labels": "key"}, {})
+    cache.charge(10**6)
+    assert cache.table(core) == {}
