@@ -73,6 +73,18 @@ groups:
           description: Nothing is being scored. Check the sender, or delete the network if its feed has ended.
           console: "{{ $externalLabels.console_url }}/#/networks/{{ $labels.network }}"
 
+      - alert: LinklensCannotScore
+        expr: max by (job, network) (linklens_cannot_score == 1)
+        # The next window that is scored clears a single failure, within the usual ten minutes.
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.network }}: data arrive, but cannot be scored"
+          description: The network's state.failure has the cause, and the service's log has the details.
+          console: "{{ $externalLabels.console_url }}/#/networks/{{ $labels.network }}"
+
       - alert: LinklensLinksMissing
         expr: max by (job, network) (linklens_missing_links / linklens_links) > 0.2
         # One lost poll of the usual ten minutes is no cause for alarm.

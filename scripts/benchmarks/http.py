@@ -32,17 +32,12 @@ def run() -> Iterator[Row]:
     with running(_BASELINE) as baseline:
         yardstick = [each[:48] for each in single_window_requests()]
         rate(baseline, yardstick)
-        for work, unit, prepare, per_request, target in (
-            ("Single-window POSTs", "windows", single_windows, 1, 0.5),
-            ("Batch POSTs of a week", "windows", batches, WEEK, 4),
-            (f"Remote write, {SERIES:,} samples a request", "samples", remote_write, SERIES, 20),
-        ):
-            with service() as server, prepare(server) as requests:
-                pairs = [(rate(baseline, yardstick), rate(server, part)) for part in _slices(requests)]
-            peer, ours = map(harmonic_mean, zip(*pairs, strict=True))
-            ours *= per_request
-            found = f"{ours:,.0f} {unit}/s", f"{peer:,.0f} requests/s", f"{ours / peer:.2f}×"
-            yield against(work, *found, f"{target}×", ours >= target * peer)
+        with service() as server, remote_write(server) as requests:
+            pairs = [(rate(baseline, yardstick), rate(server, part)) for part in _slices(requests)]
+    peer, ours = map(harmonic_mean, zip(*pairs, strict=True))
+    ours *= SERIES
+    found = f"{ours:,.0f} samples/s", f"{peer:,.0f} requests/s", f"{ours / peer:.2f}×"
+    yield against(f"Remote write, {SERIES:,} samples a request", *found, "20×", ours >= 20 * peer)
     with service() as server:
         calm, busy = latency_beside_retrains(server)
     yield against(
@@ -82,22 +77,6 @@ def fill_staggered(server: Server) -> None:
     data = traffic.abilene(4)
     for network in range(NETWORKS):
         server.fill(f"n{network}", data.table, _history(network), routing=data.routing.shares)
-
-
-@contextmanager
-def single_windows(server: Server) -> Iterator[Requests]:
-    requests = single_window_requests()
-    fill_staggered(server)
-    yield requests
-
-
-@contextmanager
-def batches(server: Server, networks: int = 8, weeks: int = 2 * _TURNS) -> Iterator[Requests]:
-    data = traffic.abilene(1 + weeks)
-    bodies = [traffic.batch_body(data.table, week * WEEK, (week + 1) * WEEK) for week in range(1, 1 + weeks)]
-    for network in range(networks):
-        server.fill(f"n{network}", data.table, WEEK, routing=data.routing.shares)
-    yield [[load.request(f"n{network}", "windows", body) for body in bodies] for network in range(networks)]
 
 
 @contextmanager

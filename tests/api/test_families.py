@@ -149,8 +149,8 @@ def test_retention_deletes_forgotten_families_but_not_named_ones(client):
     start(client, table, slice(300), retention_days=60)
     change(client, "families/1", name="Quarterly")
     post(client, table, slice(300, None))
+    wait_for(lambda: column(client, "ordinal") == [2])
     assert [(each["name"], each["size"]) for each in refit(client)["families"]] == [("Quarterly", 2)]
-    assert column(client, "ordinal") == [2]
 
 
 def test_a_rebuild_after_an_import_counts_each_incident_once(client):

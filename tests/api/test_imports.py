@@ -1,6 +1,8 @@
 import copy
 
+from linklens.monitor import monitor
 from tests.service import HOUR, START, batch, create, listed, ok, post, scrape, service_client, traffic
+from tests.support import wait_for
 
 IMPORT = "/v1/networks/net/import"
 
@@ -55,13 +57,15 @@ def test_an_import_behind_live_windows_skips_overlaps_and_rebuilds(database_url)
         assert scores(post(client, table, slice(330, None))) == scores(expected[330:])
 
 
-def test_an_unfinished_import_is_finished_by_the_next_window(client):
+def test_an_unfinished_import_is_finished_in_the_background(client, monkeypatch):
+    monkeypatch.setattr(monitor, "REBUILD_PAUSE_SECONDS", 0)
     table = bursty(16)
     create(client)
     post(client, table, [329])
 
     assert ok(client.post(IMPORT, json=batch(table, slice(329))))["needs_rebuild"]
 
+    wait_for(lambda: ok(client.get("/v1/networks/net"))["status"] == "scored")
     assert scores(post(client, table, slice(330, None))) == scores(uninterrupted(client, table)[330:])
 
 

@@ -12,7 +12,6 @@ import cramjam
 import orjson
 import pytest
 
-from linklens.api.bodies import MODERATE_BYTES, MODERATE_FIELDS
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
 from linklens.monitor import administration
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
@@ -90,24 +89,6 @@ TOO_MUCH = {
         lambda: {"windows": [numbered(MANY)]},
         422,
         "1,000,000 fields",
-    ),
-    "unknown fields of a moderate body": (
-        "/windows",
-        lambda: numbered(MODERATE_FIELDS),
-        422,
-        "100,000 fields",
-    ),
-    "containers of a moderate body": (
-        "/windows",
-        lambda: filled(b'{"windows":[{"values":[', b"{}", b"]}]}", MODERATE_BYTES),
-        413,
-        "arrays and objects",
-    ),
-    "values of a moderate body": (
-        "/windows",
-        lambda: filled(b'{"time":0,"values":[', b"1", b"]}", MODERATE_BYTES),
-        413,
-        "20000",
     ),
     "selection": ("", lambda: {"selection": {"include": [1] * 4 * MANY}}, 413, "128 KiB"),
     "links setting": ("", lambda: {"links": list(numbered(MAX_LINKS + 1))}, 413, "links: .* 20000"),

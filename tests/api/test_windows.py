@@ -180,7 +180,7 @@ BAD_BODIES = [
     ('{"time": 1, "values": {"\\ud800": 1}}', 400, "body: must be valid JSON"),
     ("[" * 10_000, 400, "recursion limit"),
     ("[]", 422, "body: must be"),
-    ("", 400, "body: must be valid JSON"),
+    ("", 422, "body: is required"),
 ]
 
 

@@ -72,6 +72,21 @@ tests:
               console: /#/networks/core
       - {eval_time: 17m, alertname: LinklensRetrainFailed}
 
+  - name: a network cannot score, for longer than one window
+    interval: 1m
+    input_series:
+      - {series: 'linklens_cannot_score{instance="a", network="core"}', values: 1x20}
+      - {series: 'linklens_cannot_score{instance="a", network="once"}', values: 1x10 0x10}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: LinklensCannotScore
+        exp_alerts:
+          - exp_labels: {network: core, severity: critical}
+            exp_annotations:
+              summary: "core: data arrive, but cannot be scored"
+              description: The network's state.failure has the cause, and the service's log has the details.
+              console: /#/networks/core
+
   - name: a model is overdue, unless it is young, pinned, offline or just released
     interval: 5m
     input_series:

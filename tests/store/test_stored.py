@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
+from linklens.detect import saved
 from linklens.store import reader, tables
 from linklens.store.database import Database
 from tests.service import listed, ok, post, service_client
@@ -28,7 +29,7 @@ def test_the_newest_stored_database_has_rows_in_every_table(tmp_path):
     (tmp_path / "db").write_bytes(lzma.decompress(max(FOLDER.glob("*.db.xz")).read_bytes()))
 
     with closing(Database(str(tmp_path / "db"))) as database:
-        for table in set(tables.metadata.sorted_tables) - {tables.probes}:
+        for table in set(tables.metadata.sorted_tables) - {tables.probes, tables.snapshots}:
             assert reader.fetch(database, select(func.count()).select_from(table))[0][0], table.name
 
 
@@ -64,11 +65,53 @@ def test_it_carries_on_scoring(stored):
 
     assert again == last
     assert {verdict["status"] for verdict in verdicts} == {"scored"}
-    assert last["model_version"] == verdicts[0]["model_version"] == verdicts[-1]["model_version"] - 1
+    # The upgrade has fitted one model, and the week's retrain another.
+    assert last["model_version"] + 1 == verdicts[0]["model_version"] == verdicts[-1]["model_version"] - 1
     assert verdicts[100]["alarm"] and verdicts[100]["flow"]["flow"] == "A>B"
     assert sum(verdict["alarm"] for verdict in verdicts) < 10
     assert {verdict["model_version"] for verdict in pinned} == {2}
     assert not any(incident["open"] for incident in listed(stored, "incidents", "core", end=last["time"]))
+
+
+@pytest.mark.parametrize("name", ["core", "textbook"])
+def test_a_change_of_detector_refits_once_and_keeps_all_else(stored, monkeypatch, name):
+    """The network `core` is rolled back and released first, and `textbook` is pinned."""
+    path = f"/v1/networks/{name}"
+    if name == "core":
+        ok(stored.post(f"{path}/models/2/rollback"))
+        ok(stored.post(f"{path}/models/release"))
+    post(stored, TRAFFIC, slice(STORED, STORED + 10), name)
+
+    def kept():
+        return [listed(stored, what, name) for what in ("windows", "incidents")], ok(
+            stored.get(f"{path}/maintenance")
+        )
+
+    def versions():
+        return [model["version"] for model in listed(stored, "models", name)]
+
+    before, old_versions, status = kept(), versions(), ok(stored.get(path))["status"]
+    monkeypatch.setattr(saved, "DETECTOR", 0)
+    for _ in range(2):
+        stored.app.service.registry._cache.take(name)
+        ok(stored.put(path, json={}))
+
+    assert kept() == before
+    assert versions() == old_versions + [old_versions[-1] + 1] * (name == "core")
+    verdicts = post(stored, TRAFFIC, slice(STORED + 10, STORED + 101), name)
+    assert {(each["status"], each["model_version"]) for each in verdicts} == {
+        (status, versions()[-1] if name == "core" else 2)
+    }
+    assert None not in [each["score"] for each in verdicts]
+    assert verdicts[-1]["alarm"] or name == "textbook"
+    assert ok(stored.post(f"{path}/models/1/rollback"))["pinned"]
+    assert post(stored, TRAFFIC, [STORED + 101], name)[0]["model_version"] == 1
+
+
+def test_it_is_upgraded_without_waiting_for_data(stored):
+    newest = listed(stored, "verdicts", "core")[-1]["model_version"]
+
+    wait_for(lambda: ok(stored.get("/v1/networks/core"))["state"]["model_version"] == newest + 1)
 
 
 def test_the_samples_of_its_open_window_are_used(stored):

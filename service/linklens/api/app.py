@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
 
 from linklens.api.access import Gate
 from linklens.api.routes import (
@@ -25,13 +24,11 @@ from linklens.api.routes import (
     windows,
 )
 from linklens.api.service import Service
-from linklens.api.shortcut import Shortcut
 from linklens.detect import detector
 from linklens.ingest.counters import assembler
 from linklens.monitor.runtime.housekeeping import keep_house
 from linklens.store.database import Database
 
-# Requests are matched in this order, so the busiest routes come first.
 _ROUTERS = (
     windows.router,
     feeds.router,
@@ -47,14 +44,8 @@ _ROUTERS = (
 )
 
 
-class _Application(FastAPI):
+class Application(FastAPI):
     service: Service
-    _posting_windows = Shortcut(windows.router, windows.post_windows)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["app"] = self
-        if not await self._posting_windows.serves(scope, receive, send):
-            await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
@@ -67,7 +58,7 @@ def create_app(
 ) -> FastAPI:
     """`loopback_only` promises that only this machine can connect, which alone permits use without tokens."""
     service = Service(database, Gate(database, loopback_only), clock)
-    app = _Application(
+    app = Application(
         title="linklens",
         summary="Streaming anomaly detection for the traffic on all links of a network.",
         version=version("linklens"),
@@ -81,11 +72,12 @@ def create_app(
 
 
 @asynccontextmanager
-async def _lifespan(app: _Application) -> AsyncIterator[None]:
+async def _lifespan(app: Application) -> AsyncIterator[None]:
     service = app.service
-    loading = service.registry.in_thread(_load_kernels, service)
+    loading = service.registry.in_thread(_load_kernels)
     housekeeping = asyncio.create_task(keep_house(service.registry))
     yield
+    service.registry.stop()
     housekeeping.cancel()
     with suppress(asyncio.CancelledError):
         await housekeeping
@@ -93,7 +85,6 @@ async def _lifespan(app: _Application) -> AsyncIterator[None]:
     await service.registry.close()
 
 
-def _load_kernels(service: Service) -> None:
+def _load_kernels() -> None:
     detector.warm_up()
     assembler.warm_up()
-    service.kernels_loaded = True

@@ -22,8 +22,6 @@ UPLOAD_SECONDS = 120.0
 MAX_CONTAINERS = 500_000
 _BULK_FIELDS = ("windows", "values", "links", "routing", "topology")
 _MOST_FIELDS = 100
-# Two weeks of the reference network as arrays, or one by name.
-MODERATE_BYTES, MODERATE_FIELDS = 2 << 20, 100_000
 
 
 class BodyBudget:
@@ -49,22 +47,17 @@ class BodyBudget:
 
 
 class BoundedRequest(Request):
-    """Afterwards, give `taken` back to the budget.
-
-    Attributes:
-        fields: the first value of each header. Each look-up in `headers` would scan them all.
-    """
+    """Afterwards, give `taken` back to the budget."""
 
     def __init__(self, scope: Scope, receive: Receive, budget: BodyBudget) -> None:
         super().__init__(scope, receive)
-        self.fields: dict[bytes, bytes] = dict(reversed(scope["headers"]))
         self.taken = 0
         self._budget = budget
         self._content: bytes | None = None
 
     async def body(self) -> bytes:
         if self._content is None:
-            declared = int(self.fields.get(b"content-length", -1))
+            declared = int(self.headers.get("content-length", -1))
             try:
                 if 0 <= declared <= SMALL_BYTES:
                     self._content = b"".join([chunk async for chunk in self.stream()])
@@ -112,11 +105,6 @@ class BoundedRequest(Request):
         self.taken = 0
         await self._budget.take(size)
         self.taken = size
-
-
-def is_moderate(body: bytes) -> bool:
-    """Whether it is large, and yet needs none of the checks in `json`: all its faults would cost little."""
-    return SMALL_BYTES < len(body) <= MODERATE_BYTES and body.count(b":") <= MODERATE_FIELDS
 
 
 def _check_size(size: int) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from linklens.ingest import limits
-from linklens.monitor.errors import ConflictError, MalformedError, NotFoundError, RefusedError
+from linklens.monitor.errors import ConflictError, FailedError, MalformedError, NotFoundError, RefusedError
 from linklens.monitor.settings import BY_NAME, IN_ORDER
 from linklens.store.database import StoreUnavailableError
 
@@ -20,6 +20,7 @@ _STATUSES: dict[type[Exception], int] = {
     limits.TooLargeError: 413,
     limits.UnsupportedTypeError: 415,
     RefusedError: 422,
+    FailedError: 500,
     StoreUnavailableError: 503,
 }
 EXPECTED_ERRORS: tuple[type[Exception], ...] = (HTTPException, RequestValidationError, *_STATUSES)

@@ -8,7 +8,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from starlette import types
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.bodies import BoundedRequest
@@ -40,32 +39,26 @@ class GuardedRoute(APIRoute):
     """FastAPI's dependencies would run only after the body is read, and a stranger's body must not be."""
 
     def get_route_handler(self) -> Handler:
-        guarded = self.guard(super().get_route_handler())
-
-        async def handler(request: Request) -> Response:
-            return await guarded(request.scope, request.receive)
-
-        return handler
-
-    def guard(self, handle: Handler) -> Callable[[types.Scope, types.Receive], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
         method = min(self.methods or ())
         self.openapi_extra = needs("read" if method == "GET" else "admin") | (self.openapi_extra or {})
         scope: Scope = self.openapi_extra["security"][0]["token"][0]
 
-        async def guarded(connection: types.Scope, receive: types.Receive) -> Response:
-            started = time.perf_counter()
+        async def guarded(bare: Request) -> Response:
+            started, connection = time.perf_counter(), bare.scope
             service: Service = connection["app"].service
             network = connection["path_params"].get("name")
-            request = BoundedRequest(connection, receive, service.bodies)
+            request = BoundedRequest(connection, bare.receive, service.bodies)
             try:
-                connection["linklens.grant"] = await service.gate.admit(request.fields, scope, network)
+                headers = dict(reversed(connection["headers"]))
+                connection["linklens.grant"] = await service.gate.admit(headers, scope, network)
                 response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
                 # Its frames hold both the error and the decoded body, which only a collection would free.
                 traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
-                if scope == "write" and response.status_code not in (401, 403, 404, 503):
+                if scope == "write" and response.status_code not in (401, 403, 404, 500, 503):
                     await _count_refusal(service, network)
             finally:
                 if request.taken:

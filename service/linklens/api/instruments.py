@@ -4,7 +4,7 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
-_FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 503)
+_FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 500, 503)
 
 
 class Instruments:

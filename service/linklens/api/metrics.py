@@ -57,6 +57,7 @@ class Scrape:
             "model_pinned": summary.pinned,
             "next_retrain_timestamp_seconds": summary.next_retrain,
             "retrain_failing": summary.retrain_error is not None,
+            "cannot_score": view.failure is not None,
             "links": len(view.links.active),
             "missing_links": len(view.missing_links()),
             "windows": summary.windows,
@@ -69,12 +70,12 @@ class Scrape:
             "refusals": self._refusals.get(view.name, 0),
         }
         self._families.add(labels, values.items())
-        self._families.add(labels | {"status": summary.status}, [("status", 1)])
+        self._families.add(labels | {"status": view.status}, [("status", 1)])
         for reason, count in summary.dropped.items():
             self._families.add(labels | {"reason": reason}, [("dropped_samples", count)])
 
     def _add_links(self, view: NetworkView, most: int) -> None:
-        names = view.links.columns
+        names = view.links.names
         observed = view.observed([view.row])[0]
         (expected,), (deviation,) = fitted_matrices([view.row.fitted], len(names))
         # NaN sorts last, so links without a deviation only fill the room that is left.

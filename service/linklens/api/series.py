@@ -19,7 +19,8 @@ LINK_GAUGES = {
 }
 GAUGES = {
     "networks": "Networks in this scrape. It is absent while the database cannot be read.",
-    "status": "1 for the network's status: warming, provisional or scored.",
+    "status": "1 for the network's status: warming, provisional, scored or failing.",
+    "cannot_score": "1 if the network cannot score. Its state's failure has the cause.",
     "alarm": "1 if the last window alarmed.",
     "score": "The last window's score.",
     "score_limit": "The score above which a window alarms.",

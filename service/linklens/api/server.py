@@ -1,21 +1,25 @@
 """Runs the application on uvicorn."""
 
+import asyncio
 import gc
 import os
 import socket
 import sys
+from typing import cast
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from linklens.api.access import is_loopback
-from linklens.api.app import create_app
+from linklens.api.app import Application, create_app
 from linklens.store import tokens
 from linklens.store.database import Database
 
 # Longer than a retrain of the widest network, and shorter than the compose file's grace period.
 _SHUTDOWN_SECONDS = 50
+# Ordinary requests are done by then. Those that still go through stored windows get a 503.
+LONG_WORK_SECONDS = 5.0
 MAX_HEADER_BYTES = 64 << 10
 
 
@@ -37,6 +41,14 @@ class _BoundedProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._bytes_without_progress = 0
         super().on_message_complete()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn tells the application only after the last request, and a rebuild can take minutes."""
+        registry = cast(Application, self.config.app).service.registry
+        asyncio.get_running_loop().call_later(LONG_WORK_SECONDS, registry.stop)
+        await super().shutdown(sockets)
 
 
 def listen(database: Database, host: str, port: int) -> socket.socket:
@@ -84,4 +96,4 @@ def make_server(database: Database, listener: socket.socket) -> uvicorn.Server:
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    return uvicorn.Server(config)
+    return _Server(config)

@@ -23,8 +23,6 @@ class Service:
     bodies: BodyBudget = field(default_factory=BodyBudget)
     # A search for similar windows holds about 100 MB, so they take turns.
     searching: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # Compiling takes seconds after an install, and must not happen on the event loop.
-    kernels_loaded: bool = False
 
     def __post_init__(self) -> None:
         self.registry = Registry(self.database, self.instruments.retrain_seconds.observe, self.clock)

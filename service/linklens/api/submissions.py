@@ -12,13 +12,9 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
-    GetCoreSchemaHandler,
-    GetPydanticSchema,
     Tag,
     ValidateAs,
-    ValidationError,
 )
-from pydantic_core import CoreSchema, core_schema
 
 from linklens.api.errors import BATCH, ONE_WINDOW
 from linklens.arrays import Floats
@@ -41,18 +37,9 @@ _PER_LINK = Field(min_length=1, max_length=MAX_LINKS, fail_fast=True)
 LinkNames = Annotated[list[Name], Field(max_length=MAX_LINKS, fail_fast=True), AfterValidator(_distinct)]
 
 
-def _try_each_form_of_json(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """The discriminator would first turn the JSON into Python objects. Only an error message needs it."""
-    tagged = handler(source)
-    assert tagged["type"] == "tagged-union"
-    either = core_schema.union_schema(list(tagged["choices"].values()), mode="left_to_right")
-    return core_schema.json_or_python_schema(json_schema=either, python_schema=tagged)
-
-
 Values = Annotated[
     Annotated[list[Value], _PER_LINK, Tag(IN_ORDER)] | Annotated[dict[Name, Value], _PER_LINK, Tag(BY_NAME)],
     BY_FORM,
-    GetPydanticSchema(_try_each_form_of_json),
 ]
 # The names of a window's values, or else their number.
 Names = tuple[str, ...] | int
@@ -112,14 +99,6 @@ def _kind(given: Any) -> str:
 Submission = Annotated[
     Annotated[NamedWindow, Tag(ONE_WINDOW)] | Annotated[Batch, Tag(BATCH)], Discriminator(_kind)
 ]
-
-
-def read_valid_batch(body: bytes) -> Batch | None:
-    """Straight from JSON, which saves time and memory. None leaves `Submission` to explain the fault."""
-    try:
-        return Batch.model_validate_json(body)
-    except ValidationError:
-        return None
 
 
 BATCH_EXAMPLE: Example = {

@@ -448,7 +448,7 @@ class Detector:
             self._context = Context(self.links, status, scorer.model.version, limit, scorer.analytic_limit)
             scorer.columns[:] = self.roster.surviving(scorer.columns, scorer.model.trained_at)
         self._newcomers.follow(self.roster, scorer.columns if scorer else None)
-        self._memory.capacity = windows_to_keep(self._settings, len(self.links))
+        self._memory.resize(windows_to_keep(self._settings, len(self.links)))
         self._diagnoser = self._noise = None
 
 

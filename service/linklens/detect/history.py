@@ -32,14 +32,14 @@ class MemoryHistory:
     """Keeps the newest `capacity` windows. Of two windows with the same time, the first stays."""
 
     def __init__(self, capacity: int = MOST_TRAINING_WINDOWS) -> None:
-        self.capacity = capacity
+        self._capacity = capacity
         self._blocks: list[Block] = [(np.empty(0, np.int64), np.empty((0, 0)))]
         self._added = 0
 
     def add(self, times: Integers, values: Floats) -> None:
         self._blocks.append((times, values))
         self._added += len(times)
-        if self._added > self.capacity:
+        if self._added > self._capacity:
             self._compact()
 
     def read(self, start: int, end: int) -> Block:
@@ -47,10 +47,14 @@ class MemoryHistory:
         part = slice(times.searchsorted(start), times.searchsorted(end))
         return times[part], values[part]
 
+    def resize(self, capacity: int) -> None:
+        self._compact()
+        self._capacity = capacity
+
     def _compact(self) -> Block:
         if len(self._blocks) > 1:
             times, values = merged(self._blocks, self._blocks[-1][1].shape[1])
-            self._blocks, self._added = [(times[-self.capacity :], values[-self.capacity :])], 0
+            self._blocks, self._added = [(times[-self._capacity :], values[-self._capacity :])], 0
         return self._blocks[0]
 
 

@@ -73,6 +73,6 @@ def _guarded_column(column: pl.Series) -> pl.Series:
 
 
 def _write(file: BinaryIO, frame: pl.DataFrame) -> None:
-    text = frame.write_csv(include_header=False, line_terminator="\r\n", datetime_format="%FT%TZ")
+    text = frame.write_csv(include_header=False, line_terminator="\r\n")
     # If polars wrote to the file, a closed pipe would not be a BrokenPipeError, which ends a command quietly.
     file.write(text.encode())

@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.arrays import Arrays, SavedArrays, read_facts, write_facts
 from linklens.ingest.limits import MAX_LABELS, MAX_LINK_NAME, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
-from linklens.ingest.packing import pack, unpack
 
 Kind = Literal["octets", "counter", "gauge"]
 
@@ -122,14 +122,16 @@ class Samples:
     def __len__(self) -> int:
         return len(self.times)
 
-    def to_bytes(self) -> bytes:
-        header = {"series": self.series, "dropped": {str(reason): n for reason, n in self.dropped.items()}}
-        return pack(header, [self.index, self.times, self.values])
+    def to_arrays(self) -> Arrays:
+        facts = write_facts({"series": self.series, "dropped": self.dropped})
+        return facts | {"index": self.index, "times": self.times, "values": self.values}
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Samples:
-        header, (index, times, values) = unpack(data, [np.int32, np.int64, np.float64])
-        return cls(header["series"], index, times, values, drop_counts(header["dropped"]))
+    def from_arrays(cls, arrays: SavedArrays) -> Samples:
+        facts = read_facts(arrays)
+        return cls(
+            facts["series"], arrays["index"], arrays["times"], arrays["values"], drop_counts(facts["dropped"])
+        )
 
 
 def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from linklens.detect.verdicts import Retrain
-from linklens.ingest.limits import MAX_LINKS, TooLargeError
+from linklens.ingest.limits import TooLargeError
 from linklens.monitor.errors import (
     ConflictError,
     NotFoundError,
@@ -14,10 +14,10 @@ from linklens.monitor.errors import (
     unknown_incident,
 )
 from linklens.monitor.limits import MAX_CURATED_FAMILIES, MAX_MAINTENANCE_PERIODS
+from linklens.monitor.links import set_links
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import Maintenance
 from linklens.store import tables
-from linklens.store.arrays import observed_matrix
 
 
 def configure(monitor: Monitor, given: Mapping[str, Any], links: list[str] | None) -> None:
@@ -30,36 +30,16 @@ def configure(monitor: Monitor, given: Mapping[str, Any], links: list[str] | Non
             after.routing_matrix()
         except ValueError as error:
             raise RefusedError(str(error)) from error
-    has_data = monitor.state.detector.last_time is not None or not monitor.samples.is_empty
+    has_data = monitor.summary.latest_time is not None or not monitor.samples.is_empty
     if "window_seconds" in changed and has_data:
         raise ConflictError(
             f"window_seconds: cannot change from {before.window_seconds} to {after.window_seconds} "
             "once there is data; use a new network"
         )
-    if links is not None and len({*links, *monitor.state.links.columns}) > MAX_LINKS:
-        raise TooLargeError(f"links: a network can have at most {MAX_LINKS:,} links, retired ones included")
-
+    if links is not None:
+        set_links(monitor, links)
     if changed:
         monitor.log("settings", after.model_dump(mode="json", include=changed))
-    if links is not None and links != monitor.state.links.active:
-        monitor.log("set-links", {"links": links})
-
-
-def rename_link(monitor: Monitor, old: str, new: str) -> None:
-    """The link keeps its history and its part of the model, and data under the old name still reaches it.
-
-    A feed may have begun to report under the new name already. That young link then makes way.
-    """
-    links = monitor.state.links
-    if old not in links.columns:
-        raise NotFoundError(f"old: there is no link named {old!r}")
-    if new in links.columns:
-        if old == new or _is_reporting(monitor, old):
-            raise ConflictError(f"new: a link named {new!r} exists, and {old!r} is still reporting beside it")
-        aside = f"{new[:150]} (replaced at entry {monitor.state.position + 1})"
-        monitor.log("rename-link", {"old": new, "new": aside})
-        monitor.log("set-links", {"links": [name for name in links.active if name != aside]})
-    monitor.log("rename-link", {"old": old, "new": new})
 
 
 def add_maintenance(monitor: Monitor, period: Maintenance) -> int:
@@ -88,7 +68,7 @@ def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None
     if monitor.reader.row(tables.incidents, which, columns=["id"]) is None:
         raise unknown_incident(incident_id)
     if given:
-        monitor.update(tables.incidents, given, which)
+        monitor.changes.update(tables.incidents, given, which)
     if "mark" in given:
         monitor.expect_refit(urgent=True)
 
@@ -104,12 +84,12 @@ def curate(monitor: Monitor, family_id: int, given: Mapping[str, Any]) -> None:
             f"a network can have {MAX_CURATED_FAMILIES:,} named or muted families; clear old ones"
         )
     monitor.catalogue.put(after)
-    monitor.changed = True
+    monitor.changes.is_dirty = True
     monitor.summary.family_version += 1
 
 
 def retrain(monitor: Monitor) -> Retrain:
-    detector = monitor.state.detector
+    detector = monitor.detector
     if detector.pinned:
         raise ConflictError("the model is pinned by a rollback; release it first")
     if detector.model is None:
@@ -130,12 +110,5 @@ def roll_back(monitor: Monitor, version: int) -> None:
 
 
 def release(monitor: Monitor) -> None:
-    if monitor.state.detector.pinned:
+    if monitor.detector.pinned:
         monitor.log("release", {})
-
-
-def _is_reporting(monitor: Monitor, link: str) -> bool:
-    newest = tables.windows.c.time == monitor.state.detector.last_time
-    row = monitor.reader.row(tables.windows, newest, columns=["observed"])
-    width = len(monitor.state.links.columns)
-    return row is not None and bool(observed_matrix([row.observed], width)[0, monitor.positions[link]] >= 0)

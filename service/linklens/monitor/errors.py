@@ -1,4 +1,4 @@
-"""Why an operation on a network is refused. A refusal changes nothing."""
+"""Why an operation on a network is refused or fails. Neither changes anything."""
 
 from linklens.ingest.limits import TooLargeError, UnsupportedTypeError
 
@@ -17,6 +17,10 @@ class ConflictError(RefusedError):
 
 class MalformedError(RefusedError):
     """The input is not in the format that it claims."""
+
+
+class FailedError(Exception):
+    """An operation on one network went wrong inside the service. Nothing of it is stored."""
 
 
 REFUSALS = (RefusedError, TooLargeError, UnsupportedTypeError)

@@ -1,36 +1,58 @@
-"""One network in memory, and the rows that an operation on it must store."""
+"""One network in memory, and the steps that operations on it are made of."""
 
 import itertools
 import logging
 import secrets
-from collections.abc import Callable, Sequence
-from typing import Any
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Delete, Table, Update, delete, exists, update
 
 from linklens.arrays import Floats, Integers
+from linklens.detect import saved
+from linklens.detect.detector import Detector
 from linklens.detect.model import Model
-from linklens.detect.settings import DAY
-from linklens.monitor.incidents import records as incident_records
-from linklens.monitor.incidents.catalogue import CURATED, Catalogue
+from linklens.detect.roster import Roster
+from linklens.detect.settings import DAY, NEVER
+from linklens.detect.verdicts import Retrain
+from linklens.monitor import rows
+from linklens.monitor.incidents import records
+from linklens.monitor.incidents.catalogue import Catalogue
 from linklens.monitor.incidents.tracking import Incident, IncidentTracker
-from linklens.monitor.intake import rows
 from linklens.monitor.intake.sample_buffer import SampleBuffer
+from linklens.monitor.log.profile import Profile
 from linklens.monitor.log.snapshots import Snapshots
-from linklens.monitor.log.state import EntryKind, ModelState, RebuildListener
+from linklens.monitor.log.state import EntryKind, ModelState
 from linklens.monitor.settings import NetworkSettings
-from linklens.monitor.summary import Summary
-from linklens.store import arrays, model_parts, tables
-from linklens.store.changes import UNSTORED, Changes, Head
+from linklens.monitor.summary import Backlog, Summary
+from linklens.store import tables
+from linklens.store.arrays import windows_per_page
+from linklens.store.changes import UNSTORED, Changes
 from linklens.store.database import Database
-from linklens.store.reader import Condition, NetworkReader, Record
-from linklens.store.upsert import Values, cells_of
+from linklens.store.reader import NetworkReader, Record
 
 logger = logging.getLogger(__name__)
 
 # A refit waits for this long a pause in new incidents and in a replay, which useless refits would slow down.
 _REFIT_PAUSE_SECONDS = 1.0
+# A rebuild begins by itself after this long a pause in an import, or in another process's rebuild.
+REBUILD_PAUSE_SECONDS = 30.0
+
+
+class Host(NamedTuple):
+    """What the monitors of one process share."""
+
+    database: Database
+    on_retrain: Callable[[float], None]
+    stopping: threading.Event
+
+
+class Stored(NamedTuple):
+    """What the store has, of the things that an operation can change without an entry."""
+
+    model: Model | None
+    active: tuple[str, ...]
 
 
 def _random_id() -> int:
@@ -38,30 +60,27 @@ def _random_id() -> int:
 
 
 class Monitor:
-    """An operation gets the time in `now`, ends with `finish`, and must refuse before it changes anything.
+    """An operation gets the time in `now`, notes its writes in `changes`, and ends with `finish`.
 
     A monitor is a cache. If its changes do not reach the store, it is thrown away.
     """
 
-    def __init__(
-        self, database: Database, name: str, network_id: int | None, on_retrain: Callable[[float], None]
-    ) -> None:
+    def __init__(self, host: Host, name: str, network_id: int | None) -> None:
+        self.host = host
         self.name = name
-        self.reader = NetworkReader(database, network_id or _random_id())
+        self.reader = NetworkReader(host.database, network_id or _random_id())
         self.revision = UNSTORED
         self._revisions = itertools.count(_random_id())
-        self.state = ModelState.empty(self.reader)
+        self.state = ModelState(self.reader, host.stopping, Profile(), Roster())
+        self.snapshots = Snapshots(host.stopping)
         self.summary = Summary()
         self.tracker = IncidentTracker()
         self.catalogue = Catalogue(self.reader)
         self.samples = SampleBuffer(self.reader)
+        # Why the last data could not be scored. The next window that is clears it.
+        self.failure: str | None = None
         # Whether another process has lately written this network too.
         self.contended = False
-        # Whether it holds changes that the store did not take.
-        self.stale = False
-        self._on_retrain = on_retrain
-        self._snapshots = Snapshots()
-        self._positions: dict[str, int] | None = None
         self.now = 0.0
         self._clear()
 
@@ -70,87 +89,104 @@ class Monitor:
         return self.state.profile.settings
 
     @property
-    def positions(self) -> dict[str, int]:
-        if self._positions is None:
-            self._positions = self.state.links.positions()
-        return self._positions
+    def detector(self) -> Detector:
+        return self.state.detector
+
+    @property
+    def links(self) -> Roster:
+        return self.detector.roster
+
+    @property
+    def needs_rebuild(self) -> bool:
+        return self.summary.backlog is not None and self.summary.backlog.matters(self.settings.window_seconds)
+
+    @property
+    def retention(self) -> list[int] | None:
+        """Its days, and the day of the newest window. Old data are deleted whenever either has changed."""
+        days, newest = self.settings.retention_days, self.detector.last_time
+        return None if days is None or newest is None else [days, newest // DAY]
 
     def catch_up(self, row: Record) -> None:
-        """Take in what was stored after this monitor's revision, up to that of the network's `row`."""
+        """Take in what was stored after this monitor's revision. An upgrade leaves changes to be stored."""
         family_version, self.summary = self.summary.family_version, Summary.from_bytes(row.summary)
         if self.summary.family_version != family_version:
             self.catalogue.load()
-        self.state = self._snapshots.catch_up(self.state, row)
-        if self.state.detector.last_version != self.summary.newest_model_version:
-            # Retention has shortened the log, so the replay has made other models than the stored ones.
-            self.state.detector.last_version = self.summary.newest_model_version
-            self.summary.needs_rebuild = True
-        self._positions = None
+        state = self.snapshots.catch_up(self.state, row, self.summary)
+        self.state = state or self._blank_state(row.position)
         columns = tables.incidents.c
         current = self.reader.rows(tables.incidents, columns.open, order=columns.id)
-        self.tracker = IncidentTracker(self.summary.incidents, map(incident_records.from_row, current))
+        self.tracker = IncidentTracker(self.summary.incidents, map(records.from_row, current))
         self.samples.catch_up(self.settings, self.summary.sample_sequence)
         self.revision = row.revision
         self._clear()
+        if state is None:
+            is_upgrade = self.summary.detector != saved.DETECTOR
+            self.relearn(
+                "the detector has changed" if is_upgrade else "the snapshot is damaged", row.last_time
+            )
 
     def finish(self) -> Changes:
         changes = self.changes
-        if self.changed:
+        if changes.is_dirty:
             self.revision = next(self._revisions)
-            self._store_retrains()
-            self._store_incidents()
-            self._store_state()
-            changes.head = self._head()
+            rows.put_retrains(self)
+            rows.put_incidents(self)
+            rows.put_state(self)
+            changes.head = rows.head(self)
         self._clear()
         return changes
 
-    def put(self, table: Table, row: Values) -> None:
-        self.changed = True
-        self.changes.rows[table].append(cells_of(table)({"network_id": self.reader.network_id, **row}))
-
-    def delete(self, table: Table, *conditions: Condition) -> None:
-        """Delete stored rows. It happens before the rows of this operation are put."""
-        self._execute(delete(table), table, conditions)
-
-    def update(self, table: Table, values: Values, *conditions: Condition) -> None:
-        """Change stored rows. It happens before the rows of this operation are put."""
-        self._execute(update(table).values(values), table, conditions)
-
-    def log(self, kind: EntryKind, body: dict[str, Any], on_rebuilt: RebuildListener | None = None) -> None:
+    def log(self, kind: EntryKind, body: dict[str, Any]) -> None:
         """Append an entry to the log and apply it."""
-        self.put(
-            tables.entries, {"position": self.state.position + 1, "kind": kind, "body": orjson.dumps(body)}
-        )
-        self.state.apply(kind, body, on_rebuilt)
-        self._positions = None
-        self._profile_changed = self._snapshots.is_due = True
+        entry = {"position": self.state.position + 1, "kind": kind, "body": orjson.dumps(body)}
+        self.changes.put(tables.entries, entry)
+        self.state.apply(kind, body)
+        # A replay would have to read a model for it, or even fit one.
+        self.snapshots.is_due |= kind == "rollback"
+
+    def cut_log(self) -> None:
+        """What led to the present state is no longer all in the log."""
+        self.summary.replayable = False
+
+    def relearn(self, reason: str, last_time: int | None) -> None:
+        """Let the detector learn all anew from the stored windows up to this time."""
+        logger.info("%s learns again from its stored windows, because %s", self.name, reason)
+        self.detector.relearn(self.summary.outline(self.links, last_time))
+        self.note_relearned(reason)
+        for incident in [each for each in self.tracker.current if each.last_alarm > (last_time or NEVER)]:
+            self.put_incident(self.tracker.close(incident))
+
+    def note_relearned(self, reason: str) -> None:
+        self.log("relearn", {"reason": reason, "detector": saved.DETECTOR})
+        self.cut_log()
+        self.snapshots.is_due = True
+        if self.detector.last_version > self.summary.newest_model_version:
+            self.state.retrains.append((Retrain(self.detector.model, None), None))
 
     def record(self, times: Integers, values: Floats, imported: bool) -> list[bytes]:
         """Append windows to the log and score them. Returns their verdicts as JSON."""
-        self.changed = True
+        self.changes.is_dirty, self.failure = True, None
         state = self.state
         replies: list[bytes] = []
         for verdicts in state.score(times, values):
-            records = verdicts.to_dicts()
-            encoded = rows.as_json(records)
-            observed = arrays.observed_blobs(values[len(replies) : len(replies) + len(records)])
-            positions = itertools.count(state.position + 1)
+            described = verdicts.to_dicts()
+            encoded, positions = rows.as_json(described), itertools.count(state.position + 1)
             self.changes.rows[tables.windows] += rows.window_rows(
-                self.reader.network_id, positions, imported, observed, verdicts, records, encoded
+                self.reader.network_id, positions, imported, verdicts, encoded
             )
-            state.position += len(records)
+            state.position += len(verdicts)
             replies += encoded
-            self.summary.count_windows(records, imported)
-            for incident in self.tracker.observe(verdicts, records, self.settings, imported):
+            self.summary.count_windows(verdicts, imported)
+            for incident in self.tracker.observe(verdicts, described, self.settings, imported):
                 self.put_incident(incident)
-        is_replay = (state.detector.last_time or 0) < self.now - DAY
+        is_replay = (self.detector.last_time or 0) < self.now - DAY
         if is_replay and self.summary.refit_at:
-            self.summary.refit_at = max(self.summary.refit_at, self.now + _REFIT_PAUSE_SECONDS)
+            self.summary.refit_at = self.now + _REFIT_PAUSE_SECONDS
         return replies
 
     def put_incident(self, incident: Incident) -> None:
-        self.changed = True
-        self._changed_incidents[incident.id] = incident
+        self.changes.is_dirty = True
+        self.changed_incidents[incident.id] = incident
         if incident.unplaced:
             self.summary.unfitted += 1
             self.catalogue.place(incident, self.summary)
@@ -159,91 +195,29 @@ class Monitor:
     def expect_refit(self, urgent: bool = False) -> None:
         """An urgent one, which an operator waits for, goes before those of all other networks."""
         summary = self.summary
-        self.changed = True
+        self.changes.is_dirty = True
         summary.family_version += 1
         summary.refit_at = 0.0 if urgent or summary.refit_at == 0 else self.now + _REFIT_PAUSE_SECONDS
 
-    def oldest_retained(self) -> int | None:
-        days, newest = self.settings.retention_days, self.state.detector.last_time
-        return None if days is None or newest is None else newest - days * DAY
+    def expect_rebuild(self, times: Integers, has_removals: bool) -> None:
+        """Imported windows at these times were stored or removed behind the detector's back."""
+        start, end, count = int(times.min()), int(times.max()), len(times)
+        if old := self.summary.backlog:
+            start, end, count = min(start, old.start), max(end, old.end), count + old.windows
+            has_removals |= old.has_removals
+        page, due_at = windows_per_page(len(self.links.names)), self.now + REBUILD_PAUSE_SECONDS
+        self.summary.backlog = Backlog(start, end, count, has_removals, _random_id(), page, NEVER, due_at)
+        if has_removals:
+            self.cut_log()
+            self.snapshots.is_due = True
+
+    def _blank_state(self, position: int) -> ModelState:
+        (row,) = self.reader.rows(tables.profiles)
+        links, profile = saved.read_roster(orjson.loads(row.links)), Profile.model_validate_json(row.profile)
+        return ModelState(self.reader, self.host.stopping, profile, links, position)
 
     def _clear(self) -> None:
         self.changes = Changes(self.reader.network_id, self.name, self.revision)
-        self.changed = False
-        self._model_before = self.state.detector.model
-        self._profile_changed = False
-        self._changed_incidents: dict[int, Incident] = {}
+        self.stored = Stored(self.detector.model, self.links.active)
+        self.changed_incidents: dict[int, Incident] = {}
         self.state.history.stored_through(self.state.position)
-
-    def _execute(self, statement: Delete | Update, table: Table, conditions: Sequence[Condition]) -> None:
-        self.changed = True
-        self.changes.statements.append(
-            statement.where(table.c.network_id == self.reader.network_id, *conditions)
-        )
-
-    def _store_retrains(self) -> None:
-        earlier = self._model_before
-        for retrain, seconds in self.state.retrains:
-            self._snapshots.is_due = True
-            self.summary.count_retrain(retrain)
-            if seconds is not None:
-                self._on_retrain(seconds)
-            if retrain.error:
-                logger.error("retraining %s failed, so its last model stays: %s", self.name, retrain.error)
-            if retrain.model:
-                self._store_model(retrain.model, earlier)
-                earlier = retrain.model
-        self.state.retrains.clear()
-
-    def _store_model(self, model: Model, earlier: Model | None) -> None:
-        summary = rows.model_summary(model, earlier)
-        self.put(tables.models, {"version": model.version, "revision": self.revision, "summary": summary})
-        data = arrays.pack(model.to_arrays())
-        if len(data) >= model_parts.PART_BYTES:
-            self.delete(tables.model_parts, *model_parts.abandoned(model.version, self.revision))
-        for part in model_parts.split(model.version, self.revision, data):
-            self.put(tables.model_parts, part)
-
-    def _store_incidents(self) -> None:
-        for incident in self._changed_incidents.values():
-            self.put(tables.incidents, incident_records.to_row(incident, self.now))
-        if self.catalogue.has_changes:
-            families, emptied = self.catalogue.take_changes()
-            for family in families:
-                self.put(tables.families, family.to_row())
-            if emptied:
-                self.delete(tables.families, tables.families.c.id.in_(emptied))
-
-    def _store_state(self) -> None:
-        state = self.state
-        if self._profile_changed:
-            profile = state.profile.model_dump_json().encode()
-            self.put(tables.profiles, {"links": orjson.dumps(state.links), "profile": profile})
-        if snapshot := self._snapshots.row_if_due(state):
-            self.put(tables.snapshots, snapshot)
-            if (oldest := self.oldest_retained()) is not None:
-                self._delete_before(oldest)
-
-    def _delete_before(self, oldest: int) -> None:
-        incidents, families = tables.incidents.c, tables.families.c
-        self.delete(tables.windows, tables.windows.c.time < oldest)
-        self.delete(tables.incidents, incidents.last_alarm < oldest, ~incidents.open)
-        in_use = exists().where(incidents.network_id == families.network_id, incidents.family == families.id)
-        self.delete(tables.families, families.last_seen < oldest, ~CURATED, ~in_use)
-        self.catalogue.forget_before(oldest)
-
-    def _head(self) -> Head:
-        summary, detector = self.summary, self.state.detector
-        summary.describe(detector)
-        summary.incidents = self.tracker.count
-        summary.sample_sequence, summary.dropped = self.samples.sequence, self.samples.dropped
-        return Head(
-            self.reader.network_id,
-            self.name,
-            self.revision,
-            self.state.position,
-            detector.last_time,
-            self.samples.deadline,
-            summary.refit_at,
-            orjson.dumps(summary),
-        )

@@ -1,22 +1,47 @@
 """A network's counts and state in brief. Every commit stores it, so that any replica can report it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import orjson
 
+from linklens.detect import saved
 from linklens.detect.detector import Detector
-from linklens.detect.verdicts import Retrain, Status
+from linklens.detect.roster import Roster
+from linklens.detect.saved import Fitting, Outline
+from linklens.detect.schedule import fewest_windows
+from linklens.detect.verdicts import Retrain, Status, Verdicts
 from linklens.triage.mixture import MEAN_CONCENTRATION
 
 
-# orjson writes a dataclass faster if it has no slots.
+@dataclass
+class Backlog:
+    """The period in which imported windows were stored or removed behind the detector's back."""
+
+    start: int
+    end: int
+    windows: int
+    has_removals: bool
+    # It changes with the backlog, and a rebuild holds only for the one that it began with.
+    id: int
+    # A rebuild goes in steps of this many windows, and has stored its verdicts up to the time `done`.
+    page: int
+    done: int
+    # The wall time from which nobody else is likely to be at it.
+    due_at: float
+
+    def matters(self, window_seconds: int) -> bool:
+        """A few more windows change no model. They join the next retrain, as late ones do."""
+        return self.has_removals or self.windows >= fewest_windows(window_seconds)
+
+
 @dataclass
 class Summary:
     status: Status = "warming"
     windows_needed: int | None = None
     first_time: int | None = None
+    # Of all stored windows. After a wrong clock the detector stands earlier.
+    latest_time: int | None = None
     # The wall time at which data last came.
     received_at: float | None = None
     windows: int = 0
@@ -31,8 +56,14 @@ class Summary:
     retrains: int = 0
     retrain_failures: int = 0
     retrain_error: str | None = None
-    # Set when windows were stored behind the model's back. The next window on time rebuilds it first.
-    needs_rebuild: bool = False
+    backlog: Backlog | None = None
+    # The version of the detector that made the present state.
+    detector: int = saved.DETECTOR
+    mature: bool = False
+    # Whether a replay of the whole log would arrive at the present state.
+    replayable: bool = True
+    # The retention, and the day of the newest window, for which old data were last deleted.
+    pruned: list[int] | None = None
     newest_family: int = 0
     # Grows with every change to families, their members or marks. A refit holds only for the one it read.
     family_version: int = 0
@@ -52,15 +83,25 @@ class Summary:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(**orjson.loads(data))
+        """A field that an earlier release lacked has its default, and one that it alone had is ignored."""
+        stored = {name: value for name, value in orjson.loads(data).items() if name in cls.__annotations__}
+        backlog = stored.pop("backlog", None)
+        return cls(**stored, backlog=backlog and Backlog(**backlog))
 
-    def count_windows(self, verdicts: Sequence[dict[str, Any]], imported: bool) -> None:
+    def outline(self, roster: Roster, last_time: int | None) -> Outline:
+        """What a detector needs to learn its state again from the stored windows."""
+        first, version, trained_at = self.first_time, self.model_version, self.model_time
+        period = None if first is None or last_time is None else (first, last_time)
+        model = None if version is None or trained_at is None else Fitting(version, trained_at)
+        return Outline(roster, period, self.newest_model_version, model, self.pinned, self.mature)
+
+    def count_windows(self, verdicts: Verdicts, imported: bool) -> None:
+        first, latest = int(verdicts.time.min()), int(verdicts.time.max())
+        self.first_time = first if self.first_time is None else min(self.first_time, first)
+        self.latest_time = max(self.latest_time or 0, latest)
         self.windows += len(verdicts)
-        for verdict in verdicts:
-            self.alarms += verdict["alarm"]
-            if verdict["late"]:
-                self.late_windows += not imported
-                self.needs_rebuild |= imported
+        self.alarms += int(verdicts.alarm.sum())
+        self.late_windows += 0 if imported else int(verdicts.late.sum())
 
     def count_retrain(self, retrain: Retrain) -> None:
         if retrain.model or retrain.error:
@@ -72,7 +113,7 @@ class Summary:
         model, settings = detector.model, detector.settings
         self.status = detector.status
         self.windows_needed = detector.windows_needed
-        self.first_time = detector.first_time
+        self.detector, self.mature = saved.DETECTOR, detector.outline.mature
         self.model_version, self.model_time = (model.version, model.trained_at) if model else (None, None)
         self.newest_model_version = detector.last_version
         self.pinned = detector.pinned

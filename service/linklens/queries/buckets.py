@@ -82,7 +82,7 @@ def highest_scoring(view: NetworkView, buckets: Buckets, per_bucket: int) -> Cho
 
 def affordable(view: NetworkView, buckets: Buckets) -> Choice:
     """Every window, or as many of the highest-scoring as can be read quickly with all their links."""
-    most = min(_MOST_WINDOWS, _MOST_VALUES // max(1, len(view.links.columns)))
+    most = min(_MOST_WINDOWS, _MOST_VALUES // max(1, len(view.links.names)))
     return highest_scoring(view, buckets, max(1, most // max(1, buckets.count)))
 
 
@@ -90,7 +90,7 @@ def pages_at(
     view: NetworkView, times: Integers, columns: Sequence[str]
 ) -> Iterator[tuple[Integers, list[Record]]]:
     """The windows at ascending times, a few megabytes at once, each page with its times."""
-    size = windows_per_page(len(view.links.columns))
+    size = windows_per_page(len(view.links.names))
     for first in range(0, len(times), size):
         # Retention can delete a window after it was chosen.
         if rows := sorted(view.reader.windows_at(times[first : first + size].tolist(), ("time", *columns))):

@@ -101,7 +101,7 @@ def _reports(view: NetworkView, ids: list[int]) -> list[IncidentReport]:
 def _report(view: NetworkView, row: Record) -> FamilyReport:
     found = Family.from_row(row)
     links = [
-        LinkWeight(link=view.links.columns[column], weight=weight)
+        LinkWeight(link=view.links.names[column], weight=weight)
         for column, weight in patterns.carrying(found.centre)[:_LISTED_LINKS].tolist()
     ]
     flows = Counter(member.flow for member in found.recent)

@@ -29,7 +29,7 @@ def heatmap(view: NetworkView, start: int | None, end: int | None, containing: s
     found = affordable(view, buckets)
     peaks = _peaks(view, buckets, found.times)
     sizes = np.fmax.reduce(np.abs(peaks), axis=0, initial=-1)
-    names, active, wanted = view.links.columns, set(view.links.active), containing.casefold()
+    names, active, wanted = view.links.names, set(view.links.active), containing.casefold()
     matching = [
         column
         for column, name in enumerate(names)
@@ -47,7 +47,7 @@ def heatmap(view: NetworkView, start: int | None, end: int | None, containing: s
 
 def _peaks(view: NetworkView, buckets: Buckets, times: Integers) -> NDArray[np.float32]:
     """The deviation farthest from zero, shape (buckets, links)."""
-    width = len(view.links.columns)
+    width = len(view.links.names)
     peaks = np.full((buckets.count, width), np.nan, np.float32)
     for page_times, rows in pages_at(view, times, ["fitted"]):
         _, deviations = fitted_matrices([fitted for _, fitted in rows], width)

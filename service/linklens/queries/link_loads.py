@@ -31,7 +31,7 @@ class LinkLoads(BaseModel):
 
 
 def link_loads(view: NetworkView, names: Sequence[str], start: int | None, end: int | None) -> LinkLoads:
-    positions = view.links.positions()
+    positions = view.links.columns
     for name in names:
         if name not in positions:
             raise NotFoundError(f"link: there is no link named {name!r}")
@@ -64,7 +64,7 @@ def _read(view: NetworkView, times: Integers, columns: list[int]) -> tuple[Integ
     nothing = np.empty((0, len(columns)))
     parts = [(times[:0], nothing, nothing)]
     for page_times, rows in pages_at(view, times, ["observed", "fitted"]):
-        expected, _ = fitted_matrices([row.fitted for row in rows], len(view.links.columns))
+        expected, _ = fitted_matrices([row.fitted for row in rows], len(view.links.names))
         parts.append((page_times, view.observed(rows)[:, columns], expected[:, columns].astype(np.float64)))
     read_times, observed, fitted = (np.concatenate(part) for part in zip(*parts, strict=True))
     return read_times, observed, fitted

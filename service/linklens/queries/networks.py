@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
@@ -10,11 +10,13 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, FromClause
 
 from linklens.arrays import Floats
+from linklens.detect.saved import read_roster
+from linklens.detect.verdicts import Status
 from linklens.monitor.errors import NotFoundError, unknown_incident, unknown_network
-from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.incidents import records
 from linklens.monitor.incidents.lessons import Lessons
 from linklens.monitor.incidents.records import IncidentReport
-from linklens.monitor.log.profile import Links, Profile
+from linklens.monitor.log.profile import Profile
 from linklens.monitor.summary import Summary
 from linklens.monitor.times import Time, iso
 from linklens.store import reader, tables
@@ -25,6 +27,9 @@ from linklens.store.reader import Condition, NetworkReader, Record
 
 # Keeps the search for similar windows to about a second and 100 MB: two years of the reference network.
 _MOST_COMPARED_VALUES = 4_000_000
+
+
+NetworkStatus = Literal[Status, "failing"]
 
 
 class NetworkState(BaseModel):
@@ -42,6 +47,7 @@ class NetworkState(BaseModel):
     pinned: bool = Field(description="Whether a rollback holds the model until it is released.")
     next_retrain: Time | None
     retrain_error: str | None = Field(description="Why the last retrain failed, if it did.")
+    failure: str | None = Field(description="Why the network cannot score, if it cannot.")
     link_count: int
     missing_links: list[str] = Field(description="Active links without a value in the last window.")
     retired_links: list[str]
@@ -61,7 +67,7 @@ class Span(BaseModel):
 def exposed_incidents(database: Database, now: float, most: int) -> Iterator[tuple[int, IncidentReport]]:
     """The incidents that may page, each with its network's id, in the order of `reader.exposed_incidents`."""
     with database.read():
-        rows = reader.exposed_incidents(database, now, most)
+        rows = reader.exposed_incidents(database, now, now + 2 * records.EXPOSED_SECONDS, most)
         profiles = reader.of_exposed_networks(database, tables.profiles, now)
         lessons = reader.of_exposed_networks(database, tables.lessons, now)
 
@@ -73,7 +79,7 @@ def exposed_incidents(database: Database, now: float, most: int) -> Iterator[tup
         return Profile.model_validate(profile), Lessons.from_row(lessons.get(network_id))
 
     for row in rows:
-        report = incident_records.report(row, *context(row.network_id))
+        report = records.report(row, *context(row.network_id))
         if not report.muted:
             yield row.network_id, report
 
@@ -86,7 +92,7 @@ class NetworkView:
         self.name: str = row.name
         self.reader = NetworkReader(database, row.id)
         self.summary = Summary.from_bytes(row.summary)
-        self.links = Links.from_bytes(row.links)
+        self.links = read_roster(orjson.loads(row.links))
 
     @classmethod
     def find(cls, database: Database, name: str) -> Self:
@@ -105,14 +111,28 @@ class NetworkView:
     def lessons(self) -> Lessons:
         return Lessons.from_row(self.reader.row(tables.lessons))
 
+    @property
+    def failure(self) -> str | None:
+        """Why the network cannot score, if waiting for more windows will not help."""
+        summary = self.summary
+        if self.row.failure or summary.status != "warming" or summary.windows_needed:
+            return str(self.row.failure) if self.row.failure else None
+        if summary.model_version and summary.next_retrain is None:
+            return "the model knows none of the links that report, and is pinned or `offline`"
+        return summary.retrain_error
+
+    @property
+    def status(self) -> NetworkStatus:
+        return "failing" if self.failure else self.summary.status
+
     def observed(self, rows: Sequence[Record]) -> Floats:
-        return observed_matrix([row.observed or b"" for row in rows], len(self.links.columns))
+        return observed_matrix([row.observed or b"" for row in rows], len(self.links.names))
 
     def missing_links(self) -> list[str]:
         unknown = np.isnan(self.observed([self.row])[0])
         if self.row.observed is None or not unknown.any():
             return []
-        missing = {self.links.columns[column] for column in np.flatnonzero(unknown)}
+        missing = {self.links.names[column] for column in np.flatnonzero(unknown)}
         return [name for name in self.links.active if name in missing]
 
     def state(self) -> NetworkState:
@@ -120,9 +140,10 @@ class NetworkView:
         return NetworkState(
             first_window=summary.first_time,
             last_window=self.row.last_time,
+            failure=self.failure,
             link_count=len(self.links.active),
             missing_links=self.missing_links(),
-            retired_links=self.links.retired(),
+            retired_links=[self.links.names[column] for column in self.links.retired],
             last_verdict=self.row.verdict and orjson.loads(self.row.verdict),
             **{name: getattr(summary, name) for name in NetworkState.model_fields if hasattr(summary, name)},
         )
@@ -159,18 +180,18 @@ class NetworkView:
 
     def report(self, row: Record) -> IncidentReport:
         """`row` comes from `incidents_with_family`."""
-        return incident_records.report(row, self.profile, self.lessons)
+        return records.report(row, self.profile, self.lessons)
 
     def similar_windows(self, time: int, count: int) -> dict[str, Any]:
         from linklens.detect.neighbours import similar_windows
 
         query = self.window(time)
-        limit = _MOST_COMPARED_VALUES // len(self.links.columns)
+        limit = _MOST_COMPARED_VALUES // len(self.links.names)
         span = Span(start=None, end=query.time, limit=limit, newest_first=True)
         past = self.page(tables.windows.c.time, span, columns=["time", "observed"])[0][::-1]
         times = np.array([row.time for row in past], np.int64)
         found = similar_windows(
-            self.links.columns, times, self.observed(past), self.observed([query])[0], count
+            self.links.names, times, self.observed(past), self.observed([query])[0], count
         )
         return {
             "time": query.time,

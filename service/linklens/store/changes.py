@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Dialect, Executable, Table, delete, select
+from sqlalchemy import ColumnElement, Connection, Dialect, Executable, Table, delete, select, update
 
 from linklens.store import tables
-from linklens.store.upsert import Cells, insert_if_new, placeholders, upsert
+from linklens.store.upsert import Cells, Values, cells_of, insert_if_new, placeholders, upsert
 
 # The revision of a network that is not stored yet.
 UNSTORED = 0
@@ -26,6 +26,8 @@ class Head(NamedTuple):
     close_at: float | None
     refit_at: float | None
     summary: bytes
+    chores_at: float | None
+    failure: str | None
 
 
 @dataclass(slots=True)
@@ -39,10 +41,28 @@ class Changes:
     network_id: int
     name: str
     based_on: int
-    # None leaves the network's row, and so its revision, as it is.
+    # Whether there is anything to write, be it only the network's own row.
+    is_dirty: bool = False
+    # Set when the operation has ended.
     head: Head | None = None
     statements: list[Executable] = field(default_factory=list)
     rows: dict[Table, list[Cells]] = field(default_factory=lambda: defaultdict(list))
+
+    def put(self, table: Table, row: Values) -> None:
+        self.is_dirty = True
+        self.rows[table].append(cells_of(table)({"network_id": self.network_id, **row}))
+
+    def delete(self, table: Table, *conditions: ColumnElement[bool]) -> None:
+        """Delete stored rows. It happens before the rows of this operation are put."""
+        self._execute(delete(table).where(table.c.network_id == self.network_id, *conditions))
+
+    def update(self, table: Table, values: Values, *conditions: ColumnElement[bool]) -> None:
+        """Change stored rows. It happens before the rows of this operation are put."""
+        self._execute(update(table).values(values).where(table.c.network_id == self.network_id, *conditions))
+
+    def _execute(self, statement: Executable) -> None:
+        self.is_dirty = True
+        self.statements.append(statement)
 
 
 def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
@@ -80,6 +100,10 @@ def lock_network(connection: Connection, name: str) -> int | None:
         select(tables.networks.c.id).where(tables.networks.c.name == name).with_for_update()
     )
     return network_id
+
+
+def note_failure(connection: Connection, name: str, cause: str) -> None:
+    connection.execute(update(tables.networks).where(tables.networks.c.name == name).values(failure=cause))
 
 
 def delete_network(connection: Connection, name: str) -> bool:

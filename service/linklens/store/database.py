@@ -31,6 +31,10 @@ class StoreUnavailableError(OSError):
     """The database is full, locked or gone. Trying again later is safe."""
 
 
+class RejectedError(Exception):
+    """The database works, but will not take these rows. Trying again does not help."""
+
+
 class _Reading(threading.local):
     connection: Connection | None = None
 
@@ -82,7 +86,8 @@ class Database:
     def read(self) -> Iterator[Connection]:
         """A transaction that sees one moment of the database. Reads inside the block share it."""
         if self._reading.connection is not None:
-            yield self._reading.connection
+            with self._translating_errors():
+                yield self._reading.connection
             return
         with self._connect() as connection:
             connection.exec_driver_sql(
@@ -153,11 +158,18 @@ class Database:
         # SQLite goes on writing to a deleted file, and all of that would be lost.
         if self.path and _inode_of(self.path) != self._inode:
             raise self._unavailable("its file was moved, deleted or replaced; move it back, or restart")
+        with self._translating_errors(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
         try:
-            with self._engine.connect() as connection:
-                yield connection
+            yield
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            raise self._unavailable(str(getattr(error, "orig", error)).strip().partition("\n")[0]) from error
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            if isinstance(error, exc.IntegrityError | exc.DataError):
+                raise RejectedError(f"the database refused the rows: {cause}") from error
+            raise self._unavailable(cause) from error
 
     def _unavailable(self, cause: str) -> StoreUnavailableError:
         error = StoreUnavailableError(f"the database is unavailable: {cause}")

@@ -16,9 +16,6 @@ Condition = ColumnElement[bool]
 
 # Well below the number of parameters that either database takes in one statement.
 _TIMES_PER_QUERY = 5000
-_NETWORK = select(networks, profiles.c.links, profiles.c.profile).join(
-    profiles, profiles.c.network_id == networks.c.id
-)
 
 
 def fetch(database: Database, query: Executable) -> Sequence[Record]:
@@ -32,7 +29,7 @@ def within(key: ColumnElement[int], start: int | None, end: int | None) -> list[
 
 
 def find_network(database: Database, name: str) -> Record | None:
-    return next(iter(fetch(database, _NETWORK.where(networks.c.name == name))), None)
+    return next(iter(fetch(database, select(networks).where(networks.c.name == name))), None)
 
 
 def count_networks(database: Database) -> int:
@@ -42,6 +39,12 @@ def count_networks(database: Database) -> int:
 def networks_to_close(database: Database, now: float) -> list[str]:
     """The networks with a window that has waited long enough for samples."""
     return [row.name for row in fetch(database, select(networks.c.name).where(networks.c.close_at <= now))]
+
+
+def networks_with_chores(database: Database, now: float) -> list[str]:
+    # No chore is put off for long, so one that seems to be was planned by a wrong clock.
+    query = select(networks.c.name).where(~networks.c.chores_at.between(now, now + 3600))
+    return [row.name for row in fetch(database, query)]
 
 
 def named(name: str | None) -> list[Condition]:
@@ -67,10 +70,11 @@ def networks_to_refit(database: Database, now: float, limit: int) -> list[str]:
     return [row.name for row in fetch(database, query.limit(limit))]
 
 
-def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Record]:
+def exposed_incidents(database: Database, now: float, until: float, most: int) -> Sequence[Record]:
     """The open incidents, and those that closed a short while ago, up to `most` a network in all.
 
-    The open ones come first, and then those that closed last.
+    The open ones come first, and then those that closed last. One that is exposed past `until` was closed
+    by a wrong clock.
     """
     columns = incidents_with_family.c
     # Those that their family may mute must not take the places of those that page.
@@ -80,7 +84,11 @@ def exposed_incidents(database: Database, now: float, most: int) -> Sequence[Rec
         columns.id.desc(),
     )
     rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
-    ranked = select(incidents_with_family, rank).where(columns.exposed_until > now).subquery()
+    ranked = (
+        select(incidents_with_family, rank)
+        .where(columns.exposed_until > now, columns.open | (columns.exposed_until < until))
+        .subquery()
+    )
     latest_first = (ranked.c.exposed_until.desc(), ranked.c.rank, ranked.c.network_id)
     return fetch(
         database, select(ranked).where(ranked.c.open | (ranked.c.rank <= most)).order_by(*latest_first)
@@ -122,18 +130,26 @@ class NetworkReader:
     def row(self, table: FromClause, *conditions: Condition, columns: Sequence[str] = ()) -> Record | None:
         return next(iter(self.rows(table, *conditions, columns=columns, limit=1)), None)
 
+    def window_time(self, *conditions: Condition, newest: bool = False, skipping: int = 0) -> int | None:
+        """The time of the oldest or the newest such window, if there is one."""
+        query = select(windows.c.time).where(windows.c.network_id == self.network_id, *conditions)
+        order = windows.c.time.desc() if newest else windows.c.time
+        return next(
+            (row.time for row in fetch(self.database, query.order_by(order).offset(skipping).limit(1))), None
+        )
+
     def window_pages(
-        self, *conditions: Condition, columns: Sequence[str], size: int
+        self, *conditions: Condition, columns: Sequence[str], size: int, by: str
     ) -> Iterator[Sequence[Record]]:
-        """Windows in the order of their time, which must be among `columns`, `size` at once."""
+        """Windows in the order of one of the `columns`, `size` at once."""
         rest: tuple[Condition, ...] = ()
         while page := self.rows(
-            windows, *conditions, *rest, columns=columns, order=windows.c.time, limit=size
+            windows, *conditions, *rest, columns=columns, order=windows.c[by], limit=size
         ):
             yield page
             if len(page) < size:
                 return
-            rest = (windows.c.time > page[-1].time,)
+            rest = (windows.c[by] > getattr(page[-1], by),)
 
     def windows_at(self, times: Sequence[int], columns: Sequence[str]) -> Iterator[Record]:
         remaining = iter(times)

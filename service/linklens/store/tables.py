@@ -37,6 +37,8 @@ networks = Table(
     Column("close_at", Double),
     Column("refit_at", Double),
     _blob("summary"),
+    Column("chores_at", Double),
+    Column("failure", String),
 )
 
 # Apart from `networks`, because that row is rewritten by every request and this one can be large.
@@ -63,6 +65,7 @@ windows = Table(
     _blob("verdict"),
     _blob("fitted"),
     _blob("observed"),
+    Index("windows_by_position", "network_id", "position"),
 )
 
 models = Table(
@@ -70,18 +73,9 @@ models = Table(
     metadata,
     _key("network_id"),
     _key("version"),
-    Column("revision", BigInteger, nullable=False),
     _blob("summary"),
-)
-
-model_parts = Table(
-    "model_parts",
-    metadata,
-    _key("network_id"),
-    _key("version"),
-    _key("revision"),
-    _key("part"),
-    _blob("data"),
+    Column("trained_at", BigInteger, nullable=False),
+    Column("arrays", LargeBinary),
 )
 
 snapshots = Table(

@@ -8,6 +8,7 @@ from linklens.ingest.counters import series_table
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.bulk import samples_to_table
 from linklens.ingest.samples import Drop, Samples, series_key
+from linklens.store.arrays import pack
 from tests.ingest.feeds import START, Feed, batch, octets, steady
 
 A, B = octets("a"), octets("b")
@@ -91,7 +92,7 @@ def test_saving_and_restoring_anywhere_changes_nothing(seed, window):
 
     def restore(feed):
         if random.random() < 0.5:
-            feed.assembler = Assembler.from_bytes(feed.assembler.to_bytes())
+            feed.assembler = Assembler.from_arrays(feed.assembler.to_arrays())
 
     plain, restored = deliver(requests, window), deliver(requests, window, restore)
     assert (restored.cells, restored.closed_at) == (plain.cells, plain.closed_at)
@@ -115,26 +116,13 @@ def test_bytes_are_conserved(polls, window, seed):
 
 def test_the_saved_state_and_the_batches_since_rebuild_the_assembler():
     running = Feed(Assembler(600)).live(steady(A, range(0, 700, 60))).assembler
-    rebuilt = Assembler.from_bytes(running.to_bytes())
+    rebuilt = Assembler.from_arrays(running.to_arrays())
     for time in range(720, 1260, 60):
         samples = batch([*steady(A, [time]), (B, time, -1)])
         running.add(samples, START + time)
-        rebuilt.add(Samples.from_bytes(samples.to_bytes()), START + time)
-    assert rebuilt.to_bytes() == running.to_bytes()
+        rebuilt.add(Samples.from_arrays(samples.to_arrays()), START + time)
+    assert pack(rebuilt.to_arrays()) == pack(running.to_arrays())
     assert rebuilt.close(START + 1300).values.tolist() == [[pytest.approx(8000)]]
-
-
-@pytest.mark.parametrize("restore", [Assembler.from_bytes, Samples.from_bytes])
-def test_damaged_or_newer_state_is_refused(restore):
-    data = Assembler(600).to_bytes()
-    for damaged, message in [
-        (b"", "cut short"),
-        (data[:-1], "checksum"),
-        (data.replace(b"600", b"601"), "checksum"),
-        (b"\x02" + data[1:], "format 2"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            restore(damaged)
 
 
 def test_a_table_has_the_links_with_values_in_name_order():
@@ -183,8 +171,8 @@ def test_a_long_window_is_summed_up_as_it_goes(monkeypatch):
     feed, sizes = Feed(Assembler(86400)), []
     for part in np.array_split(np.arange(2881), 100):
         feed.send([(A, 60 * poll, counter[poll]) for poll in part.tolist()], 60 * part.tolist()[-1])
-        feed.assembler = Assembler.from_bytes(state := feed.assembler.to_bytes())
-        sizes.append(len(state))
+        feed.assembler = Assembler.from_arrays(state := feed.assembler.to_arrays())
+        sizes.append(len(pack(state)))
     assert list(feed.link("a").values()) == pytest.approx(np.diff(counter[::1440]) * 8 / 86400)
     assert max(sizes[-30:]) < 20 * 600
 
@@ -194,7 +182,7 @@ def test_a_full_buffer_stops_waiting(monkeypatch):
     feed = Feed(Assembler(60)).send(steady(B, [0]), NOW)
     for start in range(0, 300_000, 6000):
         feed.send(steady(A, range(start, start + 6000, 60)), NOW)
-        assert len(feed.assembler.to_bytes()) < 20 * 1100
+        assert len(pack(feed.assembler.to_arrays())) < 20 * 1100
     assert feed.wait().link("a").items() >= dict.fromkeys(range(0, 240_000, 60), 8000).items()
 
 

@@ -14,8 +14,8 @@ from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.monitor.log.history import StoredHistory
 from linklens.monitor.log.snapshots import SNAPSHOT_INTERVAL
-from linklens.store import arrays, changes, model_parts, reader, tables
-from linklens.store.database import Database, StoreUnavailableError
+from linklens.store import arrays, tables
+from linklens.store.database import Database
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.workload import LINKS, START, assert_same, eventful, stored
 
@@ -28,6 +28,7 @@ STEPS = [
     lambda client: create(client),
     lambda client: post(client, TABLE, slice(200, 260)),
     lambda client: ok(client.post(f"{NET}/import", json=batch(TABLE, slice(150)))),
+    lambda client: ok(client.post(f"{NET}/import/finish")),
     lambda client: ok(client.post(f"{NET}/models/retrain")),
     lambda client: post(client, TABLE, slice(260, 300)),
     lambda client: ok(client.put(NET, json={"alpha": 0.02, "components": 2, "routing": {"A>B": ["a", "b"]}})),
@@ -79,19 +80,27 @@ def unload(client):
     client.app.service.registry._cache.take("net")
 
 
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    with service_client(str(tmp_path_factory.mktemp("undisturbed") / "db")) as client:
-        for step in STEPS:
+# No replay crosses a rebuild, so these alone leave a log that can be replayed from its start.
+REPLAYABLE = [step for number, step in enumerate(STEPS) if number not in (2, 3, 17)]
+
+
+def outcome_of(steps, url):
+    with service_client(str(url)) as client:
+        for step in steps:
             step(client)
         return stored(client, "net")
 
 
-def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, undisturbed, caplog):
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    return outcome_of(STEPS, tmp_path_factory.mktemp("undisturbed") / "db")
+
+
+def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, tmp_path, caplog):
     with service_client(database_url) as client:
-        for step in STEPS[: -len(DAMAGE) - 1]:
+        for step in REPLAYABLE[: -len(DAMAGE) - 1]:
             step(client)
-        for how, step in zip([*DAMAGE, "none"], STEPS[-len(DAMAGE) - 1 :], strict=True):
+        for how, step in zip([*DAMAGE, "none"], REPLAYABLE[-len(DAMAGE) - 1 :], strict=True):
             caplog.clear()
             if how in DAMAGE:
                 damage_snapshot(database_url, DAMAGE[how])
@@ -99,64 +108,36 @@ def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, undi
             step(client)
             assert caplog.text.count("rebuilding the snapshot of net") == (how not in ("deleted", "none"))
 
-        assert_same(stored(client, "net"), undisturbed)
+        assert_same(stored(client, "net"), outcome_of(REPLAYABLE, tmp_path / "other.db"))
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_loading_anew_after_every_step_changes_nothing(sqlite_url, undisturbed, damaged):
+@pytest.mark.parametrize(("steps", "damaged"), [(STEPS, False), (REPLAYABLE, True)])
+def test_loading_anew_after_every_step_changes_nothing(sqlite_url, tmp_path, steps, damaged):
     with service_client(sqlite_url) as client:
-        for step in STEPS:
+        for step in steps:
             step(client)
             unload(client)
             if damaged:
                 damage_snapshot(sqlite_url, flip_a_bit)
 
-        assert_same(stored(client, "net"), undisturbed)
+        assert_same(stored(client, "net"), outcome_of(steps, tmp_path / "other.db"))
 
 
-def test_models_in_many_parts_outlast_an_attempt_that_failed_after_its_parts(
-    database_url, undisturbed, monkeypatch
-):
-    monkeypatch.setattr(model_parts, "PART_BYTES", 8000)
-    write, parts, models = changes.write, tables.model_parts.c, tables.models.c
-
-    def fail_at_the_end(connection, group):
-        if any(tables.models in each.rows for each in group):
-            raise StoreUnavailableError("the disk is full")
-        return write(connection, group)
-
-    def stray_parts():
-        strays = select(parts.part).where(parts.revision.not_in(select(models.revision)))
-        return len(reader.fetch(client.app.service.database, strays))
-
-    with service_client(database_url) as client:
-        for step in STEPS[:11]:
-            step(client)
-        with monkeypatch.context() as patch:
-            patch.setattr(changes, "write", fail_at_the_end)
-            assert client.post(f"{NET}/models/retrain").status_code == 503
-        assert stray_parts() > 1
-        for step in STEPS[11:]:
-            step(client)
-            unload(client)
-
-        assert stray_parts() == 0
-        assert_same(stored(client, "net"), undisturbed)
-
-
-def test_a_damaged_model_is_made_again_from_the_log_once(sqlite_url, undisturbed, caplog):
+@pytest.mark.parametrize("how", ["flipped bit", "deleted"])
+def test_a_snapshot_that_is_lost_after_a_rebuild_is_learned_from_the_windows(sqlite_url, how):
+    burst = Table(LINKS, TABLE.times, TABLE.values * [1, 1, 5, 1, 1, 1, 1, 1], HOUR)
     with service_client(sqlite_url) as client:
-        for step in STEPS[:7]:
+        for step in STEPS[:6]:
             step(client)
-        with client.app.service.database.write() as connection:
-            newest = tables.model_parts.c.version == ok(client.get(NET))["state"]["model_version"]
-            connection.execute(update(tables.model_parts).where(newest).values(data=b"damaged"))
-        for step in STEPS[7:]:
-            unload(client)
-            step(client)
+        before = listed(client, "verdicts")
+        damage_snapshot(sqlite_url, DAMAGE[how])
+        unload(client)
 
-        assert caplog.text.count("rebuilding the snapshot of net") == 1
-        assert_same(stored(client, "net"), undisturbed)
+        (verdict,) = post(client, burst, [300])
+
+        assert (verdict["status"], verdict["alarm"]) == ("scored", True)
+        assert verdict["model_version"] == before[-1]["model_version"] + 1
+        assert listed(client, "verdicts")[:-1] == before
 
 
 def test_a_rollback_outlasts_damage_to_its_stored_model(sqlite_url):
@@ -165,10 +146,12 @@ def test_a_rollback_outlasts_damage_to_its_stored_model(sqlite_url):
         post(client, TABLE, slice(200))
         ok(client.post(f"{NET}/models/2/rollback"))
         with client.app.service.database.write() as connection:
-            connection.execute(update(tables.model_parts).values(data=b"damaged"))
+            connection.execute(update(tables.models).values(arrays=b"damaged"))
         unload(client)
 
         assert post(client, TABLE, [200])[0]["model_version"] == 2
+        ok(client.post(f"{NET}/models/3/rollback"))
+        assert post(client, TABLE, [201])[0]["model_version"] == 3
 
 
 def test_a_window_far_in_the_past_is_replayed_in_its_place_in_the_log(database_url, tmp_path):
@@ -248,39 +231,6 @@ def test_a_slow_retrain_holds_up_only_its_own_network(client, monkeypatch):
         may_finish.set()
 
         assert slow.result() + queued.result() == others
-
-
-def test_data_is_kept_unless_a_retention_is_set(client):
-    table = eventful(100 * 24, np.random.default_rng(1))
-    create(client, "all")
-    create(client, retention_days=60)
-
-    for start in range(0, len(table.times), 300):
-        rows = slice(start, start + 300)
-        assert post(client, table, rows) == post(client, table, rows, "all")
-
-    assert len(listed(client, "verdicts", "all")) == 100 * 24
-    assert listed(client, "verdicts") == listed(client, "verdicts", "all")[-(60 * 24 + 1) :]
-    assert 0 < len(listed(client, "incidents")) < len(listed(client, "incidents", "all"))
-    too_old = client.post(f"{NET}/windows", json=batch(table, [0]))
-    assert too_old.status_code == 422 and "retention_days" in too_old.text
-
-
-def test_a_damaged_snapshot_is_rebuilt_from_what_retention_has_left(sqlite_url):
-    table = eventful(100 * 24, np.random.default_rng(1))
-    table.values[-1] = table.values[-25] * [1, 1, 5, 1, 1, 1, 1, 1]
-    with service_client(sqlite_url) as client:
-        create(client, retention_days=60)
-        post(client, table, slice(2000))
-        before = post(client, table, slice(2000, -1))
-    damage_snapshot(sqlite_url, flip_a_bit)
-
-    with service_client(sqlite_url) as client:
-        (verdict,) = post(client, table, [-1])
-
-        assert (verdict["status"], verdict["alarm"]) == ("scored", True)
-        assert verdict["model_version"] > before[-1]["model_version"]
-        assert listed(client, "verdicts")[-len(before) - 1 : -1] == before
 
 
 def work_of(url, action):

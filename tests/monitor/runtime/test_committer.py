@@ -27,17 +27,12 @@ def test_what_comes_during_a_commit_shares_the_next(committer, monkeypatch):
         return [each.name != "c" for each in group]
 
     async def scenario():
-        lost = []
-        outcomes = [committer.submit(Changes(1, "a", 1), lambda: lost.append("a"))]
+        outcomes = [committer.submit(Changes(1, "a", 1))]
         await asyncio.to_thread(writing.wait, 10)
-        outcomes += [
-            committer.submit(Changes(1, name, 1), lambda name=name: lost.append(name)) for name in "bc"
-        ]
-        await committer.settle("other")
+        outcomes += [committer.submit(Changes(1, name, 1)) for name in "bc"]
         may_end.set()
-        await committer.settle("c")
-        assert (groups, lost) == ([["a"], ["b", "c"]], ["c"])
-        assert [outcome.result() for outcome in outcomes] == [True, True, False]
+        assert await asyncio.gather(*outcomes) == [True, True, False]
+        assert groups == [["a"], ["b", "c"]]
         await committer.close()
 
     monkeypatch.setattr(changes, "write", write)
@@ -55,7 +50,7 @@ def test_a_request_that_frees_the_frames_of_its_error_stops_nobody_else(committe
         raise StoreUnavailableError("the disk is full")
 
     def submit():
-        return committer.submit(Changes(1, "net", 1), lambda: None)
+        return committer.submit(Changes(1, "net", 1))
 
     async def keep_trying():
         try:

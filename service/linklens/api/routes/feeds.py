@@ -13,8 +13,6 @@ from linklens.monitor.runtime.housekeeping import close_due_windows
 
 router = guarded_router("Samples")
 
-# In snappy, which cannot shrink much. Prometheus's usual request is smaller, and takes a few milliseconds.
-_QUICK_BYTES = 100_000
 _LINE_EXAMPLE = "interface,source=r1,ifName=xe-0/0/0 ifHCInOctets=123i 1575509815000000000"
 
 Precision = Annotated[str | None, Query(description="The unit of the times: ns (default), us, ms or s.")]
@@ -35,7 +33,6 @@ async def post_remote_write(request: Request, name: NetworkName) -> Response:
     return await _take(
         request,
         name,
-        len(body) <= _QUICK_BYTES and header("content-encoding") == "snappy",
         lambda selection: remote_write.parse(
             body, header("content-type"), header("content-encoding"), selection
         ),
@@ -58,18 +55,13 @@ async def post_line_protocol(request: Request, name: NetworkName, precision: Pre
         service_of(request).clock(),
     )
     return await _take(
-        request, name, False, lambda selection: line_protocol.parse(body, encoding, precision, selection, now)
+        request, name, lambda selection: line_protocol.parse(body, encoding, precision, selection, now)
     )
 
 
-async def _take(request: Request, name: str, is_small: bool, parse: feed.Parser) -> Response:
+async def _take(request: Request, name: str, parse: feed.Parser) -> Response:
     service = service_of(request)
-    samples, is_due = await service.registry.run(
-        name,
-        lambda monitor: feed.add_samples(monitor, parse),
-        create=True,
-        quick=lambda _: is_small and service.kernels_loaded,
-    )
+    samples, is_due = await service.registry.feed(name, lambda monitor: feed.add_samples(monitor, parse))
     if is_due:
         await close_due_windows(service.registry, name)
     return Response(status_code=204, headers=samples.reply_headers)

@@ -30,18 +30,16 @@ async def import_windows(
     if replace and not grant_of(request).includes("admin"):
         raise HTTPException(403, "replace: needs a token with the scope admin")
     blocks = batch.blocks()
-    return await service_of(request).registry.run(
-        name,
-        lambda monitor: windows.import_history(monitor, blocks, replace),
-        create=True,
-        bulk=windows.is_bulk(blocks),
+    registry = service_of(request).registry
+    return await registry.run(
+        name, lambda monitor: windows.import_history(monitor, blocks, replace), create=True
     )
 
 
 @router.post("/v1/networks/{name}/import/finish", status_code=204, openapi_extra=needs("write"))
 async def finish_import(request: Request, name: NetworkName) -> None:
-    """Rebuild the model now, if imported windows lie behind it. Otherwise the next window does so."""
-    await service_of(request).registry.run(name, rebuild.rebuild_if_needed)
+    """Rebuild the model now, if imported windows lie behind it. Otherwise it follows in the background."""
+    await rebuild.rebuild(service_of(request).registry, name)
 
 
 @router.delete("/v1/networks/{name}/import")
@@ -51,5 +49,5 @@ async def delete_imported_windows(
     """Delete imported windows, and rebuild the model from the rest. Live windows stay."""
     registry = service_of(request).registry
     deleted = await registry.run(name, lambda monitor: rebuild.forget_imports(monitor, start, end))
-    await registry.run(name, rebuild.rebuild_if_needed)
+    await rebuild.rebuild(registry, name)
     return Deletion(deleted=deleted)

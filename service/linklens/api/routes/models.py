@@ -12,7 +12,7 @@ from linklens.api.parameters import LARGEST_ID, Identifier, Limit, NetworkName, 
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
 from linklens.monitor.errors import ConflictError
-from linklens.monitor.log.model_changes import ModelChanges
+from linklens.monitor.log.models import ModelChanges
 from linklens.monitor.times import Time
 from linklens.queries.networks import NetworkView, Span
 from linklens.store import tables

@@ -12,13 +12,12 @@ from linklens.api.guarded_route import grant_of, guarded_router
 from linklens.api.parameters import Limit, NetworkName, Page, with_query
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import LinkNames
-from linklens.detect.verdicts import Status
 from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINK_NAME, MAX_LINKS, TooLargeError, is_link_name
-from linklens.monitor import administration
+from linklens.monitor import administration, links
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.settings import Name, NetworkSettings, Number, Text
-from linklens.queries.networks import NetworkState, NetworkView
+from linklens.queries.networks import NetworkState, NetworkStatus, NetworkView
 from linklens.store import reader, tables
 
 router = guarded_router("Networks")
@@ -86,7 +85,7 @@ def _shortest_paths(topology: list[Edge]) -> dict[str, dict[str, float]]:
 
 class NetworkBrief(BaseModel):
     name: str
-    status: Status
+    status: NetworkStatus
     state: NetworkState
 
 
@@ -115,9 +114,7 @@ def list_networks(
     rows = reader.networks_with_latest_window(database, column >= start, *visible, limit=limit + 1)
     views = [NetworkView(database, row) for row in rows[:limit]]
     return NetworkPage(
-        networks=[
-            NetworkBrief(name=view.name, status=view.summary.status, state=view.state()) for view in views
-        ],
+        networks=[NetworkBrief(name=view.name, status=view.status, state=view.state()) for view in views],
         next=with_query(request, {"start": rows[-1].name}) if len(rows) > limit else None,
     )
 
@@ -128,7 +125,7 @@ def get_network(request: Request, name: NetworkName) -> Network:
     view = view_of(request, name)
     settings = dict(view.profile.settings)
     return Network(
-        name=name, status=view.summary.status, state=view.state(), links=view.links.active, **settings
+        name=name, status=view.status, state=view.state(), links=list(view.links.active), **settings
     )
 
 
@@ -164,5 +161,5 @@ async def rename_link(
 ) -> None:
     """Rename a link. It keeps its history and model, and data under the old name still reaches it."""
     await service_of(request).registry.run(
-        name, lambda monitor: administration.rename_link(monitor, renaming.old, renaming.new)
+        name, lambda monitor: links.rename(monitor, renaming.old, renaming.new)
     )

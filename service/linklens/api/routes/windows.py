@@ -64,24 +64,20 @@ async def post_windows(
 
     The same window again returns its stored verdict. With other values it is a 409.
     """
-    service, blocks, is_batch = service_of(request), submission.blocks(), isinstance(submission, Batch)
-    verdicts = await service.registry.run(
-        name,
-        lambda monitor: windows.accept(monitor, blocks),
-        create=True,
-        quick=lambda monitor: service.kernels_loaded and windows.is_quick(monitor, blocks),
-        bulk=is_batch and windows.is_bulk(blocks),
-    )
-    return verdict_list(verdicts) if is_batch else json_response(verdicts[0])
+    blocks = submission.blocks()
+    verdicts = await service_of(request).registry.feed(name, lambda monitor: windows.accept(monitor, blocks))
+    return verdict_list(verdicts) if isinstance(submission, Batch) else json_response(verdicts[0])
 
 
 @router.get("/v1/networks/{name}/windows", response_model=WindowPage)
 def get_windows(request: Request, name: NetworkName, span: TimeSpan) -> Response:
     """Stored windows, with what the model expected on every link."""
-    view = view_of(request, name)
-    width = len(view.links.columns)
-    span.limit = min(span.limit, windows_per_page(width))
-    rows, following = view.page(_WINDOWS.time, span)
+    # One moment for both, or a window could have links that the list lacks.
+    with service_of(request).database.read():
+        view = view_of(request, name)
+        width = len(view.links.names)
+        span.limit = min(span.limit, windows_per_page(width))
+        rows, following = view.page(_WINDOWS.time, span)
     expected, deviations = (part.copy() for part in fitted_matrices([row.fitted for row in rows], width))
     found = [
         {
@@ -93,7 +89,7 @@ def get_windows(request: Request, name: NetworkName, span: TimeSpan) -> Response
         }
         for index, (row, values) in enumerate(zip(rows, view.observed(rows), strict=True))
     ]
-    page = {"links": view.links.columns, "windows": found, "next": next_page(request, following)}
+    page = {"links": view.links.names, "windows": found, "next": next_page(request, following)}
     return json_response(orjson.dumps(page, option=orjson.OPT_SERIALIZE_NUMPY))
 
 

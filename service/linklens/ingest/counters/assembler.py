@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.arrays import Arrays, SavedArrays, read_facts, write_facts
 from linklens.ingest.counters.grid import touched_windows, window_means
-from linklens.ingest.counters.rates import MEMORY, NEVER, Intervals, RateReader, Readings, blank_memory
+from linklens.ingest.counters.rates import NEVER, Intervals, RateReader, Readings, blank_memory
 from linklens.ingest.counters.series_table import SeriesTable
-from linklens.ingest.counters.watermark import PROGRESS, FeedClock, Watermark
+from linklens.ingest.counters.watermark import FeedClock, Watermark
 from linklens.ingest.limits import MAX_BUFFERED_SAMPLES, MAX_SECONDS_AHEAD
-from linklens.ingest.packing import pack, unpack
 from linklens.ingest.samples import Drop, Meter, Samples, drop_counts, out_of_range, series_key
 from linklens.ingest.table import Table
 
@@ -25,6 +25,7 @@ _FORGET_MS = 24 * 3600 * 1000
 
 # Per series: the time of its first reading, and what has been summed up of the open window.
 _TALLY = np.dtype([("first", "i8"), ("covered_ms", "i8"), ("mean", "f8")])
+_READINGS = ("index", "times", "values")
 _NO_READINGS = Readings(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))
 
 
@@ -40,7 +41,7 @@ class Assembler:
     """Turns samples, arriving in any order across series, into windows of mean rates.
 
     The wall clock is passed in as `now`, in Unix seconds, and never read. The state is therefore the
-    last `to_bytes()` plus the `add()` calls since, and must be saved after each `close()`.
+    last `to_arrays()` plus the `add()` calls since, and must be saved after each `close()`.
     """
 
     def __init__(self, window_seconds: int, grace_seconds: float | None = None) -> None:
@@ -75,6 +76,8 @@ class Assembler:
         self.dropped += samples.dropped
         if not len(samples):
             return
+        if self._watermark.is_ahead_of(now) and samples.times.min() <= (now + MAX_SECONDS_AHEAD) * 1000:
+            self._set_back(now)
         readings = self._admit(samples, now)
         stops = np.isnan(readings.values)
         rows, times, _ = readings.take(~stops)
@@ -130,29 +133,38 @@ class Assembler:
         self._move_to(boundary, readings.take(readings.times > boundary), now)
         return table
 
-    def to_bytes(self) -> bytes:
-        header = {
+    def to_arrays(self) -> Arrays:
+        facts = {
             "window_seconds": self.window_seconds,
             "grace_seconds": self.grace_seconds,
             "series": list(self._series.rows),
-            "dropped": {str(reason): count for reason, count in self.dropped.items()},
+            "dropped": self.dropped,
             "position": asdict(self._position),
             "clock": asdict(self._watermark.clock),
         }
-        return pack(header, [self._memory, self._tally, self._watermark.series, *self._buffered()])
+        by_series = {"memory": self._memory, "tally": self._tally, "progress": self._watermark.series}
+        return write_facts(facts) | by_series | dict(zip(_READINGS, self._buffered(), strict=True))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Assembler:
-        """Carry on from `to_bytes()`. Damaged data and unknown formats raise ValueError."""
-        header, arrays = unpack(data, [MEMORY, _TALLY, PROGRESS, np.int32, np.int64, np.float64])
-        assembler = cls(header["window_seconds"], header["grace_seconds"])
-        assembler.dropped = drop_counts(header["dropped"])
-        assembler._series = SeriesTable(header["series"])
-        assembler._position = _Position(**header["position"])
-        assembler._watermark.clock = FeedClock(**header["clock"])
-        assembler._memory, assembler._tally, assembler._watermark.series = arrays[:3]
-        assembler._batches = [Readings(*arrays[3:])]
+    def from_arrays(cls, arrays: SavedArrays) -> Assembler:
+        facts = read_facts(arrays)
+        assembler = cls(facts["window_seconds"], facts["grace_seconds"])
+        assembler.dropped = drop_counts(facts["dropped"])
+        assembler._series = SeriesTable(facts["series"])
+        assembler._position = _Position(**facts["position"])
+        assembler._watermark.clock = FeedClock(**facts["clock"])
+        assembler._memory, assembler._tally = np.array(arrays["memory"]), np.array(arrays["tally"])
+        assembler._watermark.series = np.array(arrays["progress"])
+        assembler._batches = [Readings(*(arrays[name] for name in _READINGS))]
         return assembler
+
+    def _set_back(self, now: float) -> None:
+        """The wall clock was ahead and has been corrected. What it let in from the future must not block."""
+        self._watermark.set_back(now)
+        self._position.paused_until = 0.0
+        if self._position.closed_ms > (now + MAX_SECONDS_AHEAD) * 1000:
+            self._position.closed_ms, self._tally["covered_ms"] = 0, 0
+        self._keep_series(self._watermark.series["newest"] <= now + MAX_SECONDS_AHEAD)
 
     def _admit(self, samples: Samples, now: float) -> Readings:
         """The samples that can be used, by row number."""
@@ -252,8 +264,12 @@ class Assembler:
         horizon_ms = self._position.closed_ms - max(_FORGET_MS, 4 * self._window_ms)
         kept = self._watermark.series["newest"] * 1000 >= horizon_ms
         kept[remaining.series] = True
-        if kept.all():
-            return
+        if not kept.all():
+            self._keep_series(kept)
+
+    def _keep_series(self, kept: NDArray[np.bool_]) -> None:
+        remaining = self._buffered()
+        remaining = remaining.take(kept[remaining.series])
         self._series = self._series.only(kept)
         self._memory, self._tally = self._memory[kept], self._tally[kept]
         self._watermark.series = self._watermark.series[kept]

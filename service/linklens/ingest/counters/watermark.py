@@ -85,6 +85,16 @@ class Watermark:
         current = (times >= self.series["newest"][rows]) & (times > now - _SHARD_SECONDS)
         self.series["stopped"][rows[current]] = True
 
+    def is_ahead_of(self, now: float) -> bool:
+        """Whether the wall clock has been set back by more than the feed would wait."""
+        return self.clock.heard is not None and self.clock.heard > now + max(self.grace, _USUAL_SLOW_POLL)
+
+    def set_back(self, now: float) -> None:
+        for name in ("heard", "gained", "excused"):
+            self.series[name] = np.minimum(self.series[name], now)
+        self.series["lag"] = -np.inf
+        self.clock = FeedClock()
+
     def measure(self, poll: NDArray[np.float64], unconfirmed_from: NDArray[np.float64]) -> None:
         """Take what only reading the series in order can tell. A poll of 0 is unknown."""
         known = poll[poll > 0]

@@ -12,16 +12,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linklens.monitor.incidents import records as incident_records
+from linklens.monitor.errors import unknown_network
+from linklens.monitor.incidents import records
 from linklens.monitor.incidents.catalogue import member_of
 from linklens.monitor.incidents.families import Family, Membership
 from linklens.monitor.incidents.lessons import Fit, Lessons
 from linklens.monitor.incidents.tracking import Incident
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.runtime.registry import Registry
-from linklens.queries.networks import NetworkView
+from linklens.monitor.summary import Summary
 from linklens.store import tables
 from linklens.store.database import Database, StoreUnavailableError
+from linklens.store.reader import NetworkReader, find_network
 from linklens.store.upsert import written_columns
 from linklens.triage import patterns, sampler
 from linklens.triage.identities import inherit
@@ -62,13 +64,12 @@ async def refit(registry: Registry, name: str, force: bool = False) -> bool:
 
 
 def prepare(database: Database, name: str, due_by: float | None) -> Refit | None:
-    view = NetworkView.find(database, name)
-    summary = view.summary
+    network_id, summary = _find(database, name)
     if due_by is not None and (summary.refit_at is None or summary.refit_at > due_by):
         return None
-    result = Refit(view.row.id, summary.family_version)
+    result = Refit(network_id, summary.family_version)
     try:
-        _learn(view, result, force=due_by is None)
+        _learn(NetworkReader(database, network_id), name, result, force=due_by is None)
     except StoreUnavailableError:
         raise
     except Exception as error:
@@ -81,7 +82,7 @@ def store(monitor: Monitor, result: Refit) -> bool:
     summary = monitor.summary
     if (monitor.reader.network_id, summary.family_version) != (result.network_id, result.based_on):
         return False
-    monitor.changed = True
+    monitor.changes.is_dirty = True
     summary.family_version += 1
     summary.family_refit_error = result.error
     if result.error:
@@ -92,9 +93,9 @@ def store(monitor: Monitor, result: Refit) -> bool:
     summary.refit_at = None
     if fit := result.lessons.fit:
         summary.concentration = fit.concentration
-        monitor.put(tables.lessons, result.lessons.to_row())
+        monitor.changes.put(tables.lessons, result.lessons.to_row())
     else:
-        monitor.delete(tables.lessons)
+        monitor.changes.delete(tables.lessons)
     if result.regrouping:
         _store_regrouping(monitor, result.regrouping)
     return True
@@ -128,18 +129,24 @@ def regroup(
     return Regrouping([family for key, family in known.items() if family.to_row() != stored.get(key)], moved)
 
 
-def _learn(view: NetworkView, result: Refit, force: bool) -> None:
-    reader, summary, newest = view.reader, view.summary, _INCIDENTS.start.desc()
+def _find(database: Database, name: str) -> tuple[int, Summary]:
+    if (row := find_network(database, name)) is None:
+        raise unknown_network(name)
+    return row.id, Summary.from_bytes(row.summary)
+
+
+def _learn(reader: NetworkReader, name: str, result: Refit, force: bool) -> None:
+    newest = _INCIDENTS.start.desc()
     with reader.database.read():
-        if NetworkView.find(reader.database, view.name).summary.family_version != result.based_on:
+        if (summary := _find(reader.database, name)[1]).family_version != result.based_on:
             return
         rows = reader.rows(tables.incidents, order=newest, limit=sampler.MOST_PATTERNS)[::-1]
         marked = reader.rows(tables.incidents, _INCIDENTS.mark.is_not(None), order=newest, limit=MOST_MARKS)
         in_use = reader.rows(tables.families, tables.families.c.id.in_({row.family for row in rows}))
-        fit = view.lessons.fit
+        fit = Lessons.from_row(reader.row(tables.lessons)).fit
     if not rows:
         return
-    incidents = [incident_records.from_row(row) for row in rows]
+    incidents = [records.from_row(row) for row in rows]
     if fit is None or force or summary.unfitted >= _STALE_SHARE * len(rows):
         found = sampler.cluster(patterns.stack(incident.pattern for incident in incidents))
         families = {row.id: Family.from_row(row) for row in in_use}
@@ -153,14 +160,14 @@ def _learn(view: NetworkView, result: Refit, force: bool) -> None:
         )
     unmarked = [incident for incident, row in zip(incidents, rows, strict=True) if row.mark is None]
     result.lessons = _learn_marks(
-        fit, [incident_records.from_row(row) for row in marked], [row.mark for row in marked], unmarked
+        fit, [records.from_row(row) for row in marked], [row.mark for row in marked], unmarked
     )
 
 
 def _learn_marks(fit: Fit, marked: list[Incident], marks: list[str], unmarked: list[Incident]) -> Lessons:
     # Newest first, so that of equally instructive incidents the operator gets one that is still in mind.
     pool = marked + unmarked[::-1]
-    examples, rows = incident_records.examples(pool), np.arange(len(marked))
+    examples, rows = records.examples(pool), np.arange(len(marked))
     real, likeness = np.array(marks, np.str_) == "real", examples.likeness(examples)
     queue = without_near_copies(likeness, review_order(likeness, rows, real), QUEUE_LENGTH)
     return Lessons(
@@ -181,4 +188,4 @@ def _store_regrouping(monitor: Monitor, regrouping: Regrouping) -> None:
     # Read anew, because an incident can have grown or closed without a change to its family.
     columns = written_columns(tables.incidents)
     for row in monitor.reader.rows(tables.incidents, _INCIDENTS.id.in_(list(moved)), columns=columns):
-        monitor.put(tables.incidents, dict(zip(columns, row, strict=True)) | moved[row.id]._asdict())
+        monitor.changes.put(tables.incidents, dict(zip(columns, row, strict=True)) | moved[row.id]._asdict())

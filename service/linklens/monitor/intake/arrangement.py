@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from linklens.arrays import Floats, Integers
+from linklens.detect.roster import Roster
 from linklens.ingest.limits import MAX_LINKS, TooLargeError
 from linklens.ingest.table import numbered_links
 from linklens.monitor.errors import RefusedError
-from linklens.monitor.log.profile import Links
 
 
 class Block(NamedTuple):
@@ -30,16 +30,12 @@ class Arrangement:
     # The links that are new to the network, by the first row that names them. Their columns come last.
     additions: list[tuple[int, list[str]]]
 
-    def link_names(self, links: Links) -> list[str]:
-        return links.columns + [name for _, names in self.additions for name in names]
+    def link_names(self, links: Roster) -> list[str]:
+        return [*links.names, *(name for _, names in self.additions for name in names)]
 
 
-def arrange(
-    blocks: Sequence[Block], links: Links, positions: dict[str, int], window_seconds: int, most_values: float
-) -> Arrangement:
-    if len(blocks) == 1 and fits_as_it_is(blocks[0], links):
-        _check_size(blocks[0].values.size, most_values)
-        return Arrangement(_on_grid(blocks[0].times, window_seconds), blocks[0].values, [])
+def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_values: float) -> Arrangement:
+    positions = links.columns
     new: dict[str, int] = {}
     additions = []
     columns_by_block = []
@@ -47,16 +43,16 @@ def arrange(
     for block in blocks:
         names = block.links if block.links is not None else _implied_names(block, links.active, list(new))
         if fresh := [name for name in names if name not in positions and name not in new]:
-            new.update(zip(fresh, range(len(links.columns) + len(new), MAX_LINKS), strict=False))
+            new.update(zip(fresh, range(len(links.names) + len(new), MAX_LINKS), strict=False))
             if fresh[-1] not in new:
                 raise TooLargeError(f"{block.field}: a network can have at most {MAX_LINKS:,} links")
             additions.append((count, fresh))
         count += len(block.times)
-        _check_size(count * (len(links.columns) + len(new)), most_values)
+        _check_size(count * (len(links.names) + len(new)), most_values)
         columns_by_block.append([positions[name] if name in positions else new[name] for name in names])
 
     times = np.empty(count, np.int64)
-    values = np.full((count, len(links.columns) + len(new)), np.nan)
+    values = np.full((count, len(links.names) + len(new)), np.nan)
     row = 0
     for block, columns in zip(blocks, columns_by_block, strict=True):
         rows = slice(row, row := row + len(block.times))
@@ -64,17 +60,7 @@ def arrange(
         values[rows, columns] = block.values
         if links.aliases and block.links:
             _merge_aliases(values[rows], block, columns, links)
-    return Arrangement(_on_grid(times, window_seconds), values, additions)
-
-
-def fits_as_it_is(block: Block, links: Links) -> bool:
-    """The usual case: a client sends all links, in the order in which it first did."""
-    names = links.active if block.links is None else list(block.links)
-    return names == links.columns and len(names) == block.values.shape[1]
-
-
-def _on_grid(times: Sequence[int] | Integers, window_seconds: int) -> Integers:
-    return np.array([time - time % window_seconds for time in times], np.int64)
+    return Arrangement(times - times % window_seconds, values, additions)
 
 
 def _check_size(values: int, most: float) -> None:
@@ -84,9 +70,9 @@ def _check_size(values: int, most: float) -> None:
         )
 
 
-def _implied_names(block: Block, active: list[str], new: list[str]) -> Sequence[str]:
+def _implied_names(block: Block, active: Sequence[str], new: list[str]) -> Sequence[str]:
     width = block.values.shape[1]
-    names = active + new or numbered_links(width)
+    names = [*active, *new] or numbered_links(width)
     require_one_each(block.field, width, names, "the network's")
     return names
 
@@ -99,7 +85,7 @@ def require_one_each(field: str, width: int, names: Sequence[str], whose: str) -
         )
 
 
-def _merge_aliases(target: Floats, block: Block, columns: list[int], links: Links) -> None:
+def _merge_aliases(target: Floats, block: Block, columns: list[int], links: Roster) -> None:
     """Where a link reports under its name and an earlier one, either fills the gaps and its name wins."""
     if block.links and len(set(columns)) < len(columns):
         earlier_names_first = np.argsort([name not in links.aliases for name in block.links], kind="stable")

@@ -11,7 +11,7 @@ from linklens.ingest.samples import Drop, Samples
 from linklens.ingest.table import Table
 from linklens.monitor.errors import REFUSALS, MalformedError
 from linklens.monitor.intake.arrangement import Block, arrange
-from linklens.monitor.intake.windows import find_overlaps, record
+from linklens.monitor.intake.windows import find_overlaps, follow_clock, record
 from linklens.monitor.monitor import Monitor
 from linklens.store import tables
 
@@ -28,7 +28,7 @@ def add_samples(monitor: Monitor, parse: Parser) -> tuple[Samples, bool]:
     except ValueError as error:
         raise MalformedError(f"body: {error}") from error
     if len(samples) or samples.dropped:
-        monitor.put(tables.samples, monitor.samples.add(samples, settings, monitor.now))
+        monitor.changes.put(tables.samples, monitor.samples.add(samples, settings, monitor.now))
     if len(samples):
         monitor.summary.received_at = monitor.now
     return samples, monitor.samples.is_due(settings, monitor.now)
@@ -46,19 +46,19 @@ def close_windows(monitor: Monitor) -> bool:
         for reason, count in _record(monitor, table).items():
             if count:
                 assembler.dropped[reason] += count
-    monitor.delete(tables.samples)
-    monitor.put(tables.samples, monitor.samples.fold(monitor.settings))
+    monitor.changes.delete(tables.samples)
+    monitor.changes.put(tables.samples, monitor.samples.fold(monitor.settings))
     return monitor.samples.is_due(monitor.settings, monitor.now)
 
 
 def _record(monitor: Monitor, table: Table) -> dict[Drop, int]:
     """Returns how many values had no place."""
-    links = monitor.state.links
-    is_new = np.array([name not in monitor.positions for name in table.links])
-    fits = ~is_new | (is_new.cumsum() <= MAX_LINKS - len(links.columns))
+    is_new = np.array([name not in monitor.links.columns for name in table.links])
+    fits = ~is_new | (is_new.cumsum() <= MAX_LINKS - len(monitor.links.names))
     names = [name for name, kept in zip(table.links, fits, strict=True) if kept]
     block = Block(names, table.times, table.values[:, fits])
-    batch = arrange([block], links, monitor.positions, table.window_seconds, math.inf)
+    follow_clock(monitor, table.times.item(-1))
+    batch = arrange([block], monitor.links, table.window_seconds, math.inf)
     overlaps = find_overlaps(monitor, batch.times)
     record(monitor, batch, overlaps.other_rows(len(batch.times)))
     return {

@@ -1,36 +1,53 @@
-"""Trains a network anew from all its stored windows, after history was added or changed behind it."""
+"""Goes over imported windows again in time order, after they were stored or removed behind newer ones.
+
+An understudy of the detector scores them a page at a time, outside the network's turn, so live windows are
+scored meanwhile. Every process that tries gets the same pages, and each page is stored by whoever is first.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import and_
 
-from linklens.detect.verdicts import Verdicts
-from linklens.monitor.incidents import records as incident_records
+from linklens.detect.schedule import windows_to_keep
+from linklens.detect.settings import FOREVER, WEEK
+from linklens.monitor import links, rows
+from linklens.monitor.incidents import records
 from linklens.monitor.incidents.tracking import Incident, IncidentTracker
-from linklens.monitor.intake import rows
-from linklens.monitor.monitor import Monitor
+from linklens.monitor.log.history import StoredHistory
+from linklens.monitor.monitor import REBUILD_PAUSE_SECONDS, Monitor
+from linklens.monitor.runtime.registry import Registry
+from linklens.monitor.summary import Backlog
 from linklens.store import tables
-from linklens.store.reader import Condition, Record, within
+from linklens.store.reader import Condition, within
+from linklens.store.upsert import Cells
 
-_INCIDENTS = tables.incidents.c
+_INCIDENTS, _WINDOWS = tables.incidents.c, tables.windows.c
 # An operator's work on an incident outlives the import that it came from.
 _DISPOSABLE = _INCIDENTS.imported & _INCIDENTS.mark.is_(None) & _INCIDENTS.acknowledged.is_not(True)
 
 
-def rebuild_if_needed(monitor: Monitor) -> None:
-    """Imported windows get new verdicts and incidents. Live ones keep those that were acted on."""
-    if not monitor.summary.needs_rebuild:
-        return
-    detector = monitor.state.detector
-    pinned = detector.model.version if detector.pinned and detector.model else None
-    rescoring = _Rescoring(monitor)
-    monitor.log(
-        "rebuild", {"newest_version": detector.last_version, "pinned_version": pinned}, rescoring.take
-    )
-    monitor.summary.windows, monitor.summary.alarms = rescoring.windows, rescoring.alarms
-    monitor.summary.needs_rebuild = False
-    _replace_imported_incidents(monitor, list(rescoring.incidents.values()))
+class _Step(NamedTuple):
+    """What a page of windows, or the end of them, changes."""
+
+    until: int
+    windows: list[Cells]
+    more_alarms: int
+    incidents: list[Incident]
+
+
+async def rebuild(registry: Registry, name: str) -> None:
+    """Imported windows get new verdicts and incidents, and the model is replaced if they bear on it."""
+    async with registry.lock(f"{name}/rebuild"):
+        while job := await registry.run(name, _plan):
+            while step := await registry.in_thread(job.advance):
+                if not await registry.run(name, partial(job.store, step=step)):
+                    break
+            else:
+                await registry.run(name, job.conclude)
 
 
 def forget_imports(monitor: Monitor, start: int | None, end: int | None) -> int:
@@ -38,67 +55,127 @@ def forget_imports(monitor: Monitor, start: int | None, end: int | None) -> int:
 
     Returns the number of windows.
     """
-    doomed = and_(tables.windows.c.imported, *within(tables.windows.c.time, start, end))
-    count, orphans = _survey(monitor, doomed)
-    if count:
-        orphans -= _survey(monitor, ~doomed)[1]
-        monitor.delete(tables.windows, doomed)
-        monitor.summary.needs_rebuild = True
-        active = monitor.state.links.active
-        if not orphans.isdisjoint(active):
-            monitor.log("set-links", {"links": [name for name in active if name not in orphans]})
-    return count
+    doomed, summary = and_(_WINDOWS.imported, *within(_WINDOWS.time, start, end)), monitor.summary
+    found = monitor.reader.rows(tables.windows, doomed, columns=["time", "alarm"])
+    if found:
+        times, alarms = np.array(found, np.int64).T
+        links.retire(monitor, _reporting(monitor, doomed) - _reporting(monitor, ~doomed))
+        monitor.changes.delete(tables.windows, doomed)
+        monitor.expect_rebuild(times, has_removals=True)
+        summary.windows, summary.alarms = summary.windows - len(times), summary.alarms - int(alarms.sum())
+        summary.first_time = monitor.reader.window_time(~doomed)
+        summary.latest_time = monitor.reader.window_time(~doomed, newest=True)
+    return len(found)
 
 
-def _survey(monitor: Monitor, condition: Condition) -> tuple[int, set[str]]:
-    """The number of such windows, and the links that have a value in one of them."""
-    history, names = monitor.state.history, monitor.state.links.columns
-    count, values = 0, np.zeros(len(names), np.int64)
+def _reporting(monitor: Monitor, condition: Condition) -> set[str]:
+    """The links that have a value in one of these windows."""
+    history, names = monitor.state.history, monitor.links.names
+    reporting = np.zeros(len(names), np.bool_)
     for page in history.pages(condition):
-        count += len(page)
-        values += np.isfinite(history.arrays(page)[1]).sum(axis=0)
-    return count, {names[column] for column in np.flatnonzero(values)}
+        reporting |= np.isfinite(history.arrays(page)[1]).any(axis=0)
+    return {names[column] for column in np.flatnonzero(reporting)}
 
 
-class _Rescoring:
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+def _plan(monitor: Monitor) -> "_Job | None":
+    if monitor.summary.backlog and monitor.needs_rebuild:
+        return _Job(monitor, monitor.summary.backlog)
+    monitor.changes.is_dirty |= monitor.summary.backlog is not None
+    monitor.summary.backlog = None
+    return None
+
+
+class _Job:
+    def __init__(self, monitor: Monitor, backlog: Backlog) -> None:
+        detector, reader, first = monitor.detector, monitor.reader, monitor.summary.first_time or 0
+        width, remembered = len(monitor.links.names), windows_to_keep(detector.settings, len(detector.links))
+        self._backlog, self._network_id = backlog, reader.network_id
+        self._profile = monitor.state.profile.model_copy(deep=True)
+        self._version = max(detector.last_version, 1)
+        self._history = StoredHistory(reader, lambda: width, self._profile, monitor.host.stopping)
+        self._history.stored_through(FOREVER)
+        is_recent = reader.window_time(_WINDOWS.time > backlog.end, skipping=remembered) is None
+        is_offline = detector.is_fixed and not detector.pinned
+        self._takes_over = backlog.start < first + WEEK if is_offline else is_recent
+        # The windows that follow were scored without these, which matters for longer the more they are.
+        end = FOREVER if self._takes_over else 2 * backlog.end - backlog.start
+        start = reader.window_time(_WINDOWS.time < backlog.start, newest=True, skipping=remembered) or first
+        self._understudy = detector.understudy(self._history, first, start)
         self._tracker = IncidentTracker()
-        self.windows = self.alarms = 0
-        self.incidents: dict[int, Incident] = {}
+        span = _WINDOWS.time.between(start, min(end, detector.last_time or 0))
+        self._pages = self._history.pages(span, more=("position", "imported", "alarm"), size=backlog.page)
 
-    def take(self, stored: Sequence[Record], verdicts: Verdicts) -> None:
-        monitor = self._monitor
-        records = verdicts.to_dicts()
-        observed, positions = [row.observed for row in stored], [row.position for row in stored]
-        rescored = rows.window_rows(
-            monitor.reader.network_id, positions, True, observed, verdicts, records, rows.as_json(records)
-        )
-        for old, new, record in zip(stored, rescored, records, strict=True):
-            self.windows += 1
-            self.alarms += record["alarm"] if old.imported else old.alarm
-            if old.imported:
-                monitor.changes.rows[tables.windows].append(new)
-        imported_times = {row.time for row in stored if row.imported}
-        for incident in self._tracker.observe(verdicts, records, monitor.settings, imported=True):
-            if incident.peak.time in imported_times:
-                self.incidents[incident.id] = incident
+    def advance(self) -> _Step | None:
+        page = next(self._pages, None)
+        if page is None:
+            return None
+        times, values = self._history.arrays(page)
+        verdicts = self._understudy.process(times, values, self._profile.learnable(times))
+        # The understudy's models are not kept, so its verdicts name the newest that is.
+        described = [
+            each | {"model_version": each["model_version"] and self._version} for each in verdicts.to_dicts()
+        ]
+        found = self._tracker.observe(verdicts, described, self._profile.settings, imported=True)
+        closed = {each.id: each for each in found if not each.open}
+        positions = [row.position for row in page]
+        scored = rows.window_rows(self._network_id, positions, True, verdicts, rows.as_json(described))
+        renewed = np.array([row.imported for row in page]) & (times >= self._backlog.start)
+        more_alarms = verdicts.alarm[renewed].sum() - np.array([row.alarm for row in page])[renewed].sum()
+        windows = [row for row, is_renewed in zip(scored, renewed, strict=True) if is_renewed]
+        return _Step(page[-1].time, windows, int(more_alarms), list(closed.values()))
+
+    def store(self, monitor: Monitor, step: _Step) -> bool:
+        """Returns whether the job is still wanted."""
+        backlog = monitor.summary.backlog
+        if backlog is None or backlog.id != self._backlog.id:
+            return False
+        monitor.changes.is_dirty, backlog.due_at = True, monitor.now + REBUILD_PAUSE_SECONDS
+        if step.until > backlog.done:
+            monitor.changes.rows[tables.windows] += step.windows
+            monitor.summary.alarms += step.more_alarms
+            _dispose(monitor, _INCIDENTS.start.between(max(backlog.start, backlog.done + 1), step.until))
+            _adopt(monitor, [each for each in step.incidents if each.start >= backlog.start])
+            backlog.done = step.until
+        return True
+
+    def conclude(self, monitor: Monitor) -> None:
+        understudy = self._understudy
+        last = _Step(max(understudy.last_time or 0, self._backlog.end) + 1, [], 0, self._tracker.current)
+        if not self.store(monitor, last):
+            return
+        monitor.summary.backlog = None
+        if self._takes_over:
+            # It has yet to see the live windows that came meanwhile.
+            since = _WINDOWS.time.between((understudy.last_time or 0) + 1, monitor.detector.last_time or 0)
+            for times, values in map(self._history.arrays, self._history.pages(since)):
+                understudy.process(times, values, self._profile.learnable(times))
+            monitor.detector.take_over(understudy)
+            monitor.note_relearned("history was imported or removed")
 
 
-def _replace_imported_incidents(monitor: Monitor, found: list[Incident]) -> None:
-    tracker = monitor.tracker
-    disposed = {row.id: row for row in monitor.reader.rows(tables.incidents, _DISPOSABLE)}
-    tracker.current = [incident for incident in tracker.current if incident.id not in disposed]
+def _dispose(monitor: Monitor, condition: Condition) -> None:
+    disposed = {row.id: row for row in monitor.reader.rows(tables.incidents, _DISPOSABLE, condition)}
+    monitor.tracker.current = [each for each in monitor.tracker.current if each.id not in disposed]
     for row in disposed.values():
-        monitor.catalogue.withdraw(incident_records.from_row(row))
+        monitor.catalogue.withdraw(records.from_row(row))
     if disposed:
-        monitor.delete(tables.incidents, _DISPOSABLE)
+        monitor.changes.delete(tables.incidents, _DISPOSABLE, condition)
         monitor.summary.unfitted += len(disposed)
         monitor.expect_refit()
+
+
+def _adopt(monitor: Monitor, found: Sequence[Incident]) -> None:
+    """Store those that peak in an imported window and repeat no incident that stays."""
+    if not found:
+        return
+    peaks = monitor.reader.windows_at([each.peak.time for each in found], ("time", "imported"))
+    imported = {row.time for row in peaks if row.imported}
     kept = monitor.reader.rows(tables.incidents, ~_DISPOSABLE, columns=["start", "last_alarm"])
     starts, ends = np.array(kept, np.int64).reshape(-1, 2).T
     for incident in found:
-        if not ((starts <= incident.last_alarm) & (ends >= incident.start)).any():
-            tracker.count += 1
-            incident.id, incident.open = tracker.count, False
-            monitor.put_incident(incident)
+        if (
+            incident.peak.time in imported
+            and not ((starts <= incident.last_alarm) & (ends >= incident.start)).any()
+        ):
+            monitor.tracker.count += 1
+            monitor.put_incident(replace(incident, id=monitor.tracker.count, open=False))

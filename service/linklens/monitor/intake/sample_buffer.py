@@ -5,7 +5,7 @@ import logging
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.samples import Samples
 from linklens.monitor.settings import NetworkSettings
-from linklens.store import tables
+from linklens.store import arrays, tables
 from linklens.store.reader import NetworkReader
 from linklens.store.upsert import Values
 
@@ -57,13 +57,17 @@ class SampleBuffer:
         if is_first:
             return self.fold(settings)
         self.sequence += 1
-        return {"sequence": self.sequence, "received_at": now, "data": samples.to_bytes()}
+        return {"sequence": self.sequence, "received_at": now, "data": arrays.pack(samples.to_arrays())}
 
     def fold(self, settings: NetworkSettings) -> Values:
         """The one row that replaces all others."""
         self._batches = 0
         self.sequence += 1
-        return {"sequence": self.sequence, "received_at": None, "data": self.assembler(settings).to_bytes()}
+        return {
+            "sequence": self.sequence,
+            "received_at": None,
+            "data": arrays.pack(self.assembler(settings).to_arrays()),
+        }
 
     def catch_up(self, settings: NetworkSettings, through: int) -> None:
         if through == self.sequence:
@@ -73,9 +77,9 @@ class SampleBuffer:
             try:
                 if row.received_at is None:
                     self._assembler, self._batches = None, 0
-                    self._assembler = Assembler.from_bytes(row.data)
+                    self._assembler = Assembler.from_arrays(arrays.unpack(row.data))
                 else:
-                    self._take(Samples.from_bytes(row.data), settings, row.received_at)
+                    self._take(Samples.from_arrays(arrays.unpack(row.data)), settings, row.received_at)
             except ValueError as error:
                 # A gap in the open window does less harm than a network that cannot load.
                 logger.error("skipping stored samples of an open window: %s", error)

@@ -7,19 +7,15 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from linklens.arrays import Flags, Floats, Integers
+from linklens.detect.settings import DAY
 from linklens.monitor.errors import ConflictError, RefusedError
-from linklens.monitor.intake.arrangement import Arrangement, Block, arrange, fits_as_it_is
-from linklens.monitor.intake.rebuild import rebuild_if_needed
+from linklens.monitor.intake.arrangement import Arrangement, Block, arrange
 from linklens.monitor.limits import CLOCK_TOLERANCE_SECONDS, MAX_VALUES_PER_BATCH
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.times import iso
+from linklens.store import tables
 from linklens.store.arrays import observed_matrix
 from linklens.store.reader import Record
-
-# Up to this many links, scoring one window costs less than handing it to a thread.
-_QUICK_LINKS = 500
-# From this many values on, scoring outweighs waiting for the store.
-_BULK_VALUES = 10_000
 
 
 class ImportResult(BaseModel):
@@ -38,25 +34,6 @@ class Overlaps(NamedTuple):
 
     def other_rows(self, count: int) -> list[int]:
         return [row for row in range(count) if row not in self.stored and row not in self.repeated]
-
-
-def is_quick(monitor: Monitor, blocks: Sequence[Block]) -> bool:
-    """Whether `accept` will be brief and read nothing from the store."""
-    block, detector = blocks[0], monitor.state.detector
-    if len(blocks) != 1 or len(block.times) != 1 or (newest := detector.last_time) is None:
-        return False
-    time, due = block.times[0], detector.next_retrain
-    return (
-        time >= newest + detector.settings.window_seconds
-        and (due is None or time < due)
-        and not monitor.summary.needs_rebuild
-        and len(detector.links) <= _QUICK_LINKS
-        and (fits_as_it_is(block, monitor.state.links) or monitor.positions.keys() >= set(block.links or ()))
-    )
-
-
-def is_bulk(blocks: Sequence[Block]) -> bool:
-    return sum([block.values.size for block in blocks]) >= _BULK_VALUES
 
 
 def accept(monitor: Monitor, blocks: Sequence[Block]) -> list[bytes]:
@@ -85,25 +62,32 @@ def import_history(monitor: Monitor, blocks: Sequence[Block], replace: bool) -> 
         for row, stored in overlaps.stored.items()
         if replace and stored.imported and _differences(batch.values[row], _values(stored, batch)).any()
     ]
-    record(monitor, batch, sorted(new + replaced), imported=True)
+    rows, newest = sorted(new + replaced), monitor.detector.last_time or 0
+    record(monitor, batch, rows, imported=True)
+    behind = batch.times[rows] <= np.maximum.accumulate(np.r_[newest, batch.times[rows]])[:-1]
+    if behind.any():
+        monitor.expect_rebuild(batch.times[rows][behind], has_removals=bool(replaced))
     monitor.summary.windows -= len(replaced)
+    monitor.summary.alarms -= sum(overlaps.stored[row].alarm for row in replaced)
     return ImportResult(
         stored=len(new),
         replaced=len(replaced),
         skipped=len(batch.times) - len(new) - len(replaced),
-        needs_rebuild=monitor.summary.needs_rebuild,
+        needs_rebuild=monitor.needs_rebuild,
     )
 
 
 def find_overlaps(monitor: Monitor, times: Integers) -> Overlaps:
-    newest = monitor.state.detector.last_time
+    newest = monitor.summary.latest_time
     first_rows: dict[int, int] = {}
     repeated = {}
     for row, time in enumerate(times.tolist()):
         if (first := first_rows.setdefault(time, row)) != row:
             repeated[row] = first
     past = [] if newest is None else [time for time in first_rows if time <= newest]
-    found = monitor.reader.windows_at(past, ("time", "imported", "observed", "verdict")) if past else ()
+    found = (
+        monitor.reader.windows_at(past, ("time", "imported", "alarm", "observed", "verdict")) if past else ()
+    )
     return Overlaps({first_rows[stored.time]: stored for stored in found}, repeated)
 
 
@@ -114,41 +98,41 @@ def record(
     times, values = (batch.times, batch.values) if rows is None else (batch.times[rows], batch.values[rows])
     if not len(times):
         return []
-    summary, links = monitor.summary, monitor.state.links
-    if summary.needs_rebuild and times.max() > (monitor.state.detector.last_time or 0):
-        rebuild_if_needed(monitor)
-    newest = monitor.state.detector.last_time or 0
     replies: list[bytes] = []
     for row, names in batch.additions:
         span = slice(len(replies), row if rows is None else int(np.searchsorted(rows, row)))
-        replies += monitor.record(times[span], values[span, : len(links.columns)], imported)
+        replies += monitor.record(times[span], values[span, : len(monitor.links.names)], imported)
         monitor.log("add-links", {"links": names})
     replies += monitor.record(times[len(replies) :], values[len(replies) :], imported)
-    _reactivate(monitor, times, values, newest)
     if not imported:
-        summary.received_at = monitor.now
+        monitor.summary.received_at = monitor.now
     return replies
 
 
-def _reactivate(monitor: Monitor, times: Integers, values: Floats, newest: int) -> None:
-    """A retired link is back if it has a value after `newest`. Older history says nothing about today."""
-    links = monitor.state.links
-    if len(links.active) < len(links.columns):
-        reporting = np.isfinite(values[times > newest]).sum(axis=0)
-        if back := [name for name in links.retired() if reporting[monitor.positions[name]]]:
-            monitor.log("add-links", {"links": back})
+def follow_clock(monitor: Monitor, time: int) -> None:
+    """Before a window at this time, let the detector stand at the newest window that is not in the future.
+
+    A clock that was ahead has let in later ones, which stay stored but must not make true windows late.
+    """
+    present, latest = monitor.now + CLOCK_TOLERANCE_SECONDS, monitor.summary.latest_time
+    if latest is None or monitor.detector.last_time == latest <= present:
+        return
+    newest = monitor.reader.window_time(tables.windows.c.time <= present, newest=True)
+    if newest != monitor.detector.last_time and time - time % monitor.settings.window_seconds > (newest or 0):
+        monitor.relearn("the clock has changed", newest)
 
 
 def _checked(monitor: Monitor, blocks: Sequence[Block]) -> Arrangement:
     window_seconds = monitor.settings.window_seconds
-    batch = arrange(blocks, monitor.state.links, monitor.positions, window_seconds, MAX_VALUES_PER_BATCH)
+    batch = arrange(blocks, monitor.links, window_seconds, MAX_VALUES_PER_BATCH)
     newest = max([max(block.times) for block in blocks])
     if newest > monitor.now + CLOCK_TOLERANCE_SECONDS:
         raise RefusedError(
             f"time: must not be in the future, got {iso(newest)} when it is {iso(monitor.now)} at the service"
         )
-    oldest = monitor.oldest_retained()
-    if oldest is not None and batch.times.min() < oldest:
+    follow_clock(monitor, newest)
+    days, last = monitor.settings.retention_days, monitor.detector.last_time
+    if days and last and batch.times.min() < (oldest := last - days * DAY):
         raise RefusedError(
             f"time: must be within retention_days of the newest window, so from {iso(oldest)} on, "
             f"got {iso(batch.times.min())}"
@@ -180,6 +164,6 @@ def _require_same(monitor: Monitor, batch: Arrangement, row: int, earlier: Float
         )
         raise ConflictError(
             f"values: the window at {iso(batch.times[row])} {how} with other values: "
-            f"{batch.link_names(monitor.state.links)[column]!r} was {before}, got {now}. "
+            f"{batch.link_names(monitor.links)[column]!r} was {before}, got {now}. "
             f"Times are rounded down to window_seconds, which is {monitor.settings.window_seconds}."
         )

@@ -1,29 +1,35 @@
 """The windows that a network's detector trains on, read from the store."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from linklens.arrays import Floats, Integers
-from linklens.detect.history import widen
-from linklens.monitor.log.profile import Links, Profile
+from linklens.detect.history import Block, merged
+from linklens.monitor.log.profile import Profile
 from linklens.store.arrays import observed_matrix, windows_per_page
-from linklens.store.reader import Condition, NetworkReader, Record
+from linklens.store.database import StoreUnavailableError
+from linklens.store.reader import Condition, NetworkReader, Record, within
 from linklens.store.tables import windows
 
 
 class StoredHistory:
     """The stored windows up to a log position, and the windows that the detector has seen since.
 
-    Bounding the position gives a replayed retrain the very windows that the first one had.
+    Bounding the position gives a replayed retrain the very windows that the first one had. All long work
+    reads through here, and so ends soon after `stopping` is set.
     """
 
-    def __init__(self, reader: NetworkReader, links: Links, profile: Profile) -> None:
+    def __init__(
+        self, reader: NetworkReader, width: Callable[[], int], profile: Profile, stopping: threading.Event
+    ) -> None:
         self._reader = reader
-        self._links = links
+        self._width = width
         self._profile = profile
+        self._stopping = stopping
         self._position = 0
-        self._since: list[tuple[Integers, Floats]] = []
+        self._since: list[Block] = []
 
     def stored_through(self, position: int) -> None:
         self._position = position
@@ -32,28 +38,46 @@ class StoredHistory:
     def add(self, times: Integers, values: Floats) -> None:
         self._since.append((times, values))
 
-    def read(self, start: int, end: int) -> tuple[Integers, Floats]:
-        width = len(self._links.columns)
-        blocks = [(np.empty(0, np.int64), np.empty((0, width)))]
-        for times, values in self._since:
-            wanted = (times >= start) & (times < end)
-            blocks.append((times[wanted], widen(values[wanted], width)))
-        within = (windows.c.time >= start, windows.c.time < end, self.is_stored())
-        blocks += map(self.arrays, self.pages(*within))
-        # Of two windows with one time the first stays, which is the replacement of an imported one.
-        times, rows = np.unique(np.concatenate([times for times, _ in blocks]), return_index=True)
-        if (learnable := self._profile.learnable(times)) is not None:
-            times, rows = times[learnable], rows[learnable]
-        return times, np.concatenate([values for _, values in blocks])[rows]
+    def read(self, start: int, end: int) -> Block:
+        """The newest page of them."""
+        size = windows_per_page(self._width())
+        while True:
+            self._carry_on()
+            # Adding zero keeps the database from choosing the index of positions.
+            stored = *within(windows.c.time, start, end), windows.c.position + 0 <= self._position
+            page = self._reader.rows(
+                windows, *stored, columns=("time", "observed"), order=windows.c.time.desc(), limit=size
+            )[::-1]
+            first = page[0].time if len(page) == size else start
+            # They come first, so that the replacement of an imported window stays.
+            blocks = [_between(block, first, end) for block in self._since]
+            times, values = merged([*blocks, self.arrays(page)], self._width())
+            learnable = self._profile.learnable(times)
+            if learnable.any() or first == start:
+                return times[learnable], values[learnable]
+            end = first
 
-    def is_stored(self) -> Condition:
-        return windows.c.position <= self._position
+    def pages(
+        self, *conditions: Condition, more: Sequence[str] = (), by: str = "time", size: int | None = None
+    ) -> Iterator[Sequence[Record]]:
+        """Each row holds the time, the observed values, and `more` columns."""
+        size = size or windows_per_page(self._width())
+        for page in self._reader.window_pages(
+            *conditions, columns=("time", "observed", *more), size=size, by=by
+        ):
+            self._carry_on()
+            yield page
 
-    def pages(self, *conditions: Condition, more: Sequence[str] = ()) -> Iterator[Sequence[Record]]:
-        """In the order of time. Each row holds the time, the observed values, and `more` columns."""
-        size = windows_per_page(len(self._links.columns))
-        return self._reader.window_pages(*conditions, columns=("time", "observed", *more), size=size)
+    def arrays(self, page: Sequence[Record]) -> Block:
+        times = np.array([row[0] for row in page], np.int64)
+        return times, observed_matrix([row[1] for row in page], self._width())
 
-    def arrays(self, page: Sequence[Record]) -> tuple[Integers, Floats]:
-        times, blobs, *_ = zip(*page, strict=True)
-        return np.array(times, np.int64), observed_matrix(blobs, len(self._links.columns))
+    def _carry_on(self) -> None:
+        if self._stopping.is_set():
+            raise StoreUnavailableError("the service is stopping; send the request again")
+
+
+def _between(block: Block, start: int, end: int) -> Block:
+    times, values = block
+    wanted = (times >= start) & (times < end)
+    return times[wanted], values[wanted]

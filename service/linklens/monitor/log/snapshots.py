@@ -1,15 +1,18 @@
-"""Saves a network's detector now and then, so that loading it replays only the end of the log."""
+"""Saves a network's state now and then, so that loading it replays only the end of the log."""
 
 import logging
+import threading
 
 import numpy as np
 
-from linklens.arrays import nest
-from linklens.detect.model import Model
-from linklens.monitor.log.profile import Links, Profile
-from linklens.monitor.log.state import ModelState, stored_model_arrays
+from linklens.detect import saved
+from linklens.detect.roster import Roster
+from linklens.monitor.log.profile import Profile
+from linklens.monitor.log.state import ModelState
+from linklens.monitor.summary import Summary
 from linklens.store import arrays, tables
-from linklens.store.reader import NetworkReader, Record
+from linklens.store.database import StoreUnavailableError
+from linklens.store.reader import Record
 from linklens.store.upsert import Values
 
 logger = logging.getLogger(__name__)
@@ -19,51 +22,51 @@ SNAPSHOT_INTERVAL = 1024
 
 
 class Snapshots:
-    """A snapshot names its model by version, because a wide model takes megabytes and is stored already."""
-
-    def __init__(self) -> None:
+    def __init__(self, stopping: threading.Event) -> None:
         self.is_due = False
-        self._position = 0
-        # A model that a replay made may differ from the stored one, if retention has shortened the log.
-        # And one that a rollback chose could not be made again, if the stored one were damaged.
-        self._saved_in_full: Model | None = None
+        self._stopping = stopping
+        self.position = 0
 
-    def catch_up(self, state: ModelState, network: Record) -> ModelState:
-        """The state at the position of the network's row. It may be `state` itself, moved on."""
-        newer = state.reader.row(tables.snapshots, tables.snapshots.c.position > state.position)
-        if newer is not None:
-            self._position = newer.position
+    def catch_up(self, state: ModelState, network: Record, summary: Summary) -> ModelState | None:
+        """The state at the position of the network's row, or None if it must be learned from the windows.
+
+        It may be `state` itself, moved on.
+        """
+        if summary.detector != saved.DETECTOR:
+            return None
+        for begin in (self._newest, self._blank):
             try:
-                state = self._restore(state.reader, network, newer)
-            except (ValueError, KeyError) as error:
+                caught_up = begin(state)
+                if caught_up.position or summary.replayable:
+                    caught_up.replay(network.position)
+                    if caught_up.detector.last_version == summary.newest_model_version:
+                        return caught_up
+            except (StoreUnavailableError, MemoryError):
+                raise
+            except Exception as error:
                 logger.warning(
-                    "rebuilding the snapshot of %s from its stored windows: %s", network.name, error
+                    "rebuilding the snapshot of %s from its stored windows: %r", network.name, error
                 )
-                state, self.is_due = ModelState.empty(state.reader), True
-        model = state.detector.model
-        state.replay(network.position)
-        if state.detector.model is not model:
-            self._saved_in_full = state.detector.model
-        return state
+            self.is_due = True
+        return None
 
     def row_if_due(self, state: ModelState) -> Values | None:
-        if not self.is_due and state.position - self._position < SNAPSHOT_INTERVAL:
+        if not self.is_due and state.position - self.position < SNAPSHOT_INTERVAL:
             return None
-        self.is_due, self._position = False, state.position
-        saved, model = state.detector.to_arrays(), state.detector.model
-        if state.detector.pinned:
-            self._saved_in_full = model
-        if model and model is not self._saved_in_full:
-            self._saved_in_full = None
-            saved = {name: array for name, array in saved.items() if not name.startswith("model.")}
-            saved["model_version"] = np.array(model.version)
-        return {"position": state.position, "arrays": arrays.pack(saved)}
+        self.is_due, self.position = False, state.position
+        profile = np.frombuffer(state.profile.model_dump_json().encode(), np.uint8)
+        return {
+            "position": state.position,
+            "arrays": arrays.pack(state.detector.to_arrays() | {"profile": profile}),
+        }
 
-    def _restore(self, reader: NetworkReader, network: Record, snapshot: Record) -> ModelState:
-        saved = arrays.unpack(snapshot.arrays)
-        if "model_version" in saved:
-            saved |= nest("model", stored_model_arrays(reader, int(saved["model_version"])))
-        links, profile = Links.from_bytes(network.links), Profile.model_validate_json(network.profile)
-        state = ModelState(reader, links, profile, saved, snapshot.position)
-        self._saved_in_full = None if "model_version" in saved else state.detector.model
-        return state
+    def _newest(self, state: ModelState) -> ModelState:
+        newer = state.reader.row(tables.snapshots, tables.snapshots.c.position > state.position)
+        if newer is None:
+            return state
+        self.position, stored = newer.position, arrays.unpack(newer.arrays)
+        profile = Profile.model_validate_json(stored["profile"].tobytes())
+        return ModelState(state.reader, self._stopping, profile, stored, newer.position)
+
+    def _blank(self, state: ModelState) -> ModelState:
+        return ModelState(state.reader, self._stopping, Profile(), Roster())

@@ -27,23 +27,17 @@ class MonitorCache:
         return monitor
 
     def keep(self, monitor: Monitor | None) -> None:
-        if monitor is None or monitor.stale:
+        if monitor is None:
             return
-        state = monitor.state
         weight = max(
-            _LEAST_WEIGHT, len(state.links.columns), state.routing_entries // _ROUTING_ENTRIES_PER_LINK
+            _LEAST_WEIGHT,
+            len(monitor.links.names),
+            monitor.state.routing_entries // _ROUTING_ENTRIES_PER_LINK,
         )
         self._entries[monitor.name] = (monitor, weight)
         self._weight += weight
         while self._weight > _MOST_LINKS and len(self._entries) > 1:
             self.take(self._least_recent().name)
-
-    def discard(self, monitor: Monitor | None) -> None:
-        """It holds changes that the store did not take. If it is in use, it will not be let back in."""
-        if monitor:
-            monitor.stale = True
-            if self.peek(monitor.name) is monitor:
-                self.take(monitor.name)
 
     def forget_unused_since(self, time: float) -> None:
         while self._entries and self._least_recent().now < time:

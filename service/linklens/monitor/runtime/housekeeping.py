@@ -1,15 +1,18 @@
-"""The little that follows the wall clock: closing windows, refitting families and freeing memory."""
+"""The little that follows the wall clock: closing windows, chores, refitting families and freeing memory."""
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from linklens.monitor.errors import NotFoundError
+from linklens.monitor.errors import FailedError, NotFoundError
 from linklens.monitor.incidents.refit import refit
 from linklens.monitor.intake.feed import close_windows
+from linklens.monitor.intake.rebuild import rebuild
+from linklens.monitor.log.retention import prune
 from linklens.monitor.runtime.registry import Registry
 from linklens.store import reader
 from linklens.store.database import StoreUnavailableError
@@ -22,10 +25,11 @@ SETTLING_SECONDS = 60.0
 # However many networks are due, refits take a quarter of one core at most.
 _REST_PER_REFIT_SECOND = 3
 _REFITS_PER_ROUND = 16
+_RETRY_SECONDS = 60
 
 
 async def close_due_windows(registry: Registry, name: str) -> None:
-    while await registry.run(name, close_windows):
+    while await registry.feed(name, close_windows, create=False):
         pass
 
 
@@ -34,6 +38,24 @@ async def keep_house(registry: Registry) -> None:
     async with asyncio.TaskGroup() as group:
         group.create_task(_keep_time(registry))
         group.create_task(_keep_families(registry))
+        group.create_task(_do_chores(registry))
+
+
+async def _do_chores(registry: Registry) -> None:
+    """Upgrades, rebuilds and retention, one network at a time so that their memory does not add up."""
+    failed_at: dict[str, float] = {}
+    while True:
+        await asyncio.sleep(_TICK_SECONDS)
+        with suppress(StoreUnavailableError):
+            for name in await registry.in_thread(
+                reader.networks_with_chores, registry.database, registry.clock()
+            ):
+                if time.monotonic() > failed_at.get(name, -math.inf) + _RETRY_SECONDS:
+                    failed_at[name] = time.monotonic()
+                    with _contained("the rebuild or retention", name):
+                        await rebuild(registry, name)
+                        await prune(registry, name)
+                        del failed_at[name]
 
 
 async def _keep_families(registry: Registry) -> None:
@@ -87,7 +109,8 @@ def _contained(work: str, network: str) -> Iterator[None]:
     """One network's fault, or its deletion, must not stop the work on the others."""
     try:
         yield
-    except NotFoundError:
+    except (NotFoundError, FailedError):
+        # The registry has logged the cause of a failure.
         pass
     except StoreUnavailableError:
         raise

@@ -13,6 +13,7 @@ export const silence = (state) => serviceTime() - seconds(state.received_at);
 export const droppedSamples = (state) => Object.values(state.dropped).reduce((sum, count) => sum + count, 0);
 
 function progress({ status, state }) {
+  if (status === "failing") return { tone: "bad", label: "Cannot score", text: sentence(state.failure) };
   if (!state.windows) return { tone: "quiet", label: "No windows yet" };
   if (status === "warming") {
     const text = "Windows are stored, and scoring starts once there are enough to train on.";

@@ -1,8 +1,16 @@
-"""What a retrain changed, in an operator's terms."""
+"""The stored versions of a network's model, and what each changed in an operator's terms."""
 
+from contextlib import suppress
+
+import orjson
 from pydantic import BaseModel, Field
 
 from linklens.detect.model import Model
+from linklens.detect.saved import Fitting
+from linklens.monitor.errors import NotFoundError
+from linklens.store import arrays, tables
+from linklens.store.reader import NetworkReader
+from linklens.store.upsert import Values
 
 _MOST_NAMED = 20
 _MOST_SHIFTS = 3
@@ -21,6 +29,26 @@ class ModelChanges(BaseModel):
     level_shifts: list[LevelShift] = Field(
         description="The links whose usual load moved most for its spread."
     )
+
+
+def to_row(model: Model, earlier: Model | None) -> Values:
+    changes = earlier and compare(earlier, model).model_dump()
+    return {
+        "version": model.version,
+        "summary": orjson.dumps(model.summary() | {"changes": changes}),
+        "trained_at": model.trained_at,
+        "arrays": arrays.pack(model.to_arrays()),
+    }
+
+
+def read(reader: NetworkReader, version: int) -> Model | Fitting:
+    """Where its arrays are gone or damaged, a model is known by its period alone."""
+    row = reader.row(tables.models, tables.models.c.version == version)
+    if row is None:
+        raise NotFoundError(f"version: there is no model {version}")
+    with suppress(ValueError):
+        return Model.from_arrays(arrays.unpack(row.arrays or b""))
+    return Fitting(version, row.trained_at)
 
 
 def compare(old: Model, new: Model) -> ModelChanges:

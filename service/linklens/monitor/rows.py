@@ -1,0 +1,97 @@
+"""What an operation has done to a network in memory, as the rows that store it."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from linklens.detect.saved import write_roster
+from linklens.detect.verdicts import Verdicts
+from linklens.monitor.incidents import records
+from linklens.monitor.log import models
+from linklens.store import arrays, tables
+from linklens.store.changes import Head
+from linklens.store.upsert import Cells
+
+if TYPE_CHECKING:
+    from linklens.monitor.monitor import Monitor
+
+logger = logging.getLogger(__name__)
+
+
+def as_json(verdicts: Sequence[dict[str, Any]]) -> list[bytes]:
+    # Each result of orjson holds on to a buffer of 8 kB, and its copy does not.
+    return [bytes(memoryview(orjson.dumps(verdict))) for verdict in verdicts]
+
+
+def window_rows(
+    network_id: int, positions: Iterable[int], imported: bool, verdicts: Verdicts, replies: Sequence[bytes]
+) -> Iterable[Cells]:
+    """`replies` are the verdicts as JSON."""
+    return zip(
+        repeat(network_id),
+        verdicts.time.tolist(),
+        positions,
+        repeat(imported),
+        verdicts.alarm.tolist(),
+        [score if score == score else None for score in verdicts.score.tolist()],
+        replies,
+        arrays.fitted_blobs(verdicts.expected, verdicts.deviation),
+        arrays.observed_blobs(verdicts.observed),
+    )
+
+
+def put_retrains(monitor: "Monitor") -> None:
+    earlier = monitor.stored.model
+    for retrain, seconds in monitor.state.retrains:
+        monitor.snapshots.is_due = True
+        monitor.summary.count_retrain(retrain)
+        if seconds is not None:
+            monitor.host.on_retrain(seconds)
+        if retrain.error:
+            logger.error("retraining %s failed, so its last model stays: %s", monitor.name, retrain.error)
+        if retrain.model:
+            monitor.changes.put(tables.models, models.to_row(retrain.model, earlier))
+            earlier = retrain.model
+    monitor.state.retrains.clear()
+
+
+def put_incidents(monitor: "Monitor") -> None:
+    for incident in monitor.changed_incidents.values():
+        monitor.changes.put(tables.incidents, records.to_row(incident, monitor.now))
+    if monitor.catalogue.has_changes:
+        families, emptied = monitor.catalogue.take_changes()
+        for family in families:
+            monitor.changes.put(tables.families, family.to_row())
+        if emptied:
+            monitor.changes.delete(tables.families, tables.families.c.id.in_(emptied))
+
+
+def put_state(monitor: "Monitor") -> None:
+    if monitor.changes.rows[tables.entries] or monitor.links.active is not monitor.stored.active:
+        links, profile = orjson.dumps(write_roster(monitor.links)), monitor.state.profile.model_dump_json()
+        monitor.changes.put(tables.profiles, {"links": links, "profile": profile.encode()})
+    if snapshot := monitor.snapshots.row_if_due(monitor.state):
+        monitor.changes.put(tables.snapshots, snapshot)
+
+
+def head(monitor: "Monitor") -> Head:
+    summary, samples = monitor.summary, monitor.samples
+    summary.describe(monitor.detector)
+    summary.incidents = monitor.tracker.count
+    summary.sample_sequence, summary.dropped = samples.sequence, samples.dropped
+    chores_at = summary.backlog.due_at if summary.backlog else None
+    return Head(
+        monitor.reader.network_id,
+        monitor.name,
+        monitor.revision,
+        monitor.state.position,
+        monitor.detector.last_time,
+        samples.deadline,
+        summary.refit_at,
+        orjson.dumps(summary),
+        0.0 if chores_at is None and monitor.retention not in (None, summary.pruned) else chores_at,
+        monitor.failure,
+    )
