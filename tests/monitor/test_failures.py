@@ -14,10 +14,10 @@ from linklens.api import server
 from linklens.detect import schedule
 from linklens.detect.detector import Detector
 from linklens.detect.settings import DAY
-from linklens.monitor import rows
 from linklens.monitor.intake import rebuild, windows
 from linklens.monitor.intake.arrangement import Block
-from linklens.store import arrays
+from linklens.store import arrays, tables
+from linklens.store.changes import Changes
 from tests.forked_service import FORKS, ForkedService
 from tests.service import (
     HOUR,
@@ -239,16 +239,14 @@ def test_a_retrain_after_a_rollback_and_an_exclusion_uses_the_good_weeks(lite):
 
 
 def test_rows_that_the_database_refuses_fail_only_their_request(client, monkeypatch):
-    table, names, window_rows = traffic(1), ("a", "net", "b"), rows.window_rows
+    table, names, put = traffic(1), ("a", "net", "b"), Changes.put
     for name in names:
         create(client, name)
     registry = client.app.service.registry
-    broken = registry.cached("net").reader.network_id
 
-    def without_verdicts(network_id, positions, imported, verdicts, replies):
-        return window_rows(
-            network_id, positions, imported, verdicts, [None] if network_id == broken else replies
-        )
+    def without_verdict(changes, table, *rows):
+        is_broken = changes.name == "net" and table is tables.windows
+        put(changes, table, *([rows[0] | {"verdict": None}] if is_broken else rows))
 
     async def in_one_commit():
         blocks, may_commit = [Block(table.links, table.times[:1], table.values[:1])], threading.Event()
@@ -265,7 +263,7 @@ def test_rows_that_the_database_refuses_fail_only_their_request(client, monkeypa
         return [type(each).__name__ for each in (await together)[:3]]
 
     with monkeypatch.context() as patch:
-        patch.setattr(rows, "window_rows", without_verdicts)
+        patch.setattr(Changes, "put", without_verdict)
         assert client.portal.call(in_one_commit) == ["list", "FailedError", "list"]
         refused = client.post(f"{NET}/windows", json=batch(table, [0]))
 

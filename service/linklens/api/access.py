@@ -6,7 +6,6 @@ import binascii
 import ipaddress
 import time
 from collections.abc import Mapping
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -16,7 +15,7 @@ from linklens.store import tokens
 from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.tokens import Grant, Scope
 
-_PROXY_HEADERS = frozenset({b"forwarded", b"x-forwarded-for", b"x-real-ip"})
+_PROXY_HEADERS = frozenset({"forwarded", "x-forwarded-for", "x-real-ip"})
 _LOCAL_OPERATOR = Grant("", "admin")
 
 
@@ -30,17 +29,16 @@ class Gate:
         self._loaded_at = float("-inf")
         self._loading: asyncio.Task[bool] | None = None
 
-    async def admit(self, headers: Mapping[bytes, bytes], scope: Scope, network: str | None) -> Grant:
-        # Reloading ahead of time spares a steady stream of requests the wait.
-        if (age := time.monotonic() - self._loaded_at) > tokens.FRESH_SECONDS / 2:
+    async def admit(self, headers: Mapping[str, str], scope: Scope, network: str | None) -> Grant:
+        if time.monotonic() - self._loaded_at > tokens.FRESH_SECONDS:
             if self._loading is None or self._loading.done():
                 self._loading = asyncio.create_task(self._load())
-            if age > tokens.FRESH_SECONDS and not await asyncio.shield(self._loading):
+            if not await asyncio.shield(self._loading):
                 raise outage()
         if not self._grants and self._loopback_only:
             _require_local(headers)
             return _LOCAL_OPERATOR
-        grant = self._grants.get(tokens.digest(_secret(headers.get(b"authorization", b"").decode("latin-1"))))
+        grant = self._grants.get(tokens.digest(_secret(headers.get("authorization", ""))))
         if grant is None:
             raise HTTPException(
                 401,
@@ -65,7 +63,7 @@ class Gate:
 
 
 def is_loopback(host: str) -> bool:
-    if host in ("127.0.0.1", "localhost"):
+    if host == "localhost":
         return True
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -73,25 +71,21 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _require_local(headers: Mapping[bytes, bytes]) -> None:
+def _require_local(headers: Mapping[str, str]) -> None:
     """Any web page can make the operator's browser call loopback, and a proxy can relay anyone."""
-    host, origin = headers.get(b"host", b""), headers.get(b"origin")
+    host, origin = headers.get("host", ""), headers.get("origin")
     if not _names_loopback(host) or not _PROXY_HEADERS.isdisjoint(headers):
         raise HTTPException(
             403, "without tokens, the service only answers as localhost; `linklens token create` makes one"
         )
-    if origin not in (None, b"http://" + host) or headers.get(b"sec-fetch-site") in (
-        b"cross-site",
-        b"same-site",
-    ):
+    if origin not in (None, "http://" + host) or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise HTTPException(403, "requests from other web pages are refused")
 
 
-@lru_cache(maxsize=16)
-def _names_loopback(host: bytes) -> bool:
+def _names_loopback(host: str) -> bool:
     """A page can point its own domain at loopback, but the Host header then gives it away."""
     try:
-        return is_loopback(urlsplit("//" + host.decode("latin-1")).hostname or "")
+        return is_loopback(urlsplit("//" + host).hostname or "")
     except ValueError:
         return False
 

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope
 
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS
 
-# Up to this size a body costs no more than its connection's buffers, and is read without further ado.
+# Up to this size a body costs no more than its connection's buffers, and waits for no budget.
 SMALL_BYTES = 128 << 10
 # Until its verdicts are sent, a body takes up to forty times its size.
 BUDGET_BYTES = 2 * MAX_BODY_BYTES
@@ -59,10 +59,7 @@ class BoundedRequest(Request):
         if self._content is None:
             declared = int(self.headers.get("content-length", -1))
             try:
-                if 0 <= declared <= SMALL_BYTES:
-                    self._content = b"".join([chunk async for chunk in self.stream()])
-                else:
-                    self._content = await self._large_body(declared)
+                self._content = await self._read(declared)
             except ClientDisconnect:
                 raise HTTPException(400, "body: the connection closed before its end") from None
             except TimeoutError:
@@ -87,7 +84,7 @@ class BoundedRequest(Request):
                 await self._take(MAX_BODY_BYTES)
         return content
 
-    async def _large_body(self, declared: int) -> bytes:
+    async def _read(self, declared: int) -> bytes:
         """A chunked body declares no size. Once it proves large, it counts as the largest."""
         _check_size(declared)
         chunks, size = [], 0

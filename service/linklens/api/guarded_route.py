@@ -50,8 +50,7 @@ class GuardedRoute(APIRoute):
             network = connection["path_params"].get("name")
             request = BoundedRequest(connection, bare.receive, service.bodies)
             try:
-                headers = dict(reversed(connection["headers"]))
-                connection["linklens.grant"] = await service.gate.admit(headers, scope, network)
+                connection["linklens.grant"] = await service.gate.admit(request.headers, scope, network)
                 response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
@@ -63,7 +62,9 @@ class GuardedRoute(APIRoute):
             finally:
                 if request.taken:
                     service.bodies.give_back(request.taken)
-            service.instruments.durations_of(method, self.path).observe(time.perf_counter() - started)
+            service.instruments.request_seconds.labels(method, self.path).observe(
+                time.perf_counter() - started
+            )
             return response
 
         return guarded

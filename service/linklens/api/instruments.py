@@ -1,7 +1,5 @@
 """The metrics of this process alone. Those of the networks come from the store, in `metrics`."""
 
-from functools import cache
-
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 _FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 500, 503)
@@ -18,7 +16,6 @@ class Instruments:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30),
             registry=self.registry,
         )
-        self.durations_of = cache(self.request_seconds.labels)
         self.retrain_seconds = Histogram(
             "linklens_retrain_duration_seconds",
             "Time taken to fit a model, including reading its windows.",

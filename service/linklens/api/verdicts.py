@@ -56,5 +56,4 @@ def json_response(content: bytes) -> Response:
 
 
 def verdict_list(verdicts: Iterable[bytes], **more: object) -> Response:
-    head, _, tail = orjson.dumps({"verdicts": [], **more}).partition(b"]")
-    return json_response(b"%b%b]%b" % (head, b",".join(verdicts), tail))
+    return json_response(orjson.dumps({"verdicts": list(map(orjson.Fragment, verdicts)), **more}))

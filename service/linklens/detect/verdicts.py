@@ -1,9 +1,8 @@
 """What the detector says about windows: in columns, one at a time, or as plain dicts."""
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
-from datetime import date
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -12,16 +11,11 @@ from numpy.typing import NDArray
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect import layout as at
 from linklens.detect.model import Model
-from linklens.detect.settings import DAY
 from linklens.diagnose.flows import Diagnosis
 
 Status = Literal["warming", "provisional", "scored"]
 CALM_LEADER_COUNT = 3
-# Where each leading link starts in a row.
-_ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
-_CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
-_EPOCH = date(1970, 1, 1).toordinal()
-_CELL, _HEAD = struct.Struct("d"), struct.Struct(f"{at.PER_LINK}d")
+_HEAD = (bool, float, float, float, float, bool, float, float, float, bool, bool, int)
 T = TypeVar("T")
 
 
@@ -49,96 +43,49 @@ class LinkShare(NamedTuple):
     share: float
 
 
-class _Cell(Generic[T]):
-    """A field of a verdict, read from its row only when asked for."""
-
-    def __init__(self, column: int, convert: Callable[[float], T]) -> None:
-        self._column, self._convert = column, convert
-
-    def __get__(self, verdict: "Verdict", owner: type | None = None) -> T:
-        return self._convert(_CELL.unpack_from(verdict._row, _CELL.size * self._column)[0])
-
-
-def _number(value: float) -> float | None:
-    return value if value == value else None
-
-
+@dataclass(frozen=True, eq=False)
 class Verdict:
     """One window's verdict. Its numbers are None while warming, and when no link could be scored."""
 
-    __slots__ = ("_context", "_row", "alarm", "flow", "time", "windows_needed")
-
-    score = _Cell(at.SCORE, _number)
-    p_value = _Cell(at.P_VALUE, _number)
-    q = _Cell(at.Q, _number)
-    q_limit = _Cell(at.Q_LIMIT, _number)
-    q_alarm = _Cell(at.Q_ALARM, bool)
-    t2 = _Cell(at.T2, _number)
-    density = _Cell(at.DENSITY, _number)
-    density_limit = _Cell(at.DENSITY_LIMIT, _number)
-    density_alarm = _Cell(at.DENSITY_ALARM, bool)
-    late = _Cell(at.LATE, bool)
-    missing = _Cell(at.MISSING, int)
-
-    def __init__(
-        self,
-        time: int,
-        alarm: bool,
-        row: bytes,
-        context: Context,
-        flow: Diagnosis | None,
-        windows_needed: int,
-    ) -> None:
-        self.time = time
-        self.alarm = alarm
-        self._row = row
-        self._context = context
-        self.flow = flow
-        self.windows_needed = windows_needed
-
-    @property
-    def status(self) -> Status:
-        return self._context.status
-
-    @property
-    def model_version(self) -> int | None:
-        return self._context.model_version
-
-    @property
-    def score_limit(self) -> float | None:
-        return self._context.score_limit
-
-    @property
-    def analytic_limit(self) -> float | None:
-        return self._context.analytic_limit
-
-    @property
-    def links(self) -> list[LinkShare]:
-        """The links that contribute most, largest share first."""
-        return [LinkShare(**link) for link in self.to_dict()["links"]]
-
-    @property
-    def observed(self) -> Floats:
-        return self._per_link(at.OBSERVED)
-
-    @property
-    def expected(self) -> Floats:
-        return self._per_link(at.EXPECTED)
-
-    @property
-    def deviation(self) -> Floats:
-        return self._per_link(at.DEVIATION)
+    time: int
+    status: Status
+    model_version: int | None
+    score_limit: float | None
+    analytic_limit: float | None
+    alarm: bool
+    score: float | None
+    p_value: float | None
+    q: float | None
+    q_limit: float | None
+    q_alarm: bool
+    t2: float | None
+    density: float | None
+    density_limit: float | None
+    density_alarm: bool
+    late: bool
+    missing: int
+    # Those that contribute most, largest share first.
+    links: list[LinkShare]
+    flow: Diagnosis | None
+    windows_needed: int
+    observed: Floats
+    expected: Floats
+    deviation: Floats
 
     def to_dict(self) -> dict[str, Any]:
-        return _to_dict(
-            self.time, _HEAD.unpack_from(self._row), self._context, self.flow, self.windows_needed
-        )
-
-    def __repr__(self) -> str:
-        return f"Verdict({_iso(self.time)}, {self.status}, alarm={self.alarm}, score={self.score})"
-
-    def _per_link(self, block: int) -> Floats:
-        return per_link(np.frombuffer(self._row), block).copy()
+        q = {"statistic": self.q, "limit": self.q_limit, "analytic_limit": self.analytic_limit}
+        return {
+            "time": datetime.fromtimestamp(self.time, UTC).isoformat().replace("+00:00", "Z"),
+            **{name: getattr(self, name) for name in ("status", "alarm", "score", "score_limit", "p_value")},
+            "q": q | {"alarm": self.q_alarm},
+            "t2": self.t2,
+            "kde": {"density": self.density, "limit": self.density_limit, "alarm": self.density_alarm},
+            "links": [link._asdict() for link in self.links],
+            "flow": self.flow._asdict() if self.flow else None,
+            "model_version": self.model_version,
+            "late": self.late,
+            "missing": self.missing,
+        } | ({"windows_needed": self.windows_needed} if self.model_version is None else {})
 
 
 class _Column(Generic[T]):
@@ -232,19 +179,21 @@ class Verdicts:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
-        flow, needed = self.flows.get(row), self.windows_needed.get(row, 0)
-        alarm = self.rows.item(row, at.ALARM) > 0
-        return Verdict(self.time.item(row), alarm, self.rows[row].tobytes(), self.contexts[row], flow, needed)
+        cells, (names, *context) = self.rows[row, : at.PER_LINK].tolist(), self.contexts[row]
+        head = [None if cell != cell else kind(cell) for kind, cell in zip(_HEAD, cells, strict=False)]
+        starts = range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE)[: None if head[0] else CALM_LEADER_COUNT]
+        links = [LinkShare(names[int(cells[i])], *cells[i + 1 : i + 4]) for i in starts if cells[i] >= 0]
+        extras = links, self.flows.get(row), self.windows_needed.get(row, 0)
+        by_link = self.rows[row, at.PER_LINK :].reshape(3, -1).copy()
+        fields: list[Any] = [self.time.item(row), *context, *head, *extras, *by_link]
+        return Verdict(*fields)
 
     def __iter__(self) -> Iterator[Verdict]:
         return (self[row] for row in range(len(self)))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The verdicts as the HTTP API sends them."""
-        dicts, times, flow, needed = [], self.time.tolist(), self.flows.get, self.windows_needed.get
-        for i, row in enumerate(_heads(len(self.links)).iter_unpack(self.rows.data)):
-            dicts.append(_to_dict(times[i], row, self.contexts[i], flow(i), needed(i, 0)))
-        return dicts
+        return [verdict.to_dict() for verdict in self]
 
 
 def row_size(links: int) -> int:
@@ -254,60 +203,3 @@ def row_size(links: int) -> int:
 def per_link(rows: Floats, block: int) -> Floats:
     width = (rows.shape[-1] - at.PER_LINK) // 3
     return rows[..., at.PER_LINK + block * width : at.PER_LINK + (block + 1) * width]
-
-
-def _to_dict(
-    time: int, row: Sequence[Any], context: Context, flow: Diagnosis | None, needed: int
-) -> dict[str, Any]:
-    names, status, version, score_limit, analytic_limit = context
-    alarm, score, p_value, q, q_limit, q_alarm, t2, density, density_limit, density_alarm, late, missing = (
-        row[: at.LEADERS]
-    )
-    if score != score:
-        score = p_value = q = q_limit = t2 = density = density_limit = None
-    links = []
-    for cell in _ALARM_LEADERS if alarm else _CALM_LEADERS:
-        if row[cell] >= 0.0:
-            name = names[int(row[cell])]
-            links.append(
-                {"link": name, "observed": row[cell + 1], "expected": row[cell + 2], "share": row[cell + 3]}
-            )
-    verdict = {
-        "time": _iso(time),
-        "status": status,
-        "alarm": alarm > 0.0,
-        "score": score,
-        "score_limit": score_limit,
-        "p_value": p_value,
-        "q": {"statistic": q, "limit": q_limit, "analytic_limit": analytic_limit, "alarm": q_alarm > 0.0},
-        "t2": t2,
-        "kde": {"density": density, "limit": density_limit, "alarm": density_alarm > 0.0},
-        "links": links,
-        "flow": flow._asdict() if flow else None,
-        "model_version": version,
-        "late": late > 0.0,
-        "missing": int(missing),
-    }
-    if version is None:
-        verdict["windows_needed"] = needed
-    return verdict
-
-
-@lru_cache(maxsize=64)
-def _heads(links: int) -> struct.Struct:
-    """Reads a row up to its per-link blocks. One row at a time leaves less garbage than `tolist` does."""
-    return struct.Struct(f"{_HEAD.format}{_CELL.size * row_size(links) - _HEAD.size}x")
-
-
-def _iso(time: int) -> str:
-    return _iso_day(time // DAY) + _iso_clock(time % DAY)
-
-
-@lru_cache(maxsize=64)
-def _iso_day(day: int) -> str:
-    return date.fromordinal(_EPOCH + day).isoformat()
-
-
-@lru_cache(maxsize=1440)
-def _iso_clock(seconds: int) -> str:
-    return f"T{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}Z"

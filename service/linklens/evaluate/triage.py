@@ -12,7 +12,7 @@ from linklens.triage.priority import Choice, Examples, decisions, review_order
 def find_incidents(verdicts: Verdicts, window_seconds: int) -> list[Incident]:
     """Those that the service would open under its default settings, oldest first."""
     settings = NetworkSettings(window_seconds=window_seconds)
-    changed = IncidentTracker().observe(verdicts, verdicts.to_dicts(), settings)
+    changed = IncidentTracker().observe(verdicts, settings)
     return list({incident.id: incident for incident in changed}.values())
 
 

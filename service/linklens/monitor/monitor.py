@@ -169,15 +169,12 @@ class Monitor:
         state = self.state
         replies: list[bytes] = []
         for verdicts in state.score(times, values):
-            described = verdicts.to_dicts()
-            encoded, positions = rows.as_json(described), itertools.count(state.position + 1)
-            self.changes.rows[tables.windows] += rows.window_rows(
-                self.reader.network_id, positions, imported, verdicts, encoded
-            )
+            scored = rows.window_rows(verdicts, itertools.count(state.position + 1), imported)
+            self.changes.put(tables.windows, *scored)
             state.position += len(verdicts)
-            replies += encoded
+            replies += [row["verdict"] for row in scored]
             self.summary.count_windows(verdicts, imported)
-            for incident in self.tracker.observe(verdicts, described, self.settings, imported):
+            for incident in self.tracker.observe(verdicts, self.settings, imported):
                 self.put_incident(incident)
         is_replay = (self.detector.last_time or 0) < self.now - DAY
         if is_replay and self.summary.refit_at:

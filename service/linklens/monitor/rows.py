@@ -1,7 +1,8 @@
 """What an operation has done to a network in memory, as the rows that store it."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,7 @@ from linklens.detect.verdicts import Verdicts
 from linklens.monitor.incidents import records
 from linklens.monitor.log import models
 from linklens.store import arrays, tables
-from linklens.store.changes import Head
-from linklens.store.upsert import Cells
+from linklens.store.upsert import Values
 
 if TYPE_CHECKING:
     from linklens.monitor.monitor import Monitor
@@ -21,26 +21,19 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def as_json(verdicts: Sequence[dict[str, Any]]) -> list[bytes]:
-    # Each result of orjson holds on to a buffer of 8 kB, and its copy does not.
-    return [bytes(memoryview(orjson.dumps(verdict))) for verdict in verdicts]
-
-
-def window_rows(
-    network_id: int, positions: Iterable[int], imported: bool, verdicts: Verdicts, replies: Sequence[bytes]
-) -> Iterable[Cells]:
-    """`replies` are the verdicts as JSON."""
-    return zip(
-        repeat(network_id),
-        verdicts.time.tolist(),
-        positions,
-        repeat(imported),
-        verdicts.alarm.tolist(),
-        [score if score == score else None for score in verdicts.score.tolist()],
-        replies,
-        arrays.fitted_blobs(verdicts.expected, verdicts.deviation),
-        arrays.observed_blobs(verdicts.observed),
-    )
+def window_rows(verdicts: Verdicts, positions: Iterable[int], imported: bool) -> list[dict[str, Any]]:
+    columns = {
+        "time": verdicts.time.tolist(),
+        "position": positions,
+        "imported": repeat(imported),
+        "alarm": verdicts.alarm.tolist(),
+        "score": [None if math.isnan(score) else score for score in verdicts.score.tolist()],
+        # Each result of orjson holds on to a buffer of 8 kB, and its copy does not.
+        "verdict": [bytes(memoryview(orjson.dumps(verdict))) for verdict in verdicts.to_dicts()],
+        "fitted": arrays.fitted_blobs(verdicts.expected, verdicts.deviation),
+        "observed": arrays.observed_blobs(verdicts.observed),
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=False)]
 
 
 def put_retrains(monitor: "Monitor") -> None:
@@ -63,8 +56,7 @@ def put_incidents(monitor: "Monitor") -> None:
         monitor.changes.put(tables.incidents, records.to_row(incident, monitor.now))
     if monitor.catalogue.has_changes:
         families, emptied = monitor.catalogue.take_changes()
-        for family in families:
-            monitor.changes.put(tables.families, family.to_row())
+        monitor.changes.put(tables.families, *(family.to_row() for family in families))
         if emptied:
             monitor.changes.delete(tables.families, tables.families.c.id.in_(emptied))
 
@@ -77,21 +69,22 @@ def put_state(monitor: "Monitor") -> None:
         monitor.changes.put(tables.snapshots, snapshot)
 
 
-def head(monitor: "Monitor") -> Head:
+def head(monitor: "Monitor") -> Values:
     summary, samples = monitor.summary, monitor.samples
     summary.describe(monitor.detector)
     summary.incidents = monitor.tracker.count
     summary.sample_sequence, summary.dropped = samples.sequence, samples.dropped
     chores_at = summary.backlog.due_at if summary.backlog else None
-    return Head(
-        monitor.reader.network_id,
-        monitor.name,
-        monitor.revision,
-        monitor.state.position,
-        monitor.detector.last_time,
-        samples.deadline,
-        summary.refit_at,
-        orjson.dumps(summary),
-        0.0 if chores_at is None and monitor.retention not in (None, summary.pruned) else chores_at,
-        monitor.failure,
-    )
+    is_unpruned = monitor.retention not in (None, summary.pruned)
+    return {
+        "id": monitor.reader.network_id,
+        "name": monitor.name,
+        "revision": monitor.revision,
+        "position": monitor.state.position,
+        "last_time": monitor.detector.last_time,
+        "close_at": samples.deadline,
+        "refit_at": summary.refit_at,
+        "summary": orjson.dumps(summary),
+        "chores_at": 0.0 if chores_at is None and is_unpruned else chores_at,
+        "failure": monitor.failure,
+    }

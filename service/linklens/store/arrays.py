@@ -40,7 +40,7 @@ def windows_per_page(links: int) -> int:
 
 def observed_blobs(values: NDArray[np.float64]) -> list[bytes]:
     """One blob for each row of `values`, shape (windows, links)."""
-    return _blobs(np.asarray(values, _OBSERVED))
+    return [row.tobytes() for row in np.asarray(values, _OBSERVED)]
 
 
 def observed_matrix(blobs: Sequence[bytes], width: int) -> NDArray[np.float64]:
@@ -53,18 +53,13 @@ def fitted_blobs(expected: NDArray[np.float64], deviation: NDArray[np.float64]) 
     """One blob for each window, holding a pair for each link. They only feed charts: 32 bits suffice."""
     pairs = np.empty((len(expected), 2 * expected.shape[1]), _FITTED)
     pairs[:, 0::2], pairs[:, 1::2] = expected, deviation
-    return _blobs(pairs)
+    return [row.tobytes() for row in pairs]
 
 
 def fitted_matrices(blobs: Sequence[bytes], width: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Expected values and deviations, each of shape (windows, width)."""
     pairs = _matrix(blobs, 2 * width, _FITTED)
     return pairs[:, 0::2], pairs[:, 1::2]
-
-
-def _blobs(matrix: NDArray[Any]) -> list[bytes]:
-    data, size = matrix.tobytes(), matrix.shape[1] * matrix.itemsize
-    return [data[row * size : (row + 1) * size] for row in range(len(matrix))]
 
 
 def _matrix(blobs: Sequence[bytes], width: int, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -3,31 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Dialect, Executable, Table, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, select, update
 
 from linklens.store import tables
-from linklens.store.upsert import Cells, Values, cells_of, insert_if_new, placeholders, upsert
+from linklens.store.upsert import Values, insert_if_new, upsert
 
 # The revision of a network that is not stored yet.
 UNSTORED = 0
-
-
-class Head(NamedTuple):
-    """A network's own row, in the order of its table."""
-
-    id: int
-    name: str
-    revision: int
-    position: int
-    last_time: int | None
-    close_at: float | None
-    refit_at: float | None
-    summary: bytes
-    chores_at: float | None
-    failure: str | None
 
 
 @dataclass(slots=True)
@@ -43,14 +26,14 @@ class Changes:
     based_on: int
     # Whether there is anything to write, be it only the network's own row.
     is_dirty: bool = False
-    # Set when the operation has ended.
-    head: Head | None = None
+    # The network's own row. It is set when the operation has ended.
+    head: Values | None = None
     statements: list[Executable] = field(default_factory=list)
-    rows: dict[Table, list[Cells]] = field(default_factory=lambda: defaultdict(list))
+    rows: dict[Table, list[Values]] = field(default_factory=lambda: defaultdict(list))
 
-    def put(self, table: Table, row: Values) -> None:
+    def put(self, table: Table, *rows: Values) -> None:
         self.is_dirty = True
-        self.rows[table].append(cells_of(table)({"network_id": self.network_id, **row}))
+        self.rows[table] += [{"network_id": self.network_id, **row} for row in rows]
 
     def delete(self, table: Table, *conditions: ColumnElement[bool]) -> None:
         """Delete stored rows. It happens before the rows of this operation are put."""
@@ -68,19 +51,19 @@ class Changes:
 def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
     """Write each member of the group whose base is still current, and say which were."""
     new = [changes.head for changes in group if changes.based_on == UNSTORED and changes.head]
-    for head in sorted(new, key=lambda head: head.name):
-        insert_if_new(connection, tables.networks, head._replace(revision=UNSTORED))
+    for head in sorted(new, key=lambda head: head["name"]):
+        insert_if_new(connection, tables.networks, {**head, "revision": UNSTORED})
     revisions = _lock_revisions(connection, {changes.network_id for changes in group})
 
     accepted = []
     heads = []
-    rows: defaultdict[Table, list[Cells]] = defaultdict(list)
+    rows: defaultdict[Table, list[Values]] = defaultdict(list)
     for changes in group:
         accepted.append(revisions.get(changes.network_id) == changes.based_on)
         if not accepted[-1]:
             continue
         if changes.head:
-            revisions[changes.network_id] = changes.head.revision
+            revisions[changes.network_id] = changes.head["revision"]
             heads.append(changes.head)
         if changes.statements:
             # They must see the rows of earlier operations in this group.
@@ -117,23 +100,12 @@ def delete_network(connection: Connection, name: str) -> bool:
 
 
 def _lock_revisions(connection: Connection, ids: set[int]) -> dict[int, int]:
-    found = connection.exec_driver_sql(_revisions_query(connection.dialect, len(ids)), tuple(ids)).scalar()
-    numbers = list(map(int, (found or "").split()))
-    return dict(zip(numbers[0::2], numbers[1::2], strict=True))
-
-
-@lru_cache(maxsize=256)
-def _revisions_query(dialect: Dialect, count: int) -> str:
-    """It gives one row, because the SQLite driver hands over the interpreter lock after each."""
     # A row that another replica holds counts as changed, so that it cannot stall the other networks.
-    join, lock = (
-        ("group_concat", "") if dialect.name == "sqlite" else ("string_agg", "FOR UPDATE SKIP LOCKED")
-    )
-    locked = f"SELECT id, revision FROM networks WHERE id IN {placeholders(dialect, count)} {lock}"
-    return f"SELECT {join}(id || ' ' || revision, ' ') FROM ({locked}) AS locked"
+    query = select(tables.networks.c.id, tables.networks.c.revision).where(tables.networks.c.id.in_(ids))
+    return {row.id: row.revision for row in connection.execute(query.with_for_update(skip_locked=True))}
 
 
-def _write_rows(connection: Connection, rows: dict[Table, list[Cells]]) -> None:
+def _write_rows(connection: Connection, rows: dict[Table, list[Values]]) -> None:
     for table, added in rows.items():
         upsert(connection, table, added)
     rows.clear()

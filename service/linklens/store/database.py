@@ -123,7 +123,7 @@ class Database:
             try:
                 filler = os.urandom(_RECOVERY_PROBE_BYTES if self.write_failed_at > self._probed_at else 8)
                 with self.write() as connection:
-                    upsert(connection, tables.probes, [(1, filler)])
+                    upsert(connection, tables.probes, [{"id": 1, "filler": filler}])
                 self._probed_at = time.time()
             except StoreUnavailableError:
                 return False

@@ -33,7 +33,7 @@ def follow(trained):
             values[start:end, links] *= factor
         order = np.arange(rows) if order is None else np.array(order)
         verdicts = copy.deepcopy(trained).process(TABLE.times[TRAINING + order], values[order])
-        changed = IncidentTracker().observe(verdicts, verdicts.to_dicts(), NetworkSettings(**settings))
+        changed = IncidentTracker().observe(verdicts, NetworkSettings(**settings))
         return verdicts, list({incident.id: incident for incident in changed}.values())
 
     return run
@@ -98,7 +98,7 @@ def test_a_score_that_hovers_at_the_limit_is_one_incident(trained):
         size = large if row % 5 == TRAINING % 5 else small
         verdicts = detector.process(TABLE.times[[row]], TABLE.values[[row]] + size * shift)
         alarms.append(verdicts.alarm[0])
-        opened |= {each.id for each in tracker.observe(verdicts, verdicts.to_dicts(), NetworkSettings())}
+        opened |= {each.id for each in tracker.observe(verdicts, NetworkSettings())}
     assert len(runs(np.array(alarms))) >= 4
     assert len(opened) == 1
 

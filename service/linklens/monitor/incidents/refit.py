@@ -24,7 +24,6 @@ from linklens.monitor.summary import Summary
 from linklens.store import tables
 from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.reader import NetworkReader, find_network
-from linklens.store.upsert import written_columns
 from linklens.triage import patterns, sampler
 from linklens.triage.identities import inherit
 from linklens.triage.priority import Classifier, review_order, without_near_copies
@@ -185,7 +184,5 @@ def _store_regrouping(monitor: Monitor, regrouping: Regrouping) -> None:
         monitor.catalogue.put(family)
     for incident in monitor.tracker.current:
         incident.membership = moved.get(incident.id, incident.membership)
-    # Read anew, because an incident can have grown or closed without a change to its family.
-    columns = written_columns(tables.incidents)
-    for row in monitor.reader.rows(tables.incidents, _INCIDENTS.id.in_(list(moved)), columns=columns):
-        monitor.changes.put(tables.incidents, dict(zip(columns, row, strict=True)) | moved[row.id]._asdict())
+    for incident_id, membership in moved.items():
+        monitor.changes.update(tables.incidents, membership._asdict(), _INCIDENTS.id == incident_id)

@@ -1,6 +1,6 @@
 """Turns a stream of verdicts into incidents: one for each event, however many windows it spans."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -79,15 +79,15 @@ class IncidentTracker:
     def observe(
         self,
         verdicts: Verdicts,
-        records: Sequence[dict[str, Any]],
         settings: NetworkSettings,
         imported: bool = False,
     ) -> Iterator[Incident]:
-        """Follow verdicts, with `records` their `to_dicts()`. Yields an incident whenever it has changed."""
+        """Follow verdicts. Yields an incident whenever it has changed."""
         patience = CALM_WINDOWS_TO_CLOSE * settings.window_seconds
-        for row, record in enumerate(records):
-            if record["late"] or not (self.current or record["alarm"]):
+        for row, (late, alarm) in enumerate(zip(verdicts.late, verdicts.alarm, strict=True)):
+            if late or not (self.current or alarm):
                 continue
+            record = verdicts[row].to_dict()
             time = int(verdicts.time[row])
             yield from self._close_calm_since(time - patience - 1)
             if record["score"] is not None and record["score"] > record["score_limit"] - _NEAR_LIMIT:

@@ -23,7 +23,7 @@ from linklens.monitor.runtime.registry import Registry
 from linklens.monitor.summary import Backlog
 from linklens.store import tables
 from linklens.store.reader import Condition, within
-from linklens.store.upsert import Cells
+from linklens.store.upsert import Values
 
 _INCIDENTS, _WINDOWS = tables.incidents.c, tables.windows.c
 # An operator's work on an incident outlives the import that it came from.
@@ -34,7 +34,7 @@ class _Step(NamedTuple):
     """What a page of windows, or the end of them, changes."""
 
     until: int
-    windows: list[Cells]
+    windows: list[Values]
     more_alarms: int
     incidents: list[Incident]
 
@@ -89,7 +89,7 @@ class _Job:
     def __init__(self, monitor: Monitor, backlog: Backlog) -> None:
         detector, reader, first = monitor.detector, monitor.reader, monitor.summary.first_time or 0
         width, remembered = len(monitor.links.names), windows_to_keep(detector.settings, len(detector.links))
-        self._backlog, self._network_id = backlog, reader.network_id
+        self._backlog = backlog
         self._profile = monitor.state.profile.model_copy(deep=True)
         self._version = max(detector.last_version, 1)
         self._history = StoredHistory(reader, lambda: width, self._profile, monitor.host.stopping)
@@ -112,16 +112,15 @@ class _Job:
         times, values = self._history.arrays(page)
         verdicts = self._understudy.process(times, values, self._profile.learnable(times))
         # The understudy's models are not kept, so its verdicts name the newest that is.
-        described = [
-            each | {"model_version": each["model_version"] and self._version} for each in verdicts.to_dicts()
+        verdicts.contexts = [
+            each._replace(model_version=each.model_version and self._version) for each in verdicts.contexts
         ]
-        found = self._tracker.observe(verdicts, described, self._profile.settings, imported=True)
+        found = self._tracker.observe(verdicts, self._profile.settings, imported=True)
         closed = {each.id: each for each in found if not each.open}
-        positions = [row.position for row in page]
-        scored = rows.window_rows(self._network_id, positions, True, verdicts, rows.as_json(described))
+        scored = rows.window_rows(verdicts, [row.position for row in page], imported=True)
         renewed = np.array([row.imported for row in page]) & (times >= self._backlog.start)
         more_alarms = verdicts.alarm[renewed].sum() - np.array([row.alarm for row in page])[renewed].sum()
-        windows = [row for row, is_renewed in zip(scored, renewed, strict=True) if is_renewed]
+        windows: list[Values] = [row for row, is_renewed in zip(scored, renewed, strict=True) if is_renewed]
         return _Step(page[-1].time, windows, int(more_alarms), list(closed.values()))
 
     def store(self, monitor: Monitor, step: _Step) -> bool:
@@ -131,7 +130,7 @@ class _Job:
             return False
         monitor.changes.is_dirty, backlog.due_at = True, monitor.now + REBUILD_PAUSE_SECONDS
         if step.until > backlog.done:
-            monitor.changes.rows[tables.windows] += step.windows
+            monitor.changes.put(tables.windows, *step.windows)
             monitor.summary.alarms += step.more_alarms
             _dispose(monitor, _INCIDENTS.start.between(max(backlog.start, backlog.done + 1), step.until))
             _adopt(monitor, [each for each in step.incidents if each.start >= backlog.start])
