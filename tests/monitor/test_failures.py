@@ -16,7 +16,7 @@ from linklens.detect.detector import Detector
 from linklens.detect.settings import DAY
 from linklens.monitor.intake import rebuild, windows
 from linklens.monitor.intake.arrangement import Block
-from linklens.store import arrays, tables
+from linklens.store import arrays, reader, tables
 from linklens.store.changes import Changes
 from tests.forked_service import FORKS, ForkedService
 from tests.service import (
@@ -37,7 +37,9 @@ YEAR = 365 * DAY
 
 
 @pytest.fixture
-def lite(sqlite_url):
+def lite(sqlite_url, monkeypatch):
+    # A refit of families in the background would count towards a peak of memory.
+    monkeypatch.setattr(reader, "networks_to_refit", lambda *_: [])
     with service_client(sqlite_url) as client:
         yield client
 
