@@ -58,16 +58,20 @@ def abilene_traffic(weeks: int = 4, seed: int = 0, end: int | None = None) -> Sy
 
     The first week has no anomalies, since a detector is still learning then.
     """
-    if not 1 <= weeks <= MAX_WEEKS:
-        raise ValueError(f"weeks is {weeks}; it must be from 1 to {MAX_WEEKS}")
-    start = DEFAULT_START if end is None else end // WINDOW_SECONDS * WINDOW_SECONDS - weeks * WEEK
-    times = np.arange(start, start + weeks * WEEK, WINDOW_SECONDS, dtype=np.int64)
+    times = window_times(weeks, end)
     routing = abilene_routing()
     random = np.random.default_rng(seed)
     flows = _calm_flows(routing, times, random)
     planted = _plant_all(flows, routing, times, random)
     table = Table(LINKS, times, np.rint(flows @ routing.matrix(LINKS)), WINDOW_SECONDS)
     return SyntheticTraffic(table, routing, planted)
+
+
+def window_times(weeks: int, end: int | None) -> Integers:
+    if not 1 <= weeks <= MAX_WEEKS:
+        raise ValueError(f"weeks is {weeks}; it must be from 1 to {MAX_WEEKS}")
+    start = DEFAULT_START if end is None else end // WINDOW_SECONDS * WINDOW_SECONDS - weeks * WEEK
+    return np.arange(start, start + weeks * WEEK, WINDOW_SECONDS, dtype=np.int64)
 
 
 def daily_cycle(times: Integers | Floats) -> Floats:
