@@ -72,6 +72,26 @@ def test_a_muted_family_pages_only_for_its_first_and_its_giants(client):
     assert client.patch(f"{NET}/families/1", json={"name": ""}).status_code == 422
 
 
+@pytest.mark.parametrize("again", [False, True])
+def test_real_giants_do_not_raise_the_limit_of_a_muted_family(lite, again):
+    table = bursts("xxxxxx")
+    for number, size in enumerate([1e9, 1.2e9, 2.4e9], 3):
+        table.values[row_of(number), :2] += size
+    start(lite, table, slice(row_of(3)))
+    limit = change(lite, "families/1", muted=True)["mute_limit"]
+    post(lite, table, slice(row_of(3), row_of(5)))
+    for incident in (4, 5):
+        change(lite, f"incidents/{incident}", mark="real")
+    if again:
+        change(lite, "families/1", muted=False)
+        change(lite, "families/1", muted=True)
+
+    post(lite, table, slice(row_of(5), None))
+
+    assert refit(lite)["families"][0]["mute_limit"] == limit
+    assert column(lite, "muted") == [False, True, True, False, False, False]
+
+
 @pytest.mark.parametrize(("links", "family"), [([0, 1], 1), ([3], 2)])
 def test_a_muted_incident_pages_once_it_grows_or_turns_into_something_else(lite, links, family):
     table = bursts("xxx", length=2)

@@ -120,10 +120,18 @@ def test_incident_series_are_bounded_but_keep_the_open_and_the_last_to_close(cli
     for name in ("twin", "net"):
         create(client, name, minimum_size=1e8)
         post(client, spiky(*range(179, 240, 10)), name=name)
-    assert open_states(client, network="net") == {3: 0, 4: 0, 5: 0, 6: 0, 7: 1}
+    assert open_states(client, network="net") == dict.fromkeys(range(1, 7), 0) | {7: 1}
     monkeypatch.setattr(metrics, "MAX_CLOSED_INCIDENTS_PER_SCRAPE", 1)
     assert open_states(client, network="net") == {6: 0, 7: 1}
     assert open_states(client, network="twin") == {7: 1}
+
+
+def test_a_replay_exposes_only_the_incidents_of_its_last_week(client):
+    table = traffic(20)
+    table.values[[200, 400], 0] *= 9
+    create(client, minimum_size=1e8)
+    post(client, table)
+    assert open_states(client, network="net") == {2: 0}
 
 
 def test_an_incident_carries_its_family_and_priority(sqlite_url):

@@ -15,8 +15,7 @@ from linklens.store.database import Database
 # The networks share these series evenly.
 MAX_LINKS_PER_SCRAPE = 5000
 # Open incidents always fit. A closed one needs only one scrape, and the latest to close come first.
-MAX_INCIDENTS_PER_NETWORK = 5
-MAX_CLOSED_INCIDENTS_PER_SCRAPE = 1000
+MAX_CLOSED_INCIDENTS_PER_SCRAPE = 5000
 
 
 class Scrape:
@@ -87,7 +86,7 @@ class Scrape:
 
     def _add_incidents(self, names: Mapping[int, str]) -> None:
         closed = 0
-        for network_id, incident in exposed_incidents(self._database, self._now, MAX_INCIDENTS_PER_NETWORK):
+        for network_id, incident in exposed_incidents(self._database, self._now):
             if network_id not in names:
                 continue
             closed += not incident.open

@@ -40,7 +40,7 @@ TimeSpan = Annotated[Span, Depends(_time_span)]
 def next_page(request: Request, following: Span | None) -> str | None:
     if following is None:
         return None
-    return with_query(request, following.model_dump(include={"start", "end"}, exclude_none=True))
+    return with_query(request, following.model_dump(include={"start", "end", "first_id"}, exclude_none=True))
 
 
 def with_query(request: Request, changed: dict[str, object]) -> str:

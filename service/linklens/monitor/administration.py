@@ -78,7 +78,12 @@ def curate(monitor: Monitor, family_id: int, given: Mapping[str, Any]) -> None:
     before = monitor.catalogue.find(family_id)
     if before is None:
         raise unknown_family(family_id)
-    after = replace(before, **given)
+    after = replace(before, name=given.get("name", before.name))
+    columns = tables.incidents.c
+    real = monitor.reader.rows(
+        tables.incidents, columns.family == family_id, columns.mark == "real", columns=["id"]
+    )
+    after.set_muted(given.get("muted", before.muted), {row.id for row in real})
     if after.is_curated > before.is_curated and monitor.catalogue.count_curated() >= MAX_CURATED_FAMILIES:
         raise TooLargeError(
             f"a network can have {MAX_CURATED_FAMILIES:,} named or muted families; clear old ones"

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, FromClause
 
 from linklens.arrays import Floats
 from linklens.detect.saved import read_roster
+from linklens.detect.settings import WEEK
 from linklens.detect.verdicts import Status
 from linklens.monitor.errors import NotFoundError, unknown_incident, unknown_network
 from linklens.monitor.incidents import records
@@ -62,12 +63,14 @@ class Span(BaseModel):
     end: int | None
     limit: int
     newest_first: bool = False
+    # Where rows share a key: the page begins with this one of those at its first key.
+    first_id: int | None = None
 
 
-def exposed_incidents(database: Database, now: float, most: int) -> Iterator[tuple[int, IncidentReport]]:
+def exposed_incidents(database: Database, now: float) -> Iterator[tuple[int, IncidentReport]]:
     """The incidents that may page, each with its network's id, in the order of `reader.exposed_incidents`."""
     with database.read():
-        rows = reader.exposed_incidents(database, now, now + 2 * records.EXPOSED_SECONDS, most)
+        rows = reader.exposed_incidents(database, now, now + 2 * records.EXPOSED_SECONDS, WEEK)
         profiles = reader.of_exposed_networks(database, tables.profiles, now)
         lessons = reader.of_exposed_networks(database, tables.lessons, now)
 
@@ -153,14 +156,19 @@ class NetworkView:
     ) -> tuple[Sequence[Record], Span | None]:
         """The rows of `key`'s table in the span, and the span of the next page if there is one."""
         table: FromClause = key.table
+        ids, bound = table.c.get("id"), "end" if span.newest_first else "start"
         conditions = (*conditions, *reader.within(key, span.start, span.end))
-        order = key.desc() if span.newest_first else key
-        rows = self.reader.rows(table, *conditions, columns=columns, order=order, limit=span.limit + 1)
+        if ids is not None and span.first_id and (edge := getattr(span, bound)) is not None:
+            is_shown = ids <= span.first_id if span.newest_first else ids >= span.first_id
+            conditions += ((key != edge - span.newest_first) | is_shown,)
+        order, then = (by.desc() if by is not None and span.newest_first else by for by in (key, ids))
+        rows = self.reader.rows(
+            table, *conditions, columns=columns, order=order, then=then, limit=span.limit + 1
+        )
         if len(rows) <= span.limit:
             return rows, None
-        following = getattr(rows[-1], key.name)
-        bound = {"end": following + 1} if span.newest_first else {"start": following}
-        return rows[:-1], span.model_copy(update=bound)
+        following = {bound: getattr(rows[-1], key.name) + span.newest_first}
+        return rows[:-1], span.model_copy(update=following | {"first_id": getattr(rows[-1], "id", None)})
 
     def window(self, time: int) -> Record:
         start = time - time % self.summary.window_seconds

@@ -21,7 +21,7 @@ families_with_marks = select(families, *_marks("")).subquery()
 incidents_with_family = (
     select(
         incidents,
-        *(families.c[name].label(f"family_{name}") for name in ("name", "muted", "size")),
+        *(families.c[name].label(f"family_{name}") for name in ("name", "muted_up_to", "size")),
         *_marks("family_"),
     )
     .join(

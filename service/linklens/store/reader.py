@@ -70,29 +70,20 @@ def networks_to_refit(database: Database, now: float, limit: int) -> list[str]:
     return [row.name for row in fetch(database, query.limit(limit))]
 
 
-def exposed_incidents(database: Database, now: float, until: float, most: int) -> Sequence[Record]:
-    """The open incidents, and those that closed a short while ago, up to `most` a network in all.
+def exposed_incidents(database: Database, now: float, until: float, span: int) -> Sequence[Record]:
+    """Those that have paged and are open, and then those that closed a short while ago, the latest first.
 
-    The open ones come first, and then those that closed last. One that is exposed past `until` was closed
-    by a wrong clock.
+    One that is exposed past `until` was closed by a wrong clock. One that was over `span` before its
+    network's newest window comes from a replay.
     """
     columns = incidents_with_family.c
-    # Those that their family may mute must not take the places of those that page.
-    order = (
-        columns.family_muted & (columns.ordinal > 1) & ~columns.outsized,
-        columns.open.desc(),
-        columns.id.desc(),
+    is_fresh = (columns.exposed_until < until) & (columns.last_alarm > networks.c.last_time - span)
+    query = (
+        select(incidents_with_family)
+        .join(networks, networks.c.id == columns.network_id)
+        .where(columns.exposed_until > now, columns.open | is_fresh)
     )
-    rank = func.row_number().over(partition_by=columns.network_id, order_by=order).label("rank")
-    ranked = (
-        select(incidents_with_family, rank)
-        .where(columns.exposed_until > now, columns.open | (columns.exposed_until < until))
-        .subquery()
-    )
-    latest_first = (ranked.c.exposed_until.desc(), ranked.c.rank, ranked.c.network_id)
-    return fetch(
-        database, select(ranked).where(ranked.c.open | (ranked.c.rank <= most)).order_by(*latest_first)
-    )
+    return fetch(database, query.order_by(columns.exposed_until.desc(), columns.id.desc()))
 
 
 def of_exposed_networks(database: Database, table: Table, now: float) -> dict[int, Record]:
@@ -121,11 +112,14 @@ class NetworkReader:
         *conditions: Condition,
         columns: Sequence[str] = (),
         order: ColumnElement[Any] | None = None,
+        then: ColumnElement[Any] | None = None,
         limit: int | None = None,
     ) -> Sequence[Record]:
         chosen = [table.c[name] for name in columns] or table.c
         query = select(*chosen).where(table.c.network_id == self.network_id, *conditions)
-        return fetch(self.database, query.order_by(order).limit(limit))
+        return fetch(
+            self.database, query.order_by(*(by for by in (order, then) if by is not None)).limit(limit)
+        )
 
     def row(self, table: FromClause, *conditions: Condition, columns: Sequence[str] = ()) -> Record | None:
         return next(iter(self.rows(table, *conditions, columns=columns, limit=1)), None)

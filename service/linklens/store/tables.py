@@ -131,6 +131,7 @@ families = Table(
     Column("last_seen", BigInteger, nullable=False),
     _blob("centre"),
     _blob("recent"),
+    Column("muted_up_to", Double),
 )
 
 lessons = Table("lessons", metadata, _key("network_id"), _blob("fit"), _blob("queue"), _blob("classifier"))

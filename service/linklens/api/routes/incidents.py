@@ -55,8 +55,12 @@ def list_incidents(
     family: Annotated[
         int | None, Query(ge=1, le=LARGEST_ID, description="Only those of this family.")
     ] = None,
+    first_id: Annotated[
+        int | None, Query(ge=1, le=LARGEST_ID, description="Set by `next`, as incidents can start together.")
+    ] = None,
 ) -> IncidentPage:
     """Incidents, by their start."""
+    span.first_id = first_id
     view, columns = view_of(request, name), incidents_with_family.c
     filters = ((columns.open, is_open), (columns.family, family))
     conditions = [column == value for column, value in filters if value is not None]

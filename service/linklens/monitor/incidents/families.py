@@ -1,5 +1,6 @@
 """A family of incidents: its members in brief, and what the operator has set for it."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -13,6 +14,7 @@ from linklens.triage.patterns import Pattern
 # A family's usual size follows this many of its newest members.
 _RECENT = 20
 _OUTSIZED_FACTOR = 3
+_PLAIN = ("id", "first_seen", "last_seen", "name", "muted", "size", "muted_up_to")
 
 
 class Member(NamedTuple):
@@ -44,17 +46,18 @@ class Family:
     size: int = 0
     # Oldest first.
     recent: list[Member] = field(default_factory=list)
+    # Set while it is muted. It stays as the operator saw it, or ever larger members would raise it.
+    muted_up_to: float | None = None
 
     @classmethod
     def from_row(cls, row: Record) -> Self:
         centre, recent = patterns.from_bytes([row.centre])[0], orjson.loads(row.recent)
         members = [Member(*member) for member in recent]
-        return cls(row.id, centre, row.first_seen, row.last_seen, row.name, row.muted, row.size, members)
+        return cls(centre=centre, recent=members, **{name: getattr(row, name) for name in _PLAIN})
 
     def to_row(self) -> Values:
-        plain = ("id", "first_seen", "last_seen", "name", "muted", "size")
         recent = orjson.dumps([tuple(member) for member in self.recent])
-        return {name: getattr(self, name) for name in plain} | {
+        return {name: getattr(self, name) for name in _PLAIN} | {
             "centre": self.centre.tobytes(),
             "recent": recent,
         }
@@ -63,13 +66,19 @@ class Family:
     def is_curated(self) -> bool:
         return self.muted or self.name is not None
 
-    def usual_size(self, quantile: float) -> float:
-        sizes = sorted(abs(member.size) for member in self.recent)
+    def usual_size(self, quantile: float, without: Container[int] = ()) -> float:
+        sizes = sorted(abs(member.size) for member in self.recent if member.incident not in without)
         # Rounded down, so that a single giant does not raise the limit for the next.
         return sizes[int(quantile * (len(sizes) - 1))] if sizes else 0.0
 
     def mute_limit(self) -> float:
-        return _OUTSIZED_FACTOR * self.usual_size(0.9)
+        return _OUTSIZED_FACTOR * self.usual_size(0.9) if self.muted_up_to is None else self.muted_up_to
+
+    def set_muted(self, muted: bool, real: Container[int]) -> None:
+        """Members that are marked real are no measure of what may be muted."""
+        if muted != self.muted:
+            self.muted = muted
+            self.muted_up_to = _OUTSIZED_FACTOR * self.usual_size(0.9, real) if muted else None
 
     def admit(self, member: Member) -> Membership:
         """The centre is the caller's to move."""

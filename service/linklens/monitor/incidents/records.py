@@ -159,7 +159,8 @@ def _muted_by(row: Record, incident: Incident, profile: Profile) -> Literal["mai
     # By the last alarm, so that an incident that outlasts the maintenance pages after all.
     if profile.mutes(incident.last_alarm):
         return "maintenance"
-    return "family" if row.family_muted and _follows_family_mute(incident) else None
+    is_small = row.family_muted_up_to is not None and abs(incident.peak.size) <= row.family_muted_up_to
+    return "family" if is_small and _follows_family_mute(incident) else None
 
 
 def _follows_family_mute(incident: Incident) -> bool:

@@ -33,6 +33,7 @@ def upgrade() -> None:
     _upgrade_networks()
     _upgrade_models()
     _upgrade_samples()
+    _upgrade_families()
 
 
 def _upgrade_networks() -> None:
@@ -58,6 +59,14 @@ def _upgrade_models() -> None:
     with op.batch_alter_table("models") as models:
         models.drop_column("revision")
         models.alter_column("trained_at", nullable=False)
+
+
+def _upgrade_families() -> None:
+    op.add_column("families", sa.Column("muted_up_to", sa.Double))
+    for network, family, recent in _run("SELECT network_id, id, recent FROM families WHERE muted").all():
+        sizes = sorted(abs(member[2]) for member in json.loads(bytes(recent))) or [0.0]
+        changed = "UPDATE families SET muted_up_to = :limit WHERE network_id = :network AND id = :family"
+        _run(changed, limit=3 * sizes[int(0.9 * (len(sizes) - 1))], network=network, family=family)
 
 
 def _upgrade_samples() -> None:
