@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 
 def main() -> None:
@@ -9,6 +10,9 @@ def main() -> None:
     # more on the way out, takes a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Kubernetes sets this in every pod beside a service that is named linklens.
+    if os.environ.get("LINKLENS_PORT", "").startswith("tcp://"):
+        del os.environ["LINKLENS_PORT"]
     from linklens.cli.main import app
 
     app(prog_name="linklens")

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,7 +20,11 @@ def entry(function: Function) -> Function:
     """A loop that Python calls. It is cached on disk and runs without the interpreter's lock."""
     # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
     function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
-    return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
+    loop = njit(nogil=True, **_OPTIONS)(function)
+    # A user who can write nowhere compiles at every start.
+    with suppress(RuntimeError):
+        loop.enable_caching()
+    return cast(Function, loop)
 
 
 def step(function: Function) -> Function:

@@ -118,6 +118,7 @@ def test_a_token_comes_as_prometheus_and_telegraf_send_it(guarded):
 
 
 def test_the_probes_need_no_token(guarded):
+    guarded.app.service.compiled.wait(90)
     assert [guarded.get(path).json() for path in ("/healthz", "/readyz")] == [{"status": "ok"}] * 2
 
 

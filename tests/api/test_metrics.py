@@ -6,7 +6,7 @@ import numpy as np
 
 from linklens.api import metrics, series
 from linklens.monitor.incidents.records import EXPOSED_SECONDS
-from linklens.store import database, tokens
+from linklens.store import engines, tokens
 from linklens.store.tokens import Grant
 from tests.service import HOUR, START, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.support import program, wait_for
@@ -194,7 +194,7 @@ def test_a_database_that_is_gone_is_reported_and_nothing_else(sqlite_url, tmp_pa
 
 
 def test_a_database_that_takes_no_writes_is_reported_beside_the_networks(sqlite_url, tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0.1)
     with service_client(sqlite_url) as client:
         create(client)
         with closing(sqlite3.connect(tmp_path / "linklens.db", isolation_level=None)) as holder:

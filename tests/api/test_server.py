@@ -1,6 +1,9 @@
 import functools
 import inspect
+import os
 import socket
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -9,10 +12,11 @@ import pytest
 
 from linklens.api import server
 from linklens.cli.serve import serve
+from linklens.detect import detector
 from linklens.monitor.log.history import StoredHistory
 from linklens.store.database import Database
 from tests.forked_service import FORKS, ForkedService
-from tests.service import create, listed, post, service_client, traffic
+from tests.service import LINKLENS, create, listed, post, service_client, traffic
 from tests.support import wait_for
 
 
@@ -61,3 +65,22 @@ def test_sigterm_finishes_the_work_in_hand_and_leaves_one_file(sqlite_url, tmp_p
         assert [path.name for path in tmp_path.iterdir()] == ["linklens.db"]
     with service_client(sqlite_url) as client:
         assert listed(client, "verdicts") == in_hand.result()
+
+
+def test_it_is_not_ready_until_its_code_is_compiled(sqlite_url, monkeypatch):
+    compiled = threading.Event()
+    monkeypatch.setattr(detector, "warm_up", lambda: compiled.wait(60))
+    with service_client(sqlite_url) as client:
+        assert (client.get("/healthz").status_code, client.get("/readyz").status_code) == (200, 503)
+        compiled.set()
+        wait_for(lambda: client.get("/readyz").is_success)
+
+
+def test_the_port_that_kubernetes_announces_is_not_taken_for_its_own(tmp_path):
+    environment = os.environ | {"LINKLENS_PORT": "tcp://10.96.0.17:8000"}
+    command = [*LINKLENS, "serve", "--database", "mysql://"]
+
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+    # It gets as far as the database, and so takes no real port.
+    assert "must be sqlite" in result.stderr

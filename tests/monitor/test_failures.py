@@ -32,6 +32,7 @@ from tests.service import (
     service_client,
     traffic,
 )
+from tests.support import wait_for
 
 YEAR = 365 * DAY
 
@@ -270,7 +271,7 @@ def test_rows_that_the_database_refuses_fail_only_their_request(client, monkeypa
         refused = client.post(f"{NET}/windows", json=batch(table, [0]))
 
     assert refused.status_code == 500 and "refused the rows" in refused.text
-    assert client.get("/readyz").is_success
+    wait_for(lambda: client.get("/readyz").is_success)
     assert ok(client.get(NET))["status"] == "failing" and "refused the rows" in state(client)["failure"]
     assert [each.labels["network"] for each in scrape(client, "linklens_cannot_score") if each.value] == [
         "net"

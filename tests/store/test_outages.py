@@ -8,7 +8,7 @@ import numpy as np
 import psycopg
 import pytest
 
-from linklens.store import database
+from linklens.store import engines
 from tests.forked_service import ForkedService
 from tests.service import batch, create, listed, ok, post, scrape, service_client
 from tests.support import wait_for
@@ -36,7 +36,7 @@ def undisturbed(tmp_path_factory):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0.2)
 
 
 def ride_out(client, outage, undisturbed, ready_during=False):

@@ -74,7 +74,7 @@ def create_app(
 @asynccontextmanager
 async def _lifespan(app: Application) -> AsyncIterator[None]:
     service = app.service
-    loading = service.registry.in_thread(_load_kernels)
+    loading = service.registry.in_thread(_load_kernels, service)
     housekeeping = asyncio.create_task(keep_house(service.registry))
     yield
     service.registry.stop()
@@ -85,6 +85,7 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
     await service.registry.close()
 
 
-def _load_kernels() -> None:
+def _load_kernels(service: Service) -> None:
     detector.warm_up()
     assembler.warm_up()
+    service.compiled.set()

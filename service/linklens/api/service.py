@@ -1,6 +1,7 @@
 """What the routes of one application share."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,6 +24,8 @@ class Service:
     bodies: BodyBudget = field(default_factory=BodyBudget)
     # A search for similar windows holds about 100 MB, so they take turns.
     searching: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # Set once the numerical loops are compiled. A write before that would wait for them.
+    compiled: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self.registry = Registry(self.database, self.instruments.retrain_seconds.observe, self.clock)

@@ -8,7 +8,8 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, insert, literal, select
 
 from linklens.store import schema, tables
-from linklens.store.database import Database, StoreUnavailableError, parse_location
+from linklens.store.database import Database, StoreUnavailableError
+from linklens.store.engines import parse_location
 
 # The number of rows copied, by table.
 Counts = dict[str, int]

@@ -1,27 +1,20 @@
 """Connections and transactions, the same for SQLite and PostgreSQL."""
 
 import logging
-import math
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection, event, exc
 
-from linklens.store import schema, tables
+from linklens.store import engines, schema, tables
 from linklens.store.upsert import upsert
 
 logger = logging.getLogger(__name__)
 
-# How long a writer waits for a lock or a server before the client is told to try again.
-WAIT_SECONDS = 5.0
-# More than twice the registry's workers, each of which can hold two connections.
-# The connection used last comes first, because its pages and statements are still cached.
-_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": WAIT_SECONDS, "pool_use_lifo": True}
 # A few bytes may still fit on a disk that has just refused a request.
 _RECOVERY_PROBE_BYTES = 1 << 20
 _SECONDS_BETWEEN_LOGS = 10
@@ -52,10 +45,12 @@ class Database:
     """
 
     def __init__(self, location: str, *, prepare: bool = True, alone: bool = False) -> None:
-        self.url = parse_location(location)
+        self.url = engines.parse_location(location)
         self.path = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         self._inode = _find_file(self.path, create=prepare) if self.path else None
-        self._engine = _sqlite_engine(self.path, alone) if self.path else _postgresql_engine(self.url)
+        self._engine = (
+            engines.sqlite_engine(self.path, alone) if self.path else engines.postgresql_engine(self.url)
+        )
         self.lost_connections = 0
         event.listen(self._engine, "invalidate", self._count_lost_connection)
         self.write_failed_at = 0.0
@@ -90,9 +85,7 @@ class Database:
                 yield self._reading.connection
             return
         with self._connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+            engines.begin(connection, writing=False)
             self._reading.connection = connection
             try:
                 yield connection
@@ -103,11 +96,10 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends."""
         # If the wait is in vain, SQLite itself reports the lock.
-        my_turn = self.path is not None and self._sqlite_writing.acquire(timeout=WAIT_SECONDS)
+        my_turn = self.path is not None and self._sqlite_writing.acquire(timeout=engines.WAIT_SECONDS)
         try:
             with self._connect() as connection:
-                if self.path:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                engines.begin(connection, writing=True)
                 yield connection
                 connection.commit()
         except StoreUnavailableError:
@@ -142,7 +134,7 @@ class Database:
 
     def _use_write_ahead_log(self) -> None:
         # Of two processes that switch at once, SQLite refuses one without waiting.
-        deadline = time.monotonic() + WAIT_SECONDS
+        deadline = time.monotonic() + engines.WAIT_SECONDS
         while True:
             try:
                 with self._connect() as connection:
@@ -182,21 +174,6 @@ class Database:
         self.lost_connections += 1
 
 
-def parse_location(location: str) -> URL:
-    """Its errors never repeat the URL, which may hold a password."""
-    try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (exc.ArgumentError, ValueError):
-        raise ValueError("database: the URL cannot be read") from None
-    backend = url.get_backend_name()
-    if backend in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if backend != "sqlite" or url.host or url.database in (None, "", ":memory:"):
-        given = "a sqlite URL with a host or without a file" if backend == "sqlite" else f"a {backend} URL"
-        raise ValueError(f"database: must be sqlite:///FILE or postgresql://HOST/NAME, got {given}")
-    return url
-
-
 def _inode_of(path: Path) -> int | None:
     try:
         return path.stat().st_ino
@@ -212,56 +189,3 @@ def _find_file(path: Path, create: bool) -> int:
     if not path.is_file():
         raise ValueError(f"database: there is no file at {path}")
     return path.stat().st_ino
-
-
-def _sqlite_engine(path: Path, alone: bool) -> Engine:
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        # Transactions are begun by hand, as the driver cannot tell readers from writers.
-        connect_args={
-            "timeout": 0 if alone else WAIT_SECONDS,
-            "isolation_level": None,
-            "cached_statements": 512,
-        },
-        hide_parameters=True,
-        **_POOL,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _record: object) -> None:
-        if alone:
-            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
-        connection.execute("PRAGMA synchronous=FULL")
-        # On macOS a plain fsync leaves the data in the drive's cache.
-        connection.execute("PRAGMA fullfsync=ON")
-        # Commits rewrite the same few pages, which a checkpoint every 32 MB copies only once.
-        connection.execute("PRAGMA wal_autocheckpoint=8000")
-        # Each insert of several rows would otherwise copy the pages that it changes to a temporary file.
-        connection.execute("PRAGMA temp_store=MEMORY")
-        # The log would otherwise keep the size of the largest import.
-        connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
-
-    return engine
-
-
-def _postgresql_engine(url: URL) -> Engine:
-    seconds, milliseconds = math.ceil(WAIT_SECONDS), round(WAIT_SECONDS * 1000)
-    options = [
-        f"-c lock_timeout={milliseconds}",
-        "-c synchronous_commit=on",
-        # The server must free the row locks of a replica whose machine has vanished.
-        f"-c tcp_keepalives_idle={seconds} -c tcp_keepalives_interval={seconds}",
-        *url.normalized_query.get("options", ()),
-    ]
-    return create_engine(
-        url,
-        connect_args={
-            "connect_timeout": seconds,
-            "keepalives_idle": seconds,
-            "tcp_user_timeout": 3000 * seconds,
-            "options": " ".join(options),
-        },
-        pool_pre_ping=True,
-        hide_parameters=True,
-        **_POOL,
-    )

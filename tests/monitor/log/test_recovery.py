@@ -226,6 +226,7 @@ def test_a_slow_retrain_holds_up_only_its_own_network(client, monkeypatch):
         assert retraining.wait(60)
         queued = pool.submit(post, client, TABLE, [169])
         others = post(client, TABLE, [168], "other") + post(client, TABLE, [169], "other")
+        client.app.service.compiled.wait(90)
         assert all(client.get(path).is_success for path in ("/readyz", "/metrics", NET))
         assert not slow.done() and not queued.done()
         may_finish.set()

@@ -1,0 +1,75 @@
+"""Databases as other people have set them up."""
+
+import os
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+from sqlalchemy import make_url, text
+
+from linklens.store import changes, engines
+from linklens.store.database import Database
+from tests.service import NET, create, invoke, listed, ok, post, service_client, traffic
+from tests.support import free_port, program, server_process
+
+
+@contextmanager
+def pgbouncer(postgres, url, mode):
+    """The URL of the same database through PgBouncer, with its default settings."""
+    port, folder = free_port(), postgres.folder
+    (folder / "users").write_text('"test" ""\n')
+    (folder / "pool.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = {folder}/users\n"
+        f"pool_mode = {mode}\nserver_round_robin = 1\n"
+    )
+    user = ["--user", "postgres"] if os.geteuid() == 0 else []
+    command = [program("pgbouncer", f"/usr/sbin:{os.environ['PATH']}"), *user, folder / "pool.ini"]
+    with server_process(command, folder / "pool.log", "process up"):
+        yield str(make_url(url).set(port=port))
+
+
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+def test_a_pooler_changes_neither_the_verdicts_nor_the_promises(postgres, sqlite_url, monkeypatch, mode):
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 1)
+    table, url = traffic(3), postgres.new_database()
+    postgres.execute(f"ALTER DATABASE {make_url(url).database} SET synchronous_commit = off")
+    with service_client(sqlite_url) as client:
+        create(client)
+        expected = post(client, table)
+
+    with (
+        pgbouncer(postgres, url, mode) as pooled,
+        service_client(pooled) as client,
+        closing(Database(pooled)) as other,
+    ):
+        create(client)
+        assert [post(client, table, [row])[0] for row in range(len(table.times))] == expected
+        with other.write() as connection:
+            assert connection.scalar(text("SHOW synchronous_commit")) == "on"
+            changes.lock_network(connection, "net")
+            waited = client.put(NET, json={"alpha": 0.01})
+        assert waited.status_code == 503 and "lock timeout" in waited.text
+
+
+def test_a_database_in_sql_ascii_keeps_any_text(postgres):
+    postgres.execute("CREATE DATABASE in_ascii ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    url = str(make_url(postgres.new_database()).set(database="in_ascii"))
+    table = traffic(9, links=("Zürich", "東京", "c"))
+    table.values[-5, 0] *= 9
+
+    with service_client(url) as client:
+        create(client)
+        post(client, table)
+        family = listed(client, "incidents")[-1]["family"]
+        assert ok(client.patch(f"{NET}/families/{family}", json={"name": "Größe"}))["name"] == "Größe"
+        assert ok(client.get(NET))["links"] == list(table.links)
+
+
+def test_an_old_sqlite_gets_one_line(sqlite_url, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+
+    result = invoke("serve", "--database", sqlite_url)
+
+    assert result.exit_code == 1
+    assert len(result.output.splitlines()) == 1 and "needs SQLite 3.32" in result.output
