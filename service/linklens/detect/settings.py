@@ -1,7 +1,9 @@
 """What a user can choose about a detector. This module imports nothing heavy."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, get_args
+from zoneinfo import available_timezones
 
 Method = Literal["adaptive", "textbook"]
 ComponentRule = Literal["variance", "three-sigma"]
@@ -29,6 +31,7 @@ class DetectorSettings:
         retraining: "online" refits every week, "offline" keeps the model of the first week.
         hash_family: the hash functions of the density sketch.
         seed: for the random projections.
+        timezone: the IANA name of the clock that daily and weekly cycles follow.
     """
 
     method: Method = "adaptive"
@@ -40,6 +43,7 @@ class DetectorSettings:
     retraining: Retraining = "online"
     hash_family: HashFamily = "euclidean"
     seed: int = 0
+    timezone: str = "UTC"
 
     def __post_init__(self) -> None:
         choices = {"method": Method, "limit": LimitRule, "retraining": Retraining, "hash_family": HashFamily}
@@ -49,6 +53,7 @@ class DetectorSettings:
         self._require("variance_share", _is_between(self.variance_share, 0, 1), "above 0 and below 1")
         self._require("window_seconds", _is_whole(self.window_seconds, 1, DAY), f"a whole number, 1 to {DAY}")
         self._require("seed", _is_whole(self.seed, 0, 2**63 - 1), "a whole number, 0 to 2**63 - 1")
+        self._require("timezone", is_timezone(self.timezone), "an IANA name, such as Europe/Amsterdam or UTC")
         self._require(
             "components",
             self.components in get_args(ComponentRule) or _is_whole(self.components, 1, 1000),
@@ -58,6 +63,17 @@ class DetectorSettings:
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
             raise ValueError(f"{name} is {getattr(self, name)!r}, but must be {rule}")
+
+
+def is_timezone(name: object) -> bool:
+    # Listing the zones reads hundreds of files, which most programs can be spared.
+    return name == "UTC" or (isinstance(name, str) and name in _timezones())
+
+
+@cache
+def _timezones() -> set[str]:
+    # "localtime" is whatever the machine is set to, so a replay elsewhere would differ.
+    return available_timezones() - {"localtime"}
 
 
 def _is_between(value: object, low: float, high: float) -> bool:
