@@ -19,9 +19,10 @@ from pydantic import (
 from linklens.api.errors import BATCH, ONE_WINDOW
 from linklens.arrays import Floats
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
+from linklens.monitor.fields import Name
 from linklens.monitor.intake.arrangement import Block, require_one_each
 from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
-from linklens.monitor.settings import BY_FORM, BY_NAME, IN_ORDER, Name
+from linklens.monitor.settings import BY_FORM, BY_NAME, IN_ORDER
 from linklens.monitor.times import Time
 
 

@@ -1,9 +1,11 @@
 """What an operator can set for one network."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import fields
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -15,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from linklens.arrays import Flags
 from linklens.detect.settings import (
     DAY,
     ComponentRule,
@@ -25,14 +28,10 @@ from linklens.detect.settings import (
     Retraining,
 )
 from linklens.diagnose.routing import Routing
-from linklens.ingest.limits import MAX_LINK_NAME
 from linklens.ingest.protocols.selection import Selection
+from linklens.monitor.fields import Name, Number, Patterns, Text, Whole, matcher
+from linklens.monitor.groups import Group, Groups, PagesPerWeek
 from linklens.monitor.times import Time
-
-Text = Annotated[str, StringConstraints(max_length=MAX_LINK_NAME, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
-Name = Annotated[Text, StringConstraints(min_length=1)]
-Whole = Annotated[int, Field(strict=True)]
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 # The two forms of a collection over links. Choosing by form yields one error, not one for each form.
 BY_NAME, IN_ORDER = "<object>", "<array>"
@@ -72,6 +71,10 @@ class NetworkSettings(BaseModel):
     unit: Annotated[Text, StringConstraints(max_length=20)] | None = Field(
         default=None, description="The unit of the values, such as bit/s. It only serves for display."
     )
+    pages_per_week: PagesPerWeek = Field(
+        default=3.0, description="The budget for pages other than hard faults."
+    )
+    groups: Groups = Field(default=(), description="The first that holds a link sets its rules.")
     minimum_size: Number = Field(default=0.0, ge=0, description="Smaller changes make no incident.")
     direction: Literal["both", "rise", "drop"] = Field(
         default="both", description="The changes that make incidents."
@@ -99,6 +102,14 @@ class NetworkSettings(BaseModel):
             **{field.name: getattr(self, field.name) for field in fields(DetectorSettings)}
         )
 
+    def group_of(self, link: str, description: str | None) -> Group | None:
+        return next((group for group in self.groups if group.holds(link, description)), None)
+
+    def ignores(self, link: str, description: str | None) -> bool:
+        """Such a link opens no incident, and is not missed."""
+        group = self.group_of(link, description)
+        return (group is not None and group.action == "ignore") or not self.selection.selects(link)
+
     def routing_matrix(self) -> Routing | None:
         if not self.routing:
             return None
@@ -120,6 +131,7 @@ class Maintenance(BaseModel):
     exclude: bool = Field(
         default=True, strict=True, description="The detector does not learn from the period."
     )
+    links: Patterns = Field(default=(), description="Shell patterns. Without them, the whole network.")
     note: Text = ""
 
     @model_validator(mode="after")
@@ -127,6 +139,15 @@ class Maintenance(BaseModel):
         if self.end <= self.start:
             raise ValueError("end must be after start")
         return self
+
+    def touches(self, times: Any, window_seconds: int) -> Any:
+        """For the start of a window, or an array of them."""
+        return (times > self.start - window_seconds) & (times < self.end)
+
+    def covers(self, links: Sequence[str]) -> Flags:
+        if not self.links:
+            return np.ones(len(links), np.bool_)
+        return np.array([bool(found) for found in map(matcher(self.links), links)], np.bool_)
 
 
 def network_name(name: str) -> str:

@@ -7,7 +7,7 @@ from fastapi import Query, Request
 from linklens.api.guarded_route import guarded_router
 from linklens.api.parameters import End, NetworkName, Start
 from linklens.api.service import view_of
-from linklens.monitor.settings import Name, Text
+from linklens.monitor.fields import Name, Text
 from linklens.queries.heatmap import Heatmap, heatmap
 from linklens.queries.link_loads import LinkLoads, link_loads
 from linklens.queries.timeline import Timeline, timeline

@@ -11,10 +11,10 @@ from linklens.api.parameters import Identifier, Limit, NetworkName, Page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
 from linklens.monitor.errors import ConflictError
+from linklens.monitor.fields import Name
 from linklens.monitor.incidents.lessons import Fit
 from linklens.monitor.incidents.records import IncidentReport
 from linklens.monitor.incidents.refit import QUEUE_LENGTH, refit
-from linklens.monitor.settings import Name
 from linklens.queries import families as family_views
 from linklens.queries.families import FamilyReport, SimilarIncident
 

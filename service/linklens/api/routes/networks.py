@@ -16,7 +16,8 @@ from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINK_NAME, MAX_LINKS, TooLargeError, is_link_name
 from linklens.monitor import administration, links
 from linklens.monitor.errors import RefusedError
-from linklens.monitor.settings import Name, NetworkSettings, Number, Text
+from linklens.monitor.fields import Name, Number, Text
+from linklens.monitor.settings import NetworkSettings
 from linklens.queries.networks import NetworkState, NetworkStatus, NetworkView
 from linklens.store import reader, tables
 

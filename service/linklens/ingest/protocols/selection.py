@@ -110,6 +110,9 @@ class Selection:
         _check_texts("include", self.include)
         _check_texts("exclude", self.exclude)
 
+    def selects(self, link: str) -> bool:
+        return _matches_any(link, self.include) and not _matches_any(link, self.exclude)
+
     def series(self, metric: str, labels: Mapping[str, str]) -> str | Drop:
         """The key of a series, or the reason why it is not a link."""
         rule = next((rule for rule in self.metrics if rule.metric == metric and rule.matches(labels)), None)
@@ -119,7 +122,7 @@ class Selection:
         link = rule.link_name(labels)
         if link is None or not is_link_name(link):
             return Drop.BAD_NAME
-        if not _matches_any(link, self.include) or _matches_any(link, self.exclude):
+        if not self.selects(link):
             return Drop.NOT_SELECTED
         return series_key(link, rule.kind, rule.bits, origin=repr((metric, sorted(labels.items()))))
 
