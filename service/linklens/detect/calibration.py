@@ -1,54 +1,97 @@
-"""Turns a statistic into a standard score, from the bulk of its recent values.
+"""Turns statistics into standard scores, by where they fall among their own recent values."""
 
-Real bursts fill the top tenth of past values or more, so no upper quantile can serve as a limit. The
-statistic is taken as normal instead, with the centre and spread that fit its 10th and 60th percentiles.
-"""
-
+import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from linklens.arrays import Floats
+from linklens.arrays import Floats, Integers
 from linklens.compiled import step
 
-# A week of 10-minute windows, so that a weekend is always in it.
-MEMORY = 1008
-LOW_SHARE, HIGH_SHARE = 0.1, 0.6
-_LOW_POINT, _HIGH_POINT = NormalDist().inv_cdf(LOW_SHARE), NormalDist().inv_cdf(HIGH_SHARE)
-# The statistics are logarithms, so this is a change of 1%. It keeps constant traffic from alarming.
-SMALLEST_SPREAD = 0.01
-# Each statistic has its values in order of arrival, as a ring, and the same values sorted.
-ARRIVED, SORTED = range(2)
+# Two weeks of 10-minute windows, of which 20 lie beyond the last knot.
+MEMORY = 2016
+# A score is exact at these quantiles, and linear between and beyond them.
+_MIDDLE, _UPPER, _TAIL = 0.5, 0.9, 0.99
+_UPPER_POINT, _TAIL_POINT = NormalDist().inv_cdf(_UPPER), NormalDist().inv_cdf(_TAIL)
+# With fewer values there is no tail to speak of.
+_FEWEST = 7
+# Statistics are logarithms or ratios, so this is a change of 1%. It keeps constant traffic from alarming.
+_LEAST_GAP = 0.01
 _BLOCK = 32
 
 
-def rings_from(values: Floats) -> Floats:
-    """rings[statistics, 2, MEMORY] that hold values[statistics, n]."""
-    rings = np.zeros((len(values), 2, MEMORY))
-    rings[:, ARRIVED, : values.shape[1]] = values
-    rings[:, SORTED, : values.shape[1]] = np.sort(values)
-    return rings
+class Record(NamedTuple):
+    """The recent values of some statistics."""
+
+    # [statistics, MEMORY]: as a ring in order of arrival, and sorted.
+    arrived: Floats
+    ordered: Floats
+    # [statistics]: how many there have ever been.
+    arrivals: Integers
+
+
+class Knots(NamedTuple):
+    middle: float
+    upper: float
+    tail: float
+
+
+def new_record(statistics: int) -> Record:
+    return Record(
+        np.zeros((statistics, MEMORY)), np.zeros((statistics, MEMORY)), np.zeros(statistics, np.int64)
+    )
+
+
+def record_of(arrived: Floats, arrivals: Integers) -> Record:
+    """The sorted values follow from the others, so they need not be saved."""
+    is_filled = np.arange(MEMORY) < arrivals[:, None]
+    return Record(np.array(arrived), np.sort(np.where(is_filled, arrived, np.inf)), np.array(arrivals))
 
 
 @step
-def bulk(rings: Floats, which: int, recorded: int) -> tuple[float, float]:
-    """The two percentiles of a statistic's recent values."""
-    count = min(recorded, MEMORY)
-    return rings[which, SORTED, int(LOW_SHARE * count)], rings[which, SORTED, int(HIGH_SHARE * count)]
+def recent(record: Record, which: int) -> Floats:
+    """A statistic's values, sorted."""
+    values: Floats = record.ordered[which, : min(record.arrivals[which], MEMORY)]
+    return values
 
 
 @step
-def centre_and_spread(low: float, high: float, caution: float) -> tuple[float, float]:
-    spread = max((high - low) / (_HIGH_POINT - _LOW_POINT), SMALLEST_SPREAD)
-    return high - _HIGH_POINT * spread, spread * caution
+def quantile(ordered: Floats, share: float) -> float:
+    """Rounded upwards, so that few values give a cautious answer. With too few it is NaN."""
+    if len(ordered) < _FEWEST:
+        return math.nan
+    return float(ordered[min(int(share * (len(ordered) + 1)), len(ordered) - 1)])
 
 
 @step
-def record(rings: Floats, which: int, recorded: int, value: float) -> None:
+def knots_of(ordered: Floats) -> Knots:
+    middle = quantile(ordered, _MIDDLE)
+    upper = max(quantile(ordered, _UPPER), middle + _LEAST_GAP)
+    return Knots(middle, upper, max(quantile(ordered, _TAIL), upper + _LEAST_GAP))
+
+
+@step
+def standard_score(value: float, knots: Knots) -> float:
+    if value < knots.upper:
+        return _UPPER_POINT * (value - knots.middle) / (knots.upper - knots.middle)
+    return _UPPER_POINT + (_TAIL_POINT - _UPPER_POINT) * (value - knots.upper) / (knots.tail - knots.upper)
+
+
+@step
+def value_at(score: float, knots: Knots) -> float:
+    """The inverse of `standard_score`."""
+    if score < _UPPER_POINT:
+        return knots.middle + (knots.upper - knots.middle) * score / _UPPER_POINT
+    return knots.upper + (knots.tail - knots.upper) * (score - _UPPER_POINT) / (_TAIL_POINT - _UPPER_POINT)
+
+
+@step
+def remember(record: Record, which: int, value: float) -> None:
     """Add a value, in place of the oldest once the ring is full."""
-    ordered, count = rings[which, SORTED], min(recorded, MEMORY)
-    gap = count if count < MEMORY else _rank(ordered, count, rings[which, ARRIVED, recorded % MEMORY])
-    place = _rank(ordered, count, value)
+    ordered, count, known = record.ordered[which], record.arrivals[which], recent(record, which)
+    gap = count if count < MEMORY else rank(known, record.arrived[which, count % MEMORY])
+    place = rank(known, value)
     # Unsigned positions spare the check for negative ones, so that these shifts become block moves.
     if place > gap:
         place -= 1
@@ -57,16 +100,17 @@ def record(rings: Floats, which: int, recorded: int, value: float) -> None:
     else:
         for i in range(gap, place, -1):
             ordered[np.uint64(i)] = ordered[np.uint64(i - 1)]
-    ordered[place] = rings[which, ARRIVED, recorded % MEMORY] = value
+    ordered[place] = record.arrived[which, count % MEMORY] = value
+    record.arrivals[which] += 1
 
 
 @step
-def _rank(ordered: Floats, count: int, value: float) -> int:
+def rank(ordered: Floats, value: float) -> int:
     """How many values are smaller: in whole blocks, then in one. Counting is quicker than a binary search."""
     start = 0
-    for block in range(count // _BLOCK):
+    for block in range(len(ordered) // _BLOCK):
         start += _BLOCK * (ordered[np.uint64(_BLOCK * block + _BLOCK - 1)] < value)
     smaller = start
-    for i in range(start, min(start + _BLOCK, count)):
+    for i in range(start, min(start + _BLOCK, len(ordered))):
         smaller += ordered[np.uint64(i)] < value
     return smaller

@@ -54,13 +54,17 @@ def check_values(values: Any, roster: Roster) -> Floats:
 def check_batch(
     times: Any, values: Any, learn: Any, width: int, window_seconds: int
 ) -> tuple[Integers, Floats, Flags]:
-    """Copies of a batch, in the types that the compiled loop takes."""
+    """Copies of a batch, in the types that the compiled loops take. `learn` gets the shape of `values`."""
     times, values = np.array(times, np.int64), np.array(values, np.float64, order="C")
-    learn = np.ones(times.shape, np.bool_) if learn is None else np.array(learn, np.bool_)
-    if times.ndim != 1 or values.shape != (len(times), width) or learn.shape != times.shape:
+    learn = np.ones(values.shape, np.bool_) if learn is None else np.array(learn, np.bool_, order="C")
+    if (
+        times.ndim != 1
+        or values.shape != (len(times), width)
+        or learn.shape not in (times.shape, values.shape)
+    ):
         raise ValueError(
             f"times, values and learn have the shapes {times.shape}, {values.shape} and {learn.shape}, "
-            f"but must have (n,), (n, {width}) and (n,)"
+            f"but must have (n,), (n, {width}), and one of those two"
         )
     if (off_grid := (times % window_seconds != 0) | (times < EARLIEST_TIME) | (times > LATEST_TIME)).any():
         row = off_grid.argmax()
@@ -73,4 +77,4 @@ def check_batch(
             f"values[:, {outside.any(axis=0).argmax()}] must be at most {LARGEST_VALUE:g} in size; "
             "give NaN for unknown"
         )
-    return times, values, learn
+    return times, values, learn if learn.ndim == 2 else learn[:, None].repeat(width, axis=1)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from linklens.arrays import Floats, Integers
-from linklens.detect.schedule import MOST_TRAINING_WINDOWS
+from linklens.detect.schedule import MOST_WINDOWS
 from linklens.detect.settings import DAY
 
 # History is read in blocks of about this many values.
@@ -31,7 +31,7 @@ class History(Protocol):
 class MemoryHistory:
     """Keeps the newest `capacity` windows. Of two windows with the same time, the first stays."""
 
-    def __init__(self, capacity: int = MOST_TRAINING_WINDOWS) -> None:
+    def __init__(self, capacity: int = MOST_WINDOWS["adaptive"]) -> None:
         self._capacity = capacity
         self._blocks: list[Block] = [(np.empty(0, np.int64), np.empty((0, 0)))]
         self._added = 0

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from linklens.arrays import Arrays, Floats, SavedArrays
 from linklens.detect import limits, saved
 from linklens.detect.settings import LimitRule, Method
 
 SUMMARY_EIGENVALUES = 50
+# In units of the scale squared: the least variance that any limit assumes.
+SMALLEST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,3 +78,10 @@ class Model:
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> "Model":
         return cls(**saved.read_model(arrays))
+
+
+def variances_left(eigenvalues: Floats, damping: Floats) -> Floats:
+    """The `residual_variances`, once the leading components are damped."""
+    size = len(damping)
+    left = np.concatenate([eigenvalues[:size] * (1 - damping) ** 2, eigenvalues[size:]])
+    return np.append(left[left > SMALLEST_VARIANCE], SMALLEST_VARIANCE)

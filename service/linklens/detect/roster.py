@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from linklens.arrays import Floats, Integers
+from linklens.detect.settings import FOREVER
 
 
 class Roster:
@@ -16,6 +17,7 @@ class Roster:
         active: the links in service, in the order of a posted array. The others are retired.
         aliases: the columns of earlier names, which feeds and older models may still use.
         since: for links that were once retired: windows up to this time belong to a past life.
+        accepted: by column, the window whose load an operator last declared normal.
         columns: the column of each name and earlier name.
         retired: the columns of the retired links.
     """
@@ -26,8 +28,9 @@ class Roster:
         active: Sequence[str] | None = None,
         aliases: Mapping[str, int] | None = None,
         since: Iterable[tuple[int, int]] = (),
+        accepted: Iterable[tuple[int, int]] = (),
     ) -> None:
-        self.aliases, self.since = dict(aliases or {}), dict(since)
+        self.aliases, self.since, self.accepted = dict(aliases or {}), dict(since), dict(accepted)
         self._set(tuple(names), tuple(names if active is None else active))
 
     def column(self, name: str) -> int:
@@ -52,17 +55,31 @@ class Roster:
         self._set((*self.names, *(name for name in names if name not in known)), tuple(names))
         self.since |= {self.columns[name]: time for name in leaving}
 
-    def welcome_back(self, times: Integers, values: Floats, newest: int) -> Integers:
-        """Reactivate the links with a value after `newest`. Returns how many are absent from each window."""
+    def count_missing(self, values: Floats, late: bool) -> Integers:
+        """How many links in service have no value in each window. A retired one returns when it reports."""
+        missing: Integers = np.isnan(values).sum(axis=1)
+        if not self.retired.size:
+            return missing
         reported = ~np.isnan(values[:, self.retired])
-        on_time = times > np.maximum.accumulate(np.r_[newest, times[:-1]])
-        is_back = np.logical_or.accumulate(reported & on_time[:, None])
+        is_back = np.logical_or.accumulate(reported & (not late))
         if is_back[-1].any():
             earliest_first = np.argsort(-is_back.sum(axis=0), kind="stable")[: is_back[-1].sum()]
             self._set(
                 self.names, (*self.active, *(self.names[each] for each in self.retired[earliest_first]))
             )
-        return np.asarray((~reported & ~is_back).sum(axis=1))
+        return np.asarray(missing - (~reported & ~is_back).sum(axis=1))
+
+    def without_past_lives(self, times: Integers, values: Floats) -> Floats:
+        """The windows, with NaN for what links reported before they were retired."""
+        first = times.min(initial=FOREVER) if self.since else FOREVER
+        if past := {column: time for column, time in self.since.items() if time >= first}:
+            values = values.copy()
+            for column, time in past.items():
+                values[times <= time, column] = np.nan
+        return values
+
+    def accepted_between(self, start: int, end: int) -> list[int]:
+        return [column for column, time in self.accepted.items() if start <= time < end]
 
     def columns_of(self, links: Sequence[str], trained_at: int) -> Integers:
         """The column of each link of a model, or -1 for one that is unknown or has been retired since."""
@@ -76,7 +93,7 @@ class Roster:
     def with_all_active(self) -> "Roster":
         """A copy, for going over windows in which today's retired links were still in service."""
         since = [(column, time) for column, time in self.since.items() if column not in self.retired]
-        return Roster(self.names, None, self.aliases, since)
+        return Roster(self.names, None, self.aliases, since, self.accepted.items())
 
     def _set(self, names: tuple[str, ...], active: tuple[str, ...]) -> None:
         _check_names(names)

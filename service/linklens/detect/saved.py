@@ -15,7 +15,7 @@ from linklens.detect.settings import NEVER
 
 FORMAT = 2
 # Raise it with any change to the methods, their constants, their arrays or the schedule.
-DETECTOR = 2
+DETECTOR = 3
 
 _MODEL_ARRAYS = ("centre", "spread", "eigenvalues", "residual_variances")
 _MODEL_FACTS = (
@@ -50,6 +50,7 @@ def write_roster(roster: Roster) -> dict[str, Any]:
         "active": roster.active,
         "aliases": {old: roster.names[column] for old, column in roster.aliases.items()},
         "since": sorted(roster.since.items()),
+        "accepted": sorted(roster.accepted.items()),
     }
 
 
@@ -57,7 +58,7 @@ def read_roster(facts: Mapping[str, Any]) -> Roster:
     names = facts["columns"]
     columns = {name: column for column, name in enumerate(names)} if facts["aliases"] else {}
     aliases = {old: columns[new] for old, new in facts["aliases"].items()}
-    return Roster(names, facts["active"], aliases, facts.get("since", ()))
+    return Roster(names, facts["active"], aliases, facts.get("since", ()), facts.get("accepted", ()))
 
 
 def write_outline(outline: Outline) -> dict[str, Any]:

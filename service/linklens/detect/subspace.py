@@ -1,10 +1,12 @@
-"""Principal components of centred data, and the choice of how many span the normal subspace."""
+"""The normal subspace: its principal components, how many there are, and what they leave of a window."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from linklens.arrays import Floats
+from linklens.compiled import step
 from linklens.detect.settings import DetectorSettings
 
 # Above this many links and windows, an exact decomposition costs more than a randomized one.
@@ -13,6 +15,16 @@ EXACT_UP_TO = 256
 WIDE_RANK = 20
 OVERSAMPLING = 10
 POWER_ITERATIONS = 2
+# Each round replaces the missing values by what the other links imply.
+FILLING_ROUNDS = 4
+
+
+class Subspace(NamedTuple):
+    """`axes` is [components, links]. `damping` is the share of each that is taken out of a residual."""
+
+    axes: Floats
+    damping: Floats
+    variances: Floats
 
 
 class Spectrum(NamedTuple):
@@ -22,19 +34,21 @@ class Spectrum(NamedTuple):
     axes: Floats
 
 
-def decompose(rows: Floats, rank: int, seed: int) -> Spectrum:
+def decompose(rows: Floats, settings: DetectorSettings, exact: bool = True) -> Spectrum:
     """The spectrum of rows[windows, links], with no links x links matrix when links are many.
 
-    At least `rank` axes are found, if the data have as many. With 0, enough for a rule to choose from.
+    It finds the axes that the settings ask for, or enough for their rule to choose from.
+    Without `exact`, few windows of many links are decomposed the quick way too.
     """
     windows, links = rows.shape
     if links <= EXACT_UP_TO:
         squares, vectors = np.linalg.eigh(rows.T @ rows)
         return Spectrum(squares[::-1].clip(0) / (windows - 1), vectors.T[::-1])
-    if windows <= EXACT_UP_TO:
+    if windows <= EXACT_UP_TO and exact:
         _, singular, axes = np.linalg.svd(rows, full_matrices=False)
         return Spectrum(singular**2 / (windows - 1), axes)
-    return _decompose_randomized(rows, rank or WIDE_RANK, seed)
+    rank = settings.components if isinstance(settings.components, int) else WIDE_RANK
+    return _decompose_randomized(rows, rank, settings.seed)
 
 
 def _decompose_randomized(rows: Floats, rank: int, seed: int) -> Spectrum:
@@ -78,3 +92,37 @@ def choose_size(rows: Floats, spectrum: Spectrum, settings: DetectorSettings) ->
     if size > most:
         return most, f"the most that the data allow; {size} would be {reason}"
     return size, reason
+
+
+@step
+def take_out(subspace: Subspace, residual: Floats, filled: Floats, left: Floats) -> float:
+    """Fill `left` with what the subspace leaves of a residual, and with 0 where that is NaN. Returns T².
+
+    `filled` is scratch space. The squared length of `left` is Q.
+    """
+    unknown, t2 = 0.0, 0.0
+    for j in range(len(residual)):
+        filled[j] = 0.0 if math.isnan(residual[j]) else residual[j]
+        unknown += math.isnan(residual[j])
+    for _ in range(FILLING_ROUNDS if unknown else 1):
+        t2 = _damp(subspace, filled, left)
+        for j in range(len(residual) if unknown else 0):
+            filled[j] -= left[j] if math.isnan(residual[j]) else 0.0
+            left[j] = 0.0 if math.isnan(residual[j]) else left[j]
+    return t2
+
+
+@step
+def _damp(subspace: Subspace, residual: Floats, left: Floats) -> float:
+    t2 = 0.0
+    for j in range(len(left)):
+        left[j] = residual[j]
+    for component in range(len(subspace.axes)):
+        axis, along = subspace.axes[component], 0.0
+        for j in range(len(left)):
+            along += axis[j] * residual[j]
+        taken = subspace.damping[component] * along
+        for j in range(len(left)):
+            left[j] -= taken * axis[j]
+        t2 += along * along / subspace.variances[component]
+    return t2

@@ -1,28 +1,41 @@
-"""What the detector says about windows: in columns, one at a time, or as plain dicts."""
+"""What the detector says about windows: as named arrays, one at a time, or as plain dicts."""
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.detect import layout as at
 from linklens.detect.model import Model
 from linklens.detect.settings import DAY
 from linklens.diagnose.flows import Diagnosis
 
 Status = Literal["warming", "provisional", "scored"]
-CALM_LEADER_COUNT = 3
-# Where each leading link starts in a row.
-_ALARM_LEADERS = tuple(range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE))
-_CALM_LEADERS = _ALARM_LEADERS[:CALM_LEADER_COUNT]
-_EPOCH = date(1970, 1, 1).toordinal()
-_CELL, _HEAD = struct.Struct("d"), struct.Struct(f"{at.PER_LINK}d")
+STATUSES: tuple[Status, ...] = get_args(Status)
+# How many leading links a verdict names, with an alarm and without.
+ALARM_LEADERS, CALM_LEADERS = 5, 3
+
+Records = NDArray[np.void]
 T = TypeVar("T")
+
+_NUMBERS = ("score", "score_limit", "p_value", "q", "q_limit", "analytic_limit", "t2")
+_DENSITIES = ("density", "density_limit")
+WINDOW = np.dtype(
+    [(name, np.float64) for name in (*_NUMBERS, *_DENSITIES)]
+    + [(name, np.int64) for name in ("model_version", "missing", "windows_needed")]
+    + [(name, np.bool_) for name in ("alarm", "q_alarm", "density_alarm", "late")]
+    + [("status", np.int8)],
+    align=True,
+)
+LEADER = np.dtype([("column", np.int64)] + [(name, np.float64) for name in ("observed", "expected", "share")])
+
+_UNSCORED = np.zeros(1, WINDOW)
+_UNSCORED[[*_NUMBERS, *_DENSITIES]] = np.nan
+_NO_LEADERS = np.full((1, ALARM_LEADERS), -1, LEADER)
+_EPOCH = date(1970, 1, 1).toordinal()
 
 
 class Retrain(NamedTuple):
@@ -32,16 +45,6 @@ class Retrain(NamedTuple):
     error: str | None
 
 
-class Context(NamedTuple):
-    """What the windows between two retrains have in common."""
-
-    links: tuple[str, ...]
-    status: Status = "warming"
-    model_version: int | None = None
-    score_limit: float | None = None
-    analytic_limit: float | None = None
-
-
 class LinkShare(NamedTuple):
     link: str
     observed: float
@@ -49,68 +52,163 @@ class LinkShare(NamedTuple):
     share: float
 
 
-class _Cell(Generic[T]):
-    """A field of a verdict, read from its row only when asked for."""
+class Findings(NamedTuple):
+    """The rows of `Verdicts` that a method fills in for one stretch of windows."""
 
-    def __init__(self, column: int, convert: Callable[[float], T]) -> None:
-        self._column, self._convert = column, convert
+    windows: Records
+    leaders: Records
+    expected: Floats
+    deviation: Floats
+    surprise: NDArray[np.float32]
+    fault: NDArray[np.int8]
+    lasted: NDArray[np.int32]
+    hard: Flags
+    young: Flags
+
+
+class _Field:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+
+class _Column(_Field, Generic[T]):
+    """The field of this name, for all windows."""
+
+    def __get__(self, verdicts: "Verdicts", owner: type | None = None) -> T:
+        column: Any = verdicts.windows[self._name]
+        return column  # type: ignore[no-any-return]
+
+
+class _Cell(_Field, Generic[T]):
+    """The field of this name, for one window. NaN reads as None."""
 
     def __get__(self, verdict: "Verdict", owner: type | None = None) -> T:
-        return self._convert(_CELL.unpack_from(verdict._row, _CELL.size * self._column)[0])
+        value = verdict._batch.windows[self._name].item(verdict._row)
+        return value if value == value else None  # type: ignore[return-value]
 
 
-def _number(value: float) -> float | None:
-    return value if value == value else None
+class Verdicts:
+    """The verdicts of a batch. A number that is unknown is NaN, and no model is version 0.
+
+    Attributes:
+        windows: [n] records, whose fields are also attributes of their own, such as `score`.
+        leaders: [n, 5] records of the leading links, largest share first. An unused one has column -1.
+        observed, expected: [n, links], in the unit of the input.
+        deviation: observed less expected, in units of the link's usual residual.
+        surprise: how far each link is from normal, as a multiple of its own record.
+        fault, lasted: each link's `Fault`, and the seconds since it began.
+        hard: whether that fault is one that no budget of pages may hide.
+        young: whether the link has less than a week of its own past.
+        flows: by row, the traffic behind an alarm.
+    """
+
+    alarm = _Column[Flags]()
+    score = _Column[Floats]()
+    score_limit = _Column[Floats]()
+    p_value = _Column[Floats]()
+    q = _Column[Floats]()
+    q_limit = _Column[Floats]()
+    q_alarm = _Column[Flags]()
+    analytic_limit = _Column[Floats]()
+    t2 = _Column[Floats]()
+    density = _Column[Floats]()
+    density_limit = _Column[Floats]()
+    density_alarm = _Column[Flags]()
+    late = _Column[Flags]()
+    missing = _Column[Integers]()
+    model_version = _Column[Integers]()
+    windows_needed = _Column[Integers]()
+
+    def __init__(self, links: tuple[str, ...], times: Integers, observed: Floats) -> None:
+        """Verdicts that say "warming" and nothing else."""
+        shape = observed.shape
+        self.links, self.time, self.observed = links, times, observed
+        self.windows = _UNSCORED.repeat(len(times))
+        self.leaders = _NO_LEADERS.repeat(len(times), axis=0)
+        self.expected, self.deviation = np.full(shape, np.nan), np.full(shape, np.nan)
+        self.surprise = np.zeros(shape, np.float32)
+        self.fault, self.lasted = np.zeros(shape, np.int8), np.zeros(shape, np.int32)
+        self.hard, self.young = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
+        self.flows: dict[int, Diagnosis] = {}
+        self.retrains: list[Retrain] = []
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        statuses: NDArray[np.str_] = np.array(STATUSES)[self.windows["status"]]
+        return statuses
+
+    @property
+    def top_link(self) -> list[str | None]:
+        return [self.links[each] if each >= 0 else None for each in self.leaders["column"][:, 0].tolist()]
+
+    def findings(self, rows: slice) -> Findings:
+        return Findings(*[getattr(self, name)[rows] for name in Findings._fields])
+
+    def to_dicts(self, rows: slice = slice(None)) -> list[dict[str, Any]]:
+        """The verdicts as the HTTP API sends them."""
+        columns = (each[rows].tolist() for each in (self.time, self.windows, self.leaders))
+        return [
+            _to_dict(time, window, leaders, self.links, self.flows.get(row))
+            for row, time, window, leaders in zip(range(len(self))[rows], *columns, strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @overload
+    def __getitem__(self, index: int) -> "Verdict": ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "list[Verdict]": ...
+
+    def __getitem__(self, index: int | slice) -> "Verdict | list[Verdict]":
+        if isinstance(index, slice):
+            return [Verdict(self, row) for row in range(len(self))[index]]
+        return Verdict(self, range(len(self))[index])
+
+    def __iter__(self) -> "Iterator[Verdict]":
+        return (Verdict(self, row) for row in range(len(self)))
 
 
 class Verdict:
-    """One window's verdict. Its numbers are None while warming, and when no link could be scored."""
+    """One window of a batch. Its numbers are None while warming, and when no link could be scored."""
 
-    __slots__ = ("_context", "_row", "alarm", "flow", "time", "windows_needed")
+    __slots__ = ("_batch", "_row")
 
-    score = _Cell(at.SCORE, _number)
-    p_value = _Cell(at.P_VALUE, _number)
-    q = _Cell(at.Q, _number)
-    q_limit = _Cell(at.Q_LIMIT, _number)
-    q_alarm = _Cell(at.Q_ALARM, bool)
-    t2 = _Cell(at.T2, _number)
-    density = _Cell(at.DENSITY, _number)
-    density_limit = _Cell(at.DENSITY_LIMIT, _number)
-    density_alarm = _Cell(at.DENSITY_ALARM, bool)
-    late = _Cell(at.LATE, bool)
-    missing = _Cell(at.MISSING, int)
+    alarm = _Cell[bool]()
+    score = _Cell[float | None]()
+    score_limit = _Cell[float | None]()
+    p_value = _Cell[float | None]()
+    q = _Cell[float | None]()
+    q_limit = _Cell[float | None]()
+    q_alarm = _Cell[bool]()
+    analytic_limit = _Cell[float | None]()
+    t2 = _Cell[float | None]()
+    density = _Cell[float | None]()
+    density_limit = _Cell[float | None]()
+    density_alarm = _Cell[bool]()
+    late = _Cell[bool]()
+    missing = _Cell[int]()
+    windows_needed = _Cell[int]()
 
-    def __init__(
-        self,
-        time: int,
-        alarm: bool,
-        row: bytes,
-        context: Context,
-        flow: Diagnosis | None,
-        windows_needed: int,
-    ) -> None:
-        self.time = time
-        self.alarm = alarm
-        self._row = row
-        self._context = context
-        self.flow = flow
-        self.windows_needed = windows_needed
+    def __init__(self, batch: Verdicts, row: int) -> None:
+        self._batch, self._row = batch, row
+
+    @property
+    def time(self) -> int:
+        return self._batch.time.item(self._row)
 
     @property
     def status(self) -> Status:
-        return self._context.status
+        return STATUSES[int(self._batch.windows["status"][self._row])]
 
     @property
     def model_version(self) -> int | None:
-        return self._context.model_version
+        return self._batch.model_version.item(self._row) or None
 
     @property
-    def score_limit(self) -> float | None:
-        return self._context.score_limit
-
-    @property
-    def analytic_limit(self) -> float | None:
-        return self._context.analytic_limit
+    def flow(self) -> Diagnosis | None:
+        return self._batch.flows.get(self._row)
 
     @property
     def links(self) -> list[LinkShare]:
@@ -119,184 +217,54 @@ class Verdict:
 
     @property
     def observed(self) -> Floats:
-        return self._per_link(at.OBSERVED)
+        return np.array(self._batch.observed[self._row])
 
     @property
     def expected(self) -> Floats:
-        return self._per_link(at.EXPECTED)
+        return np.array(self._batch.expected[self._row])
 
     @property
     def deviation(self) -> Floats:
-        return self._per_link(at.DEVIATION)
+        return np.array(self._batch.deviation[self._row])
 
     def to_dict(self) -> dict[str, Any]:
-        return _to_dict(
-            self.time, _HEAD.unpack_from(self._row), self._context, self.flow, self.windows_needed
-        )
+        return self._batch.to_dicts(slice(self._row, self._row + 1))[0]
 
     def __repr__(self) -> str:
         return f"Verdict({_iso(self.time)}, {self.status}, alarm={self.alarm}, score={self.score})"
 
-    def _per_link(self, block: int) -> Floats:
-        return per_link(np.frombuffer(self._row), block).copy()
-
-
-class _Column(Generic[T]):
-    def __init__(self, column: int, convert: Callable[[Floats], T]) -> None:
-        self._column, self._convert = column, convert
-
-    def __get__(self, verdicts: "Verdicts", owner: type | None = None) -> T:
-        return self._convert(verdicts.rows[:, self._column])
-
-
-def _flags(column: Floats) -> Flags:
-    return column > 0
-
-
-def _floats(column: Floats) -> Floats:
-    return column
-
-
-class Verdicts:
-    """The verdicts of a batch, in columns. A number that is unknown is NaN, and no model is version 0."""
-
-    alarm = _Column(at.ALARM, _flags)
-    score = _Column(at.SCORE, _floats)
-    p_value = _Column(at.P_VALUE, _floats)
-    q = _Column(at.Q, _floats)
-    q_limit = _Column(at.Q_LIMIT, _floats)
-    q_alarm = _Column(at.Q_ALARM, _flags)
-    t2 = _Column(at.T2, _floats)
-    density = _Column(at.DENSITY, _floats)
-    density_limit = _Column(at.DENSITY_LIMIT, _floats)
-    density_alarm = _Column(at.DENSITY_ALARM, _flags)
-    late = _Column(at.LATE, _flags)
-    missing = _Column(at.MISSING, _floats)
-
-    def __init__(self, links: tuple[str, ...], times: Integers) -> None:
-        self.links = links
-        self.time = times
-        self.rows = np.empty((len(times), row_size(len(links))))
-        self.contexts: list[Context] = []
-        self.retrains: list[Retrain] = []
-        # These two are by row, and hold only the rows that have one.
-        self.flows: dict[int, Diagnosis] = {}
-        self.windows_needed: dict[int, int] = {}
-
-    @property
-    def status(self) -> NDArray[np.str_]:
-        return np.array([context.status for context in self.contexts], np.str_)
-
-    @property
-    def model_version(self) -> Integers:
-        return np.array([context.model_version or 0 for context in self.contexts], np.int64)
-
-    @property
-    def score_limit(self) -> Floats:
-        return np.array([context.score_limit for context in self.contexts], np.float64)
-
-    @property
-    def analytic_limit(self) -> Floats:
-        return np.array([context.analytic_limit for context in self.contexts], np.float64)
-
-    @property
-    def observed(self) -> Floats:
-        return per_link(self.rows, at.OBSERVED)
-
-    @property
-    def expected(self) -> Floats:
-        return per_link(self.rows, at.EXPECTED)
-
-    @property
-    def deviation(self) -> Floats:
-        """Observed less expected, in units of the link's usual residual."""
-        return per_link(self.rows, at.DEVIATION)
-
-    @property
-    def top_link(self) -> list[str | None]:
-        return [
-            None if column != column else self.links[int(column)]
-            for column in self.rows[:, at.LEADERS].tolist()
-        ]
-
-    def __len__(self) -> int:
-        return len(self.time)
-
-    @overload
-    def __getitem__(self, index: int) -> Verdict: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> list[Verdict]: ...
-
-    def __getitem__(self, index: int | slice) -> Verdict | list[Verdict]:
-        if isinstance(index, slice):
-            return [self[row] for row in range(len(self))[index]]
-        row = range(len(self))[index]
-        flow, needed = self.flows.get(row), self.windows_needed.get(row, 0)
-        alarm = self.rows.item(row, at.ALARM) > 0
-        return Verdict(self.time.item(row), alarm, self.rows[row].tobytes(), self.contexts[row], flow, needed)
-
-    def __iter__(self) -> Iterator[Verdict]:
-        return (self[row] for row in range(len(self)))
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """The verdicts as the HTTP API sends them."""
-        dicts, times, flow, needed = [], self.time.tolist(), self.flows.get, self.windows_needed.get
-        for i, row in enumerate(_heads(len(self.links)).iter_unpack(self.rows.data)):
-            dicts.append(_to_dict(times[i], row, self.contexts[i], flow(i), needed(i, 0)))
-        return dicts
-
-
-def row_size(links: int) -> int:
-    return at.PER_LINK + 3 * links
-
-
-def per_link(rows: Floats, block: int) -> Floats:
-    width = (rows.shape[-1] - at.PER_LINK) // 3
-    return rows[..., at.PER_LINK + block * width : at.PER_LINK + (block + 1) * width]
-
 
 def _to_dict(
-    time: int, row: Sequence[Any], context: Context, flow: Diagnosis | None, needed: int
+    time: int, window: Any, leaders: list[Any], names: tuple[str, ...], flow: Diagnosis | None
 ) -> dict[str, Any]:
-    names, status, version, score_limit, analytic_limit = context
-    alarm, score, p_value, q, q_limit, q_alarm, t2, density, density_limit, density_alarm, late, missing = (
-        row[: at.LEADERS]
-    )
+    score, score_limit, p_value, q, q_limit, analytic_limit, t2, density, density_limit = window[:9]
+    version, missing, windows_needed, alarm, q_alarm, density_alarm, late, status = window[9:]
     if score != score:
         score = p_value = q = q_limit = t2 = density = density_limit = None
-    links = []
-    for cell in _ALARM_LEADERS if alarm else _CALM_LEADERS:
-        if row[cell] >= 0.0:
-            name = names[int(row[cell])]
-            links.append(
-                {"link": name, "observed": row[cell + 1], "expected": row[cell + 2], "share": row[cell + 3]}
-            )
     verdict = {
         "time": _iso(time),
-        "status": status,
-        "alarm": alarm > 0.0,
+        "status": STATUSES[status],
+        "alarm": alarm,
         "score": score,
         "score_limit": score_limit,
         "p_value": p_value,
-        "q": {"statistic": q, "limit": q_limit, "analytic_limit": analytic_limit, "alarm": q_alarm > 0.0},
+        "q": {"statistic": q, "limit": q_limit, "analytic_limit": analytic_limit, "alarm": q_alarm},
         "t2": t2,
-        "kde": {"density": density, "limit": density_limit, "alarm": density_alarm > 0.0},
-        "links": links,
+        "kde": {"density": density, "limit": density_limit, "alarm": density_alarm},
+        "links": [
+            {"link": names[column], "observed": observed, "expected": expected, "share": share}
+            for column, observed, expected, share in (leaders if alarm else leaders[:CALM_LEADERS])
+            if column >= 0
+        ],
         "flow": flow._asdict() if flow else None,
-        "model_version": version,
-        "late": late > 0.0,
-        "missing": int(missing),
+        "model_version": version or None,
+        "late": late,
+        "missing": missing,
     }
-    if version is None:
-        verdict["windows_needed"] = needed
+    if not version:
+        verdict["score_limit"] = verdict["q"]["analytic_limit"] = None
+        verdict["windows_needed"] = windows_needed
     return verdict
-
-
-@lru_cache(maxsize=64)
-def _heads(links: int) -> struct.Struct:
-    """Reads a row up to its per-link blocks. One row at a time leaves less garbage than `tolist` does."""
-    return struct.Struct(f"{_HEAD.format}{_CELL.size * row_size(links) - _HEAD.size}x")
 
 
 def _iso(time: int) -> str:

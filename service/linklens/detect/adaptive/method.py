@@ -1,0 +1,120 @@
+"""The adaptive method: each link against its own past, and the network as a whole."""
+
+from collections.abc import Iterator
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.arrays import Arrays, Integers, SavedArrays, nest, unnest
+from linklens.detect.adaptive.links import LinkVerdicts, LinkView
+from linklens.detect.adaptive.links.clock import utc_offsets
+from linklens.detect.adaptive.network import decision, recurrence
+from linklens.detect.adaptive.network.fitting import fit_model
+from linklens.detect.adaptive.network.recurrence import SAMPLE_SIZE, Measured, Windows
+from linklens.detect.adaptive.network.statistics import MEASURES
+from linklens.detect.calibration import new_record, record_of
+from linklens.detect.method import Fit, Order, Stretch
+from linklens.detect.schedule import fewest_windows, training_span
+from linklens.detect.scorer import Scorer
+from linklens.detect.settings import DAY, WEEK, DetectorSettings
+from linklens.detect.subspace import Subspace
+from linklens.detect.verdicts import Findings
+
+
+class Adaptive:
+    """It learns from each window as it comes, so a retrain reads no history."""
+
+    def __init__(self, settings: DetectorSettings, width: int) -> None:
+        self.settings, self._zone = settings, ZoneInfo(settings.timezone)
+        self._links = LinkView(width, settings.window_seconds, settings.timezone)
+        self._state, self._progress = recurrence.new_state(width), recurrence.new_progress()
+        self._record = new_record(len(decision.STATISTICS))
+
+    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> None:
+        # With less than a week there would be nothing worth keeping.
+        frozen = stretch.frozen and self._count("experience") >= WEEK
+        links = self._links.process(
+            stretch.times, stretch.values, np.asarray(stretch.learn.any(axis=1)), frozen
+        )
+        measured = self._measure(stretch, links, scorer, findings)
+        if not scorer:
+            decision.remember_only(self._record, measured.windows)
+            return
+        for name in ("surprise", "fault", "lasted", "hard", "young"):
+            getattr(findings, name)[:] = getattr(links, name)
+        densities = scorer.sketch.density(measured.points)
+        decision.decide(
+            self._record, measured, densities, stretch.values, scorer.in_use, scorer.point, findings
+        )
+        findings.windows["analytic_limit"] = scorer.limit.value * measured.windows["scale"] ** 2
+
+    def fit(self, order: Order) -> Fit | None:
+        window_seconds, levels = self.settings.window_seconds, self._state.levels
+        columns = order.columns[levels.readings[order.columns] >= fewest_windows(window_seconds)]
+        if not columns.size:
+            return None
+        windows = min(self._count("windows"), training_span(self.settings) // window_seconds)
+        model = fit_model(self._state, min(self._count("samples"), SAMPLE_SIZE), columns, windows, order)
+        return Fit(model, self._count("experience") > WEEK - DAY)
+
+    def select(self, columns: Integers) -> None:
+        self._links.select(columns)
+        before, kept = dict(self._by_link()), columns >= 0
+        self._state = recurrence.new_state(len(columns))
+        for name, array in self._by_link():
+            array[..., kept] = before[name][..., columns[kept]]
+
+    def accept(self, columns: Integers) -> None:
+        self._links.accept(columns)
+        self._state.levels.level[columns] = self._state.habits.last_load[columns]
+
+    def to_arrays(self) -> Arrays:
+        arrays = {name: array.copy() for name, array in self._by_link()}
+        arrays |= {"record": self._record.arrived.copy(), "recorded": self._record.arrivals.copy()}
+        return (
+            arrays
+            | {"progress": self._progress.view(np.int64).copy()}
+            | nest("links", self._links.to_arrays())
+        )
+
+    def load(self, arrays: SavedArrays) -> None:
+        settings = self.settings
+        self._links = LinkView.from_arrays(
+            unnest("links", arrays), settings.window_seconds, settings.timezone
+        )
+        self._state = recurrence.new_state(len(arrays["levels.level"]))
+        for name, array in self._by_link():
+            array[...] = arrays[name]
+        self._progress.view(np.int64)[:] = arrays["progress"]
+        self._record = record_of(arrays["record"], arrays["recorded"])
+
+    def _measure(
+        self, stretch: Stretch, links: LinkVerdicts, scorer: Scorer | None, findings: Findings
+    ) -> Measured:
+        times, values, learn, late, _ = stretch
+        windows = Windows(
+            times, utc_offsets(times, self._zone), values, learn, late, self.settings.window_seconds
+        )
+        measured = Measured(np.zeros(len(times), MEASURES), *np.empty((3, *values.shape)))
+        if scorer:
+            subspace, is_modelled = scorer.subspace, scorer.is_modelled
+        else:
+            # Until the first model, Q is measured on all links and with no components.
+            subspace = Subspace(np.empty((0, values.shape[1])), np.empty(0), np.empty(0))
+            is_modelled = np.ones(values.shape[1], np.bool_)
+        recurrence.run(self._state, self._progress, windows, links, subspace, is_modelled, measured)
+        if scorer:
+            recurrence.report(
+                values, links, measured.levels, is_modelled, findings.expected, findings.deviation
+            )
+        return measured
+
+    def _count(self, name: str) -> int:
+        return int(self._progress[name][0])
+
+    def _by_link(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        for stage, arrays in self._state._asdict().items():
+            for name, array in arrays._asdict().items():
+                yield f"{stage}.{name}", array

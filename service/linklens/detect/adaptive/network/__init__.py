@@ -1,0 +1,1 @@
+"""The network as a whole: its level, its habits, Q, the density, and the score that sums them up."""

@@ -1,0 +1,46 @@
+"""Fits a model to the sample of the last week."""
+
+import numpy as np
+
+from linklens.arrays import Integers
+from linklens.detect.adaptive.constants import KEPT_SHARE
+from linklens.detect.adaptive.network.recurrence import State
+from linklens.detect.adaptive.network.statistics import DEVIATION
+from linklens.detect.density import fit_density
+from linklens.detect.method import Order
+from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
+from linklens.detect.subspace import choose_size, decompose
+
+# For naming flows: the variance of an idle link, as a share of that of a link with the mean load.
+_IDLE_NOISE = 0.05
+
+
+def fit_model(state: State, rows: int, columns: Integers, windows: int, order: Order) -> Model:
+    """`rows` of the sample are filled."""
+    settings, links = order.settings, tuple(order.names[column] for column in columns)
+    jumps, points = (each[:rows].take(columns, axis=1).astype(np.float64) for each in state.sample)
+    lengths = np.vecdot(jumps, jumps)
+    kept = jumps[lengths <= np.quantile(lengths, KEPT_SHARE, method="higher")]
+    spectrum = decompose(kept, settings, exact=False)
+    size, reason = choose_size(kept, spectrum, settings)
+    axes, eigenvalues = spectrum.axes[:size].copy(), spectrum.variances
+    # A component is damped until it varies no more than the mean link. Removing it would hide a huge change.
+    mean = eigenvalues.sum() / len(links)
+    remaining = mean / (mean + eigenvalues[:size])
+    q, damping = lengths - (1 - remaining) @ (axes @ jumps.T) ** 2, 1 - np.sqrt(remaining)
+    centre = state.levels.usual_load[columns]
+    spread, load = DEVIATION * state.levels.usual_step[columns], np.abs(centre) / (np.abs(centre).mean() or 1)
+    parameters = {"axes": axes, "damping": damping, "relative_noise": np.sqrt(load + _IDLE_NOISE)}
+    return Model(
+        *(order.version, order.time, "adaptive", windows, links, settings.alpha, settings.limit),
+        centre=centre,
+        spread=spread,
+        components=size,
+        reason=reason,
+        scale=float(spread.mean()),
+        eigenvalues=eigenvalues,
+        residual_variances=variances_left(eigenvalues, damping),
+        q_mean=float(q.mean()),
+        q_deviation=max(float(q.std(ddof=1)), SMALLEST_VARIANCE),
+        parameters=parameters | fit_density(links, points, settings),
+    )

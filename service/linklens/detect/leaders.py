@@ -1,0 +1,46 @@
+"""Ranks the links of a window by how far each is from its expected load."""
+
+import numpy as np
+
+from linklens.arrays import Floats, Integers
+from linklens.compiled import step
+from linklens.detect.verdicts import Records
+
+NOBODY = -1
+
+
+@step
+def rank_links(
+    observed: Floats, expected: Floats, watched: Floats, order: Integers, favourite: int, leaders: Records
+) -> None:
+    """Fill in `leaders` from the links that are not NaN in `watched`. Of equals, the first in `order` wins.
+
+    The favourite, a link that is too small to stand out but is the cause of an alarm, always leads.
+    """
+    total = 0.0
+    for j in range(len(observed)):
+        change = observed[j] - expected[j]
+        total += change * change if watched[j] == watched[j] else 0.0
+    bonus, least = total if favourite != NOBODY else 0.0, -1.0
+    for column in order:
+        at = np.uint64(column)
+        weight = (observed[at] - expected[at]) ** 2 + (bonus if column == favourite else 0.0)
+        if weight > least and watched[at] == watched[at]:
+            least = _insert(leaders, column, weight)
+    for leader in leaders:
+        if leader["column"] != NOBODY:
+            leader["observed"], leader["expected"] = observed[leader["column"]], expected[leader["column"]]
+            leader["share"] = leader["share"] / (total + bonus) if total else 0.0
+
+
+@step
+def _insert(leaders: Records, column: int, weight: float) -> float:
+    """Returns the weight that the next must exceed. An unused place has -1."""
+    place = len(leaders) - 1
+    while place and leaders[place - 1]["share"] < weight:
+        leaders[place]["column"] = leaders[place - 1]["column"]
+        leaders[place]["share"] = leaders[place - 1]["share"]
+        place -= 1
+    leaders[place]["column"], leaders[place]["share"] = column, weight
+    least: float = leaders[len(leaders) - 1]["share"]
+    return least

@@ -1,0 +1,340 @@
+"""Feeds windows to a method, and retrains it by their times."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from linklens.arrays import (
+    Arrays,
+    Flags,
+    Floats,
+    Integers,
+    SavedArrays,
+    nest,
+    read_facts,
+    unnest,
+    write_facts,
+)
+from linklens.detect.adaptive.method import Adaptive
+from linklens.detect.history import Block, History, ReadOnly, gather, look_back, widen
+from linklens.detect.limits import upper_point
+from linklens.detect.method import Method, Order, Stretch
+from linklens.detect.model import Model
+from linklens.detect.newcomers import Newcomers
+from linklens.detect.roster import Roster
+from linklens.detect.saved import Fitting
+from linklens.detect.schedule import Schedule, fewest_windows, training_span, windows_to_keep
+from linklens.detect.scorer import Scorer
+from linklens.detect.settings import DAY, FOREVER, NEVER, DetectorSettings
+from linklens.detect.textbook import Textbook
+from linklens.detect.verdicts import STATUSES, Records, Retrain, Status, Verdicts
+from linklens.diagnose.flows import Diagnoser
+
+# The arrays that the stages pass on stay in the processor's cache if they have about this many values.
+STRETCH_VALUES = 32_768
+
+
+def new_method(settings: DetectorSettings, width: int) -> Method:
+    return Adaptive(settings, width) if settings.method == "adaptive" else Textbook(settings)
+
+
+class Runner:
+    """All that a detector has learned. To forget, the detector makes a new one and feeds it the history.
+
+    Attributes:
+        scorer: the present model, ready to score.
+        last_version: the next model gets this number plus one.
+    """
+
+    def __init__(self, roster: Roster, settings: DetectorSettings, history: History) -> None:
+        self.roster, self.settings, self.history = roster, settings, history
+        self.schedule = Schedule()
+        self.newcomers = Newcomers(len(roster.names))
+        self.method = new_method(settings, len(roster.names))
+        self.scorer: Scorer | None = None
+        self.pinned = False
+        self.last_version = 0
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.pinned or self.schedule.is_final(self.settings)
+
+    @property
+    def status(self) -> Status:
+        return "warming" if self.schedule.blind or not self.scorer else self._model_status
+
+    @property
+    def windows_needed(self) -> int:
+        if self.status != "warming":
+            return 0
+        return self._windows_needed(self.schedule.last_time, self.newcomers.most_reports)
+
+    @property
+    def next_retrain(self) -> int | None:
+        if self.schedule.last_time == NEVER or self.pinned:
+            return None
+        if not self.scorer:
+            return self.schedule.last_time + (self.windows_needed + 1) * self.settings.window_seconds
+        return self.schedule.next_retrain(self.settings, self._has_ready_link)
+
+    def process(
+        self, times: Integers, values: Floats, learn: Flags, diagnoser: Diagnoser | None = None
+    ) -> Verdicts:
+        verdicts, done = Verdicts(self.roster.names, times.copy(), values.copy()), 0
+        while done < len(times):
+            if retrain := self.retrain_if_due(times.item(done)):
+                verdicts.retrains.append(retrain)
+            rows = slice(done, done + self._stretch_length(times[done:]))
+            self._take(times[rows], values[rows], learn[rows], verdicts, rows)
+            if diagnoser and self.scorer:
+                _diagnose(verdicts, rows, diagnoser, self.scorer)
+            done = rows.stop
+        return verdicts
+
+    def retrain_if_due(self, time: int) -> Retrain | None:
+        due, schedule = self.next_retrain, self.schedule
+        if due is None or time < due or not (self.scorer or self._has_ready_link):
+            return None
+        if time <= schedule.last_time or (time <= schedule.attempted and not schedule.urgent):
+            return None
+        retrain = self.retrain(time, afresh=schedule.urgent)
+        schedule.attempted, schedule.urgent = time, False
+        schedule.thin |= retrain.model is None
+        return retrain
+
+    def retrain(self, time: int, afresh: bool) -> Retrain:
+        """Fit the next model. `afresh` first forgets all that the history no longer holds."""
+        try:
+            method = self._relearned_method() if afresh else self.method
+            fit = method.fit(self._order(time))
+        except (ArithmeticError, MemoryError, ValueError) as error:
+            return Retrain(None, f"the fit failed with {error!r}")
+        self.newcomers.start_over(fewest_windows(self.settings.window_seconds))
+        if not fit:
+            return Retrain(None, None)
+        self.method, self.last_version = method, fit.model.version
+        self.adopt(fit.model)
+        self.schedule.note_fit(time, fit.has_week)
+        return Retrain(fit.model, None)
+
+    def adopt(self, model: Model, columns: Integers | None = None) -> None:
+        """Score with this model from now on."""
+        columns = self.roster.columns_of(model.links, model.trained_at) if columns is None else columns
+        self.scorer = Scorer(model, columns, len(self.roster.names), self.settings)
+        self.newcomers.follow(self.roster, columns)
+
+    def refresh(self, forgotten: Integers | None = None) -> None:
+        """Take note of a change to the settings or the links. The `forgotten` columns lose their past."""
+        known, columns = len(self.newcomers.reports), np.arange(len(self.roster.names))
+        columns[known:] = -1
+        if forgotten is not None:
+            columns[forgotten] = -1
+        if (columns < 0).any():
+            self.method.select(columns)
+        self.newcomers.follow(self.roster, columns[:0])
+        if self.scorer:
+            model = self.scorer.model
+            self.adopt(model, self.roster.surviving(self.scorer.columns, model.trained_at))
+
+    def configure(self, settings: DetectorSettings) -> None:
+        old, self.settings = self.settings, settings
+        if self.schedule.last_time == NEVER:
+            self.method = new_method(settings, len(self.newcomers.reports))
+        elif replace(settings, alpha=old.alpha, limit=old.limit, retraining=old.retraining) != old:
+            self.schedule.urgent = True
+
+    def take_over(self, other: "Runner", mature: bool) -> None:
+        """Carry on where an understudy stands, which may have fewer columns and older settings."""
+        self.schedule = other.schedule
+        self.schedule.mature |= mature and other.scorer is not None
+        if self.pinned:
+            return
+        self.method, self.newcomers, self.scorer = other.method, other.newcomers, other.scorer
+        if self.scorer:
+            self.last_version += 1
+            self.scorer.model = replace(self.scorer.model, version=self.last_version)
+        settings, self.settings = self.settings, other.settings
+        self.configure(settings)
+        self.refresh(self.roster.retired)
+
+    def go_back_to(self, model: Model | Fitting) -> None:
+        """Stand as if this model had been pinned from the start of its time."""
+        settings = replace(self.settings, method=model.method) if isinstance(model, Model) else self.settings
+        last = model.trained_at - settings.window_seconds
+        other = self.taught(
+            (min(self.schedule.first_time, last), min(last, self.schedule.last_time)), settings
+        )
+        other.last_version = model.version - 1
+        refit = other.retrain(model.trained_at, afresh=False)
+        usable = model if isinstance(model, Model) and model.parameters else refit.model
+        if not usable:
+            reason = refit.error or "its windows are gone"
+            raise ValueError(f"model {model.version} cannot be fitted again: {reason}")
+        if (self.roster.columns_of(usable.links, usable.trained_at) < 0).all():
+            raise ValueError(f"model {model.version} knows none of the present links; pin a newer one")
+        # Without its windows, what is known of the links today has to serve.
+        other.pinned = refit.model is not None
+        if other.pinned:
+            other.adopt(usable)
+        other.catch_up(self.schedule.last_time)
+        self.method = other.method
+        self.schedule.blind = False
+        self.schedule.urgent |= settings != self.settings
+        self.adopt(usable)
+        self.refresh(self.roster.retired)
+
+    def catch_up(self, last_time: int) -> None:
+        """Go over the windows of the history up to this time, but not further back than is remembered."""
+        schedule = self.schedule
+        after = schedule.last_time
+        starts = [times.item(0) for times, _ in self._look_back(after, last_time, last_time)][::-1]
+        if starts:
+            schedule.last_time = starts[0] - self.settings.window_seconds
+        for start, end in zip(starts, [*starts[1:], last_time + 1], strict=False):
+            times, values = self.history.read(start, end)
+            values = np.ascontiguousarray(widen(values, len(self.roster.names)), np.float64)
+            self.process(np.array(times, np.int64), values, np.ones(values.shape, np.bool_))
+        schedule.last_time = last_time
+
+    def taught(self, period: tuple[int, int], settings: DetectorSettings) -> "Runner":
+        """An understudy that has gone over the last weeks of the period."""
+        other = Runner(self.roster.with_all_active(), settings, ReadOnly(self.history))
+        other.schedule.first_time = period[0]
+        other.catch_up(period[1])
+        other.schedule.first_time = period[0]
+        return other
+
+    def to_arrays(self) -> Arrays:
+        facts = {"schedule": asdict(self.schedule), "method": asdict(self.method.settings)}
+        arrays = write_facts(facts) | nest("method", self.method.to_arrays())
+        arrays["reports"] = self.newcomers.reports.copy()
+        if self.scorer:
+            arrays |= nest("model", self.scorer.model.to_arrays()) | {"columns": self.scorer.columns}
+        return arrays
+
+    def load(self, arrays: SavedArrays) -> None:
+        facts = read_facts(arrays)
+        self.schedule = Schedule(**facts["schedule"])
+        self.method = new_method(DetectorSettings(**facts["method"]), 0)
+        self.method.load(unnest("method", arrays))
+        self.newcomers.reports = np.array(arrays["reports"])
+        if "columns" in arrays:
+            self.adopt(Model.from_arrays(unnest("model", arrays)), np.array(arrays["columns"]))
+
+    @property
+    def _model_status(self) -> Status:
+        return "scored" if self.schedule.mature else "provisional"
+
+    @property
+    def _has_ready_link(self) -> bool:
+        return self.newcomers.most_reports >= fewest_windows(self.settings.window_seconds)
+
+    def _stretch_length(self, times: Integers) -> int:
+        """How many windows can go together: all late, or all in order with nothing due among them."""
+        newest = self.schedule.last_time
+        times = times[: STRETCH_VALUES // len(self.roster.names or "-") + 1]
+        if len(times) == 1 or newest == NEVER:
+            return 1
+        if times[0] <= newest:
+            # Until a week is in, a late window can move the first time, on which the countdown depends.
+            fits = (times[1:] <= newest) & (times[1:] >= min(times[0], self.schedule.first_time))
+        else:
+            fits = (times[1:] > times[:-1]) & (times[1:] < self._next_stop(times.item(0)))
+        return len(times) if fits.all() else int(fits.argmin()) + 1
+
+    def _next_stop(self, time: int) -> int:
+        due = self.next_retrain
+        stops = [FOREVER if due is None else due]
+        stops += [accepted + 1 for accepted in self.roster.accepted.values() if accepted >= time]
+        if self.newcomers.columns.size:
+            stops.append(self.schedule.next_mark(DAY, time))
+        return min(stops)
+
+    def _take(self, times: Integers, values: Floats, learn: Flags, verdicts: Verdicts, rows: slice) -> None:
+        schedule, findings = self.schedule, verdicts.findings(rows)
+        newest, late = schedule.last_time, times.item(0) <= schedule.last_time
+        self.history.add(*_learnable(times, values, learn))
+        self._label(findings.windows)
+        findings.windows["late"] = late
+        findings.windows["missing"] = self.roster.count_missing(values, late)
+        if not late and (accepted := self.roster.accepted_between(newest, times.item(0))):
+            self.method.accept(np.array(accepted))
+        values = self.roster.without_past_lives(times, values)
+        self.method.process(Stretch(times, values, learn, late, self.is_fixed), self.scorer, findings)
+        if not schedule.mature:
+            # History that arrives after the first windows is put to use at once.
+            schedule.urgent |= late and (not self.scorer or times.item(0) < schedule.first_time)
+            schedule.first_time = min(schedule.first_time, times.item(0))
+        schedule.last_time = max(newest, times.item(-1))
+        if self.newcomers.columns.size or not self.scorer:
+            reports = self.newcomers.count(values, learn)
+            self._mark_warming(findings.windows, np.maximum(times, newest), values, reports)
+
+    def _label(self, windows: Records) -> None:
+        if self.scorer:
+            windows["status"] = STATUSES.index(self._model_status)
+            windows["model_version"] = self.scorer.model.version
+            windows["score_limit"] = upper_point(self.settings.alpha)
+            windows["analytic_limit"] = self.scorer.analytic_limit
+
+    def _mark_warming(self, windows: Records, newest: Integers, values: Floats, reports: Integers) -> None:
+        """Count down before the first model, and while values come only on links that the model lacks."""
+        schedule, unscored = self.schedule, np.isnan(windows["score"])
+        for row in range(len(windows)) if schedule.blind or unscored.any() else ():
+            blind = bool(unscored[row] and (schedule.blind or not np.isnan(values[row]).all()))
+            schedule.blind = schedule.blind if windows["late"][row] else blind
+            if blind or not self.scorer:
+                needed = self._windows_needed(newest.item(row), reports.item(row))
+                windows[_WARMING_FIELDS][row] = STATUSES.index("warming"), 0, np.nan, np.nan, needed
+
+    def _windows_needed(self, time: int, reports: int) -> int:
+        """After a window at this time. It is 0 if no retrain is planned."""
+        window_seconds = self.settings.window_seconds
+        lacking = max(fewest_windows(window_seconds) - reports, 0)
+        if not self.scorer:
+            return self.schedule.windows_to_start(time, lacking, window_seconds)
+        return 0 if self.is_fixed else self.schedule.windows_to_join(time, lacking, window_seconds)
+
+    def _relearned_method(self) -> Method:
+        if self.settings.method == "textbook":
+            # It has no state besides its model.
+            return Textbook(self.settings)
+        # A fixed model would freeze the replay after its first week.
+        settings = replace(self.settings, retraining="online")
+        return self.taught((self.schedule.first_time, self.schedule.last_time), settings).method
+
+    def _order(self, time: int) -> Order:
+        names = self.roster.names
+        columns = np.array([self.roster.columns[name] for name in sorted(self.roster.active)], np.int64)
+        return Order(self.settings, self.last_version + 1, time, names, columns, partial(self._read, time))
+
+    def _read(self, time: int) -> Block:
+        width = len(self.roster.names)
+        # A store may already hold windows that the detector has not seen.
+        blocks = self._look_back(NEVER, self.schedule.last_time, time)
+        times, values = gather(blocks, windows_to_keep(self.settings, width), width)
+        return times, self.roster.without_past_lives(times, values)
+
+    def _look_back(self, after: int, last_time: int, now: int) -> Iterator[Block]:
+        span, width = training_span(self.settings), len(self.roster.names)
+        # Late windows can be older than the first.
+        period = max(min(self.schedule.first_time, now - span), after + 1), last_time
+        return look_back(self.history, period, now, span, width, self.settings.window_seconds)
+
+
+_WARMING_FIELDS = ["status", "model_version", "score_limit", "analytic_limit", "windows_needed"]
+
+
+def _learnable(times: Integers, values: Floats, learn: Flags) -> Block:
+    if learn.all():
+        return times, values
+    rows = learn.any(axis=1)
+    return times[rows], np.where(learn, values, np.nan)[rows]
+
+
+def _diagnose(verdicts: Verdicts, rows: slice, diagnoser: Diagnoser, scorer: Scorer) -> None:
+    for row in (rows.start + verdicts.alarm[rows].nonzero()[0]).tolist():
+        if flow := diagnoser.diagnose(verdicts.observed[row], verdicts.expected[row], scorer.noise):
+            verdicts.flows[row] = flow
