@@ -1,156 +1,217 @@
-"""Turns a stream of verdicts into incidents: one for each event, however many windows it spans."""
+"""Turns a stream of verdicts into incidents: one for each event, however many links and windows it spans.
+
+An incident is made of the faults that links show by themselves, and lasts as long as they do. An alarm
+that no such fault explains makes an incident too, which lasts while its pattern over the links remains.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from linklens.arrays import Floats
-from linklens.detect.verdicts import Verdicts
-from linklens.monitor.incidents.families import Membership
+from linklens.detect.faults import Fault
+from linklens.detect.verdicts import STATUSES, Verdicts
+from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, Window, newly_full
+from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident, Kind, Peak, direction_of
+from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow
+from linklens.monitor.incidents.paging import Budget
+from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.settings import NetworkSettings
-from linklens.triage.patterns import Pattern, pattern_of, projection, strength, weighted_change
+from linklens.triage.patterns import pattern_of, projection
 
 CALM_WINDOWS_TO_CLOSE = 3
-MOST_OPEN = 4
-# Scores are in standard deviations. This far below the limit a window can still keep an incident open,
-# and up to this far above it an alarm may be mostly noise, so that its links say little.
-_NEAR_LIMIT = 1.5
-# Flows that share half of their links stay below this cosine.
-_LEAST_COSINE = 0.6
-# An event goes on, perhaps beneath a larger one, while this much of its last alarm remains.
-_LEAST_REMAINDER = 0.5
-
-Direction = Literal["rise", "drop"]
-
-
-@dataclass(slots=True)
-class Peak:
-    """The most unusual window of an incident."""
-
-    time: int
-    score: float
-    links: list[dict[str, Any]]
-    flow: dict[str, Any] | None
-    # Signed: the flow's size if one is named, else the change on the leading link.
-    size: float
-
-
-@dataclass(slots=True)
-class Incident:
-    id: int
-    start: int
-    last_alarm: int
-    # The last window that was not calm.
-    held_at: int
-    peak: Peak
-    # At the peak.
-    pattern: Pattern
-    # How far the last alarm reached along the pattern.
-    reach: float = 0.0
-    alarms: int = 0
-    provisional: bool = True
-    # Whether all its alarms came from imported windows.
-    imported: bool = True
-    open: bool = True
-    membership: Membership | None = None
-    # Whether the peak is newer than the membership.
-    unplaced: bool = True
-
-
-class _Window(NamedTuple):
-    """One that alarms or nearly does."""
-
-    peak: Peak
-    limit: float
-    change: Floats
-
-
-def direction_of(size: float) -> Direction:
-    return "rise" if size >= 0 else "drop"
 
 
 class IncidentTracker:
-    """Its whole state is the open incidents and the number of incidents so far."""
+    """Its whole state is the open incidents, the number of incidents so far, and the budget."""
 
-    def __init__(self, count: int = 0, current: Iterable[Incident] = ()) -> None:
+    def __init__(
+        self, count: int = 0, current: Iterable[Incident] = (), budget: dict[str, Any] | None = None
+    ) -> None:
         self.count = count
         self.current = list(current)
+        self.budget = Budget(budget)
 
     def observe(
         self,
         verdicts: Verdicts,
-        records: Sequence[dict[str, Any]],
         settings: NetworkSettings,
         imported: bool = False,
+        rules: LinkRules | None = None,
     ) -> Iterator[Incident]:
-        """Follow verdicts, with `records` their `to_dicts()`. Yields an incident whenever it has changed."""
-        patience = CALM_WINDOWS_TO_CLOSE * settings.window_seconds
-        for row, record in enumerate(records):
-            if record["late"] or not (self.current or record["alarm"]):
-                continue
-            time = int(verdicts.time[row])
-            yield from self._close_calm_since(time - patience - 1)
-            if record["score"] is not None and record["score"] > record["score_limit"] - _NEAR_LIMIT:
-                window = _window(verdicts, row, record)
-                yield from self._hold(window)
-                if record["alarm"] and (incident := self._owner(window, settings)):
-                    _add_alarm(incident, window, settings)
-                    incident.provisional = record["status"] == "provisional"
-                    incident.imported &= imported
-                    yield incident
-                if len(self.current) > MOST_OPEN:
-                    yield self.close(min(self.current, key=lambda each: each.last_alarm))
-            yield from self._close_calm_since(time - patience)
+        """Follow verdicts. Yields an incident whenever it has changed."""
+        capacity = rules.capacity if rules else np.full(1, np.nan)
+        full = newly_full(verdicts.observed, verdicts.expected, capacity)
+        eventful = (verdicts.alarm | (verdicts.fault | full).any(axis=1)).tolist()
+        for row, late in enumerate(verdicts.late.tolist()):
+            if not late and (self.current or eventful[row]):
+                rules = rules or LinkRules(verdicts.links, settings)
+                window = Window(verdicts, row, rules, settings.window_seconds)
+                window.mark_full(full[row].nonzero()[0].tolist())
+                yield from self._end_faults(window)
+                self._place_faults(window, settings)
+                yield from self._update(window, settings, imported)
 
-    def close(self, incident: Incident) -> Incident:
+    def suspect(
+        self,
+        time: int,
+        columns: Sequence[int],
+        fault: Fault,
+        observed: Floats,
+        expected: Floats,
+        settings: NetworkSettings,
+        rules: LinkRules,
+    ) -> list[Incident]:
+        """Page for a hard fault that the samples of an open window show. Returns the changed incidents.
+
+        `time` is that window's start, and the loads are by column, over all links. The windows that follow
+        confirm the fault or withdraw it.
+        """
+        verdicts = Verdicts(tuple(rules.names), np.array([time]), observed[None])
+        verdicts.windows["status"], verdicts.expected[0] = STATUSES.index("scored"), expected
+        verdicts.deviation[0], verdicts.fault[0, columns] = observed - expected, fault
+        window = Window(verdicts, 0, rules, settings.window_seconds)
+        changed: dict[int, Incident] = {}
+        for incident, link in self._place_faults(window, settings):
+            incident.members[link].unconfirmed, changed[incident.id] = True, incident
+        for incident in changed.values():
+            links = window.by_gravity([link for link in incident.lasting if window.is_faulty(link)])
+            if incident.paged is None:
+                _describe(incident, window, links, False, settings)
+                incident.imported = False
+                self._page(incident, window, links)
+        return list(changed.values())
+
+    def close(self, incident: Incident, reason: ClosedAs) -> Incident:
         self.current = [each for each in self.current if each is not incident]
-        incident.open = False
+        incident.open, incident.closed_as = False, reason
+        incident.end = incident.last_alarm + incident.window_seconds
         return incident
 
-    def _close_calm_since(self, time: int) -> list[Incident]:
-        return [self.close(incident) for incident in self.current if incident.held_at <= time]
-
-    def _hold(self, window: _Window) -> Iterator[Incident]:
+    def _end_faults(self, window: Window) -> Iterator[Incident]:
+        """Where there is a hard fault, the milder ones beside it do not keep the incident open."""
         for incident in self.current:
-            if projection(window.change, incident.pattern) >= _LEAST_REMAINDER * incident.reach > 0:
-                incident.held_at = window.peak.time
-                yield incident
+            incident.window_seconds, lasting = window.seconds, incident.lasting
+            if not lasting and _calm_windows(incident, window) > CALM_WINDOWS_TO_CLOSE:
+                yield self.close(incident, "recovered")
+            reasons = [follow(member, link, window) for link, member in lasting.items()]
+            if reason := next(filter(None, reasons), None):
+                goes_on = any(each.is_hard or not incident.is_hard for each in incident.lasting.values())
+                yield incident if goes_on else self.close(incident, reason)
 
-    def _owner(self, window: _Window, settings: NetworkSettings) -> Incident | None:
+    def _place_faults(self, window: Window, settings: NetworkSettings) -> list[tuple[Incident, int]]:
+        """Find or open an incident for each new fault. The gravest go first, so the others can join them."""
+        known = {link for each in self.current for link in each.lasting}
+        new = [link for link in window.faults if link not in known and window.is_faulty(link)]
+        candidates = [Candidate(incident, window) for incident in self.current] if new else []
+        placed = []
+        for link in window.by_gravity(new):
+            member = FaultyLink(window.name(link), window.faults[link], window.onsets[link])
+            member.full_at = window.time if window.is_full(link) else None
+            if incident := next((each.incident for each in candidates if each.takes(link, member)), None):
+                incident.members[link] = member
+            elif _is_wanted(link, window.excess(link), window, settings):
+                incident = self._open(member.onset, window, *window.link_peak([link], False), [link])
+                incident.members[link] = member
+                candidates.append(Candidate(incident, window))
+            if incident:
+                placed.append((incident, link))
+        return placed
+
+    def _place_alarm(self, window: Window, settings: NetworkSettings) -> Incident | None:
         """The incident that an alarm belongs to, which may be a new one."""
-        if self.current:
-            closest = max(self.current, key=lambda each: projection(window.change, each.pattern))
-            if projection(window.change, closest.pattern) >= _LEAST_COSINE * strength(window.change):
-                return closest
-        if not _is_wanted(window.peak.size, settings):
+        if window.leader is None:
             return None
         for incident in self.current:
-            if max(incident.peak.score, window.peak.score) < window.limit + _NEAR_LIMIT:
+            if window.leader in incident.lasting:
                 return incident
+        closest = max(self.current, key=lambda each: projection(window.change, each.pattern), default=None)
+        if closest and explains_alarm(closest, window):
+            return closest
+        kind, peak = window.network_peak()
+        is_wanted = _is_wanted(window.leader, peak.size, window, settings)
+        return self._open(window.time, window, kind, peak, []) if is_wanted else None
+
+    def _update(self, window: Window, settings: NetworkSettings, imported: bool) -> Iterator[Incident]:
+        owner = self._place_alarm(window, settings) if window.alarm else None
+        for incident in self.current:
+            links = window.by_gravity([link for link in incident.lasting if window.is_faulty(link)])
+            if links or (incident is owner and not incident.members):
+                incident.last_alarm = incident.held_at = max(window.time, incident.last_alarm)
+                incident.alarms += 1
+                incident.imported &= imported
+                _describe(incident, window, links, incident is owner, settings)
+                if incident.paged is None and not imported:
+                    self._page(incident, window, links)
+                yield incident
+            elif not incident.members and _remains(incident, window):
+                incident.held_at = window.time
+                yield incident
+            elif not incident.members and _calm_windows(incident, window) >= CALM_WINDOWS_TO_CLOSE:
+                yield self.close(incident, "recovered")
+
+    def _open(self, start: int, window: Window, kind: Kind, peak: Peak, links: list[int]) -> Incident:
         self.count += 1
-        time = window.peak.time
-        self.current.append(Incident(self.count, time, time, time, window.peak, pattern_of(window.change)))
-        return self.current[-1]
+        pattern = pattern_of(window.change_on(links) if links else window.change)
+        incident = Incident(self.count, start, window.time, window.time, peak, pattern, kind=kind)
+        incident.window_seconds = window.seconds
+        self.current.append(incident)
+        return incident
+
+    def _page(self, incident: Incident, window: Window, links: list[int]) -> None:
+        if incident.provisional:
+            return
+        claims = {link: window.link_claim(link, incident.members[link].onset) for link in links}
+        if not links and window.leader is not None:
+            claims[window.leader] = window.network_claim(incident.alarms)
+        rules, lasted = window.rules, window.time + window.seconds - incident.start
+        for link in sorted(claims, key=claims.__getitem__, reverse=True):
+            if claims[link] and window.may_page(link) and lasted >= rules.minimum_seconds[link]:
+                budget = rules.budget[link]
+                if self.budget.grant(
+                    rules.budget_names[budget], rules.budgets[budget], window.time, claims[link]
+                ):
+                    incident.paged, incident.paged_links = window.time, incident.links[:LEADING_LINKS]
+                    return
 
 
-def _window(verdicts: Verdicts, row: int, record: dict[str, Any]) -> _Window:
-    if record["flow"]:
-        size = record["flow"]["size"]
-    else:
-        size = next((link["observed"] - link["expected"] for link in record["links"]), 0.0)
-    time = int(verdicts.time[row])
-    peak = Peak(time, record["score"], record["links"], record["flow"], float(size))
-    change = weighted_change(verdicts.observed[row], verdicts.expected[row], verdicts.deviation[row])
-    return _Window(peak, record["score_limit"], change)
+def _calm_windows(incident: Incident, window: Window) -> int:
+    return (window.time - incident.held_at) // window.seconds
 
 
-def _add_alarm(incident: Incident, window: _Window, settings: NetworkSettings) -> None:
-    incident.last_alarm = incident.held_at = window.peak.time
-    incident.alarms += 1
-    if window.peak.score > incident.peak.score and _is_wanted(window.peak.size, settings):
-        incident.peak, incident.pattern, incident.unplaced = window.peak, pattern_of(window.change), True
-    incident.reach = projection(window.change, incident.pattern)
+def _remains(incident: Incident, window: Window) -> bool:
+    """An event goes on beneath a larger one while half of its last alarm is left."""
+    return window.alarm and projection(window.change, incident.pattern) >= incident.reach / 2 > 0
 
 
-def _is_wanted(size: float, settings: NetworkSettings) -> bool:
-    return abs(size) >= settings.minimum_size and settings.direction in ("both", direction_of(size))
+def _describe(
+    incident: Incident, window: Window, links: list[int], owns_alarm: bool, settings: NetworkSettings
+) -> None:
+    """Let a window stand for the incident, if it is the worst so far."""
+    leader = links[0] if links else window.leader
+    assert leader is not None
+    incident.provisional = incident.paged is None and window.is_provisional(links)
+    kind, peak = window.link_peak(links, owns_alarm) if links else window.network_peak()
+    is_worst = _rank(kind, peak) > _rank(incident.kind, incident.peak) or peak.time == incident.peak.time
+    if is_worst and _is_wanted(leader, peak.size, window, settings):
+        change = window.change if owns_alarm else window.change_on(links)
+        incident.kind, incident.peak, incident.pattern, incident.unplaced = (
+            kind,
+            peak,
+            pattern_of(change),
+            True,
+        )
+    if incident.paged is None:
+        incident.is_shut = bool(window.rules.is_shut[leader])
+    if not links:
+        incident.reach = projection(window.change, incident.pattern)
+
+
+def _rank(kind: Kind, peak: Peak) -> tuple[int, int, float]:
+    return GRAVITY[kind], peak.count, abs(peak.size)
+
+
+def _is_wanted(link: int, size: float, window: Window, settings: NetworkSettings) -> bool:
+    is_large = abs(size) >= window.rules.minimum_size[link]
+    return bool(is_large) and settings.direction in ("both", direction_of(size))

@@ -1,0 +1,6 @@
+"""Judges each link against its own past. docs/links.md describes the stages."""
+
+from linklens.detect.adaptive.constants import MEMORY
+from linklens.detect.adaptive.links.view import LinkVerdicts, LinkView
+
+__all__ = ["MEMORY", "LinkVerdicts", "LinkView"]

@@ -1,0 +1,53 @@
+"""What the stages have in common.
+
+Each stage keeps its state in arrays whose last axis is the link, and goes over them in short loops without
+jumps. The compiler turns those into vector instructions. NaN is unknown, and fails every comparison.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.compiled import step
+
+# 32 bits, for the state that is large.
+Table = NDArray[np.float32]
+# Keeps 0 / 0 away, and is far below any load.
+TINY = 1e-30
+
+
+@step
+def change(load: float, usual: float) -> float:
+    """Like the logarithm of their ratio while that is small, but it stays between -2 and 2."""
+    return 2 * (load - usual) / (abs(load) + abs(usual) + TINY)
+
+
+@step
+def larger(known: Any, other: Any) -> Any:
+    """Ignores an unknown `other`."""
+    return other if other > known else known
+
+
+@step
+def smaller(known: Any, other: Any) -> Any:
+    """Ignores an unknown `other`."""
+    return other if other < known else known
+
+
+@step
+def either(first: Any, fallback: Any) -> Any:
+    return first if first == first else fallback
+
+
+@step
+def file_away(past: Table, newest: NDArray[Any]) -> None:
+    """Put `newest` [links] in front of `past` [days, links], where it is known, and make it unknown."""
+    for day in range(len(past) - 1, 0, -1):
+        older, newer = past[day], past[day - 1]
+        for link in range(len(newest)):
+            kept, moved = older[link], newer[link]
+            older[link] = moved if newest[link] == newest[link] else kept
+    for link in range(len(newest)):
+        past[0, link] = either(newest[link], past[0, link])
+        newest[link] = np.nan

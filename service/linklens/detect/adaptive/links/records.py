@@ -1,0 +1,64 @@
+"""The worst that each link has shown of a symptom, day by day, over the last weeks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linklens.arrays import Flags, Floats
+from linklens.compiled import step
+from linklens.detect.adaptive.constants import MEMORY, SEASON_DAYS
+from linklens.detect.adaptive.links.arithmetic import Table, either, file_away, larger, smaller
+from linklens.detect.settings import DAY
+
+# The symptoms. Rises and drops each have a record for each of the three spans of a shift.
+RISES, DROPS = 0, 3
+# Seconds at one load, and without a reading.
+FLATNESS, GAP = 6, 7
+# Loads outside floods, and in them.
+PEAK, FLOOD_PEAK = 8, 9
+_SYMPTOMS = 10
+
+
+class Records(NamedTuple):
+    # [symptoms, days, links], the newest day first.
+    past: Table
+    # [symptoms, links]: today's worst so far.
+    today: Table
+    # [symptoms, links]: the worst day, and the second worst. What happened once may have been a fault,
+    # and what happened twice is a habit. Both are unknown until there are enough days.
+    worst: Table
+    habit: Table
+
+
+def new_records(links: int) -> Records:
+    past = np.full((_SYMPTOMS, MEMORY // DAY, links), np.nan, np.float32)
+    return Records(past, *np.full((3, _SYMPTOMS, links), np.nan, np.float32))
+
+
+@step
+def note(records: Records, symptom: int, sizes: Floats, sign: float, wanted: Flags) -> None:
+    """Note the part of `sizes` that has this sign."""
+    today = records.today[symptom]
+    for link in range(len(sizes)):
+        before, size = today[link], larger(np.float32(sign * sizes[link]), np.float32(0))
+        worst = larger(either(before, size), size)
+        today[link] = worst if wanted[link] else before
+
+
+@step
+def make_habit(records: Records, symptom: int, link: int, size: float) -> None:
+    records.past[symptom, :2, link] = size
+    records.worst[symptom, link] = records.habit[symptom, link] = size
+
+
+@step
+def close_day(records: Records) -> None:
+    for symptom in range(_SYMPTOMS):
+        past, worst, habit = records.past[symptom], records.worst[symptom], records.habit[symptom]
+        file_away(past, records.today[symptom])
+        for link in range(len(worst)):
+            worst[link] = habit[link] = 0.0 if past[SEASON_DAYS - 1, link] >= 0 else np.nan
+        for day in range(len(past)):
+            for link in range(len(worst)):
+                habit[link] = larger(habit[link], smaller(past[day, link], worst[link]))
+                worst[link] = larger(worst[link], past[day, link])

@@ -1,0 +1,112 @@
+"""The link view as the detector uses it."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
+from linklens.detect.adaptive.constants import FLOOD, NEGLIGIBLE
+from linklens.detect.adaptive.links import episodes, recurrence
+from linklens.detect.adaptive.links.clock import moment_of, utc_offsets
+from linklens.detect.adaptive.links.recurrence import LinkVerdicts, Windows
+from linklens.detect.adaptive.links.state import State, new_state
+from linklens.detect.faults import Fault, Outlook
+
+__all__ = ["LinkVerdicts", "LinkView"]
+
+
+class LinkView:
+    """Judges each link against its own past. Time and memory are linear in the number of links."""
+
+    def __init__(self, links: int, window_seconds: int, timezone: str = "UTC") -> None:
+        self._window_seconds, self._zone = window_seconds, ZoneInfo(timezone)
+        self._progress = recurrence.new_progress()
+        self._state = new_state(links, window_seconds)
+        self._scratch = recurrence.new_scratch(links)
+
+    def process(self, times: Integers, values: Floats, learn: Flags, frozen: bool = False) -> LinkVerdicts:
+        """Judge windows in order. `values` is [windows, links], with NaN for a gap, and `learn` is either
+        [windows] or like `values`.
+
+        A window that is no newer than all before it gets a forecast, and changes nothing. Faults are
+        followed in windows that are not to be learned too. If `frozen`, only levels and noise are learned.
+        """
+        out = _blank(*values.shape)
+        learned = np.empty(values.shape, np.bool_)
+        learned[:] = learn if learn.ndim == 2 else learn[:, None]
+        offsets, values = utc_offsets(times, self._zone), np.ascontiguousarray(values)
+        windows = Windows(times, offsets, values, learned, self._window_seconds, frozen)
+        recurrence.run(self._state, self._progress, self._scratch, windows, out)
+        return out
+
+    def select(self, columns: Integers) -> None:
+        """Keep these columns, in this order. -1 stands for a new link."""
+        before, kept = dict(_named(self._state)), columns >= 0
+        self._state = new_state(len(columns), self._window_seconds)
+        self._scratch = recurrence.new_scratch(len(columns))
+        for name, array in _named(self._state):
+            array[..., kept] = before[name][..., columns[kept]]
+
+    def accept(self, columns: Integers) -> None:
+        """End the faults of these links: what they do now is normal."""
+        # The past of a link that has gone quiet says nothing about what comes next on it.
+        is_gone = self._state.episodes.fault[columns] >= Fault.MISSING
+        for link in columns[~is_gone]:
+            episodes.adopt(self._state, link)
+        kept = np.arange(len(self._state.episodes.fault))
+        kept[columns[is_gone]] = -1
+        self.select(kept)
+
+    def outlook(self, time: int) -> Outlook:
+        """What to expect of a window that is still open. It changes nothing."""
+        state = self._state
+        offsets = utc_offsets(np.array([time]), self._zone)
+        now = moment_of(time, offsets.item(), self._window_seconds)
+        # A window that is not newer than the newest is only forecast, whatever its time.
+        progress, out = self._progress._replace(newest=np.array([time])), _blank(1, len(state.levels.day))
+        windows = Windows(np.array([time]), offsets, out.baseline, out.hard, self._window_seconds, True)
+        recurrence.run(state, progress, self._scratch, windows, out)
+        is_judged = ~out.young[0] & (state.episodes.fault < Fault.FLOOD)
+        # After midnight the new day is not planned yet, and it may be a weekend on which the link is idle.
+        is_judged &= state.season.busy[now.slot] & ~(state.season.usual[now.sort, now.slot] <= 0)
+        never_pauses = state.silences.allowed < self._window_seconds
+        dead_below = np.where(is_judged & never_pauses, NEGLIGIBLE * state.silences.quiet, np.nan)
+        return Outlook(
+            out.expected[0], out.noise[0], dead_below, np.where(is_judged, FLOOD * state.floods.peak, np.nan)
+        )
+
+    def to_arrays(self) -> Arrays:
+        return {name: array.copy() for name, array in self._arrays().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: SavedArrays, window_seconds: int, timezone: str = "UTC") -> Self:
+        view = cls(len(arrays["episodes.fault"]), window_seconds, timezone)
+        for name, array in view._arrays().items():
+            array[...] = arrays[name]
+        return view
+
+    def _arrays(self) -> Arrays:
+        return dict(_named(self._state)) | self._progress._asdict()
+
+
+def _named(state: State) -> Iterator[tuple[str, NDArray[Any]]]:
+    for stage, arrays in state._asdict().items():
+        for name, array in arrays._asdict().items():
+            yield f"{stage}.{name}", array
+
+
+def _blank(windows: int, links: int) -> LinkVerdicts:
+    shape = windows, links
+    return LinkVerdicts(
+        baseline=np.empty(shape),
+        expected=np.empty(shape),
+        noise=np.empty(shape),
+        surprise=np.zeros(shape, np.float32),
+        fault=np.zeros(shape, np.int8),
+        lasted=np.zeros(shape, np.int32),
+        hard=np.zeros(shape, np.bool_),
+        young=np.empty(shape, np.bool_),
+    )

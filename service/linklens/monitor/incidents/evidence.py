@@ -1,0 +1,194 @@
+"""What one window shows: its faulty links, and an incident's kind, peak and claim to a page."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linklens.arrays import Flags, Floats
+from linklens.detect.adaptive.constants import BRIEF, MARGIN, PAGE_FLOOR
+from linklens.detect.faults import Fault
+from linklens.detect.verdicts import Verdicts
+from linklens.monitor.incidents.incident import Kind, Peak, direction_of
+from linklens.monitor.incidents.paging import claim_of
+from linklens.monitor.incidents.rules import LinkRules
+from linklens.triage.patterns import weighted_change
+
+LEADING_LINKS = 5
+# The share of its capacity at which a link is full. Framing takes a few percent that counters do not show.
+FULL = 0.9
+UPWARD = (Fault.RISE, Fault.FLOOD)
+GRAVITY: dict[Kind, int] = {
+    "rise": 0,
+    "drop": 0,
+    "saturation": 1,
+    "flood": 2,
+    "missing": 3,
+    "down": 4,
+    "reroute": 5,
+}
+_KINDS: dict[int, Kind] = {
+    Fault.RISE: "rise",
+    Fault.DROP: "drop",
+    Fault.SATURATION: "saturation",
+    Fault.FLOOD: "flood",
+    Fault.MISSING: "missing",
+    Fault.DOWN: "down",
+}
+# A link that stays full has no record to be measured by. Its claim is that of a clear fault on a large link.
+_FULL_CLAIM = 2 * PAGE_FLOOR
+# An alarm that no link's own record bears out pages only for this share of the largest link's load.
+_LEAST_SHARE = 0.25
+
+
+def newly_full(observed: Floats, expected: Floats, capacity: Floats) -> Flags:
+    """Near capacity, and well above what is usual. A link that fills up every evening is no news."""
+    return (observed >= FULL * capacity) & (observed > MARGIN * expected)
+
+
+class Window:
+    """One row of the verdicts, without the links that are ignored. Links are columns."""
+
+    def __init__(self, verdicts: Verdicts, row: int, rules: LinkRules, seconds: int) -> None:
+        self._verdicts, self._row, self.rules, self.seconds = verdicts, row, rules, seconds
+        self._observed, self._expected = verdicts.observed[row], verdicts.expected[row]
+        self.time: int = verdicts.time.item(row)
+        self.alarm: bool = verdicts.alarm.item(row)
+        links = [link for link in verdicts.fault[row].nonzero()[0].tolist() if not rules.ignored[link]]
+        self.faults: dict[int, int] = {link: verdicts.fault.item(row, link) for link in links}
+        self.onsets: dict[int, int] = {link: self.time - verdicts.lasted.item(row, link) for link in links}
+
+    def mark_full(self, links: list[int]) -> None:
+        """Make saturation the fault of these links, unless they have a graver one."""
+        for link in links:
+            if not self.rules.ignored[link]:
+                self.onsets[link] = self.onsets[link] if self.is_faulty(link) else self.time
+                self.faults[link] = max(self.faults.get(link, Fault.NONE), Fault.SATURATION)
+
+    def name(self, link: int) -> str:
+        return self._verdicts.links[link]
+
+    def is_faulty(self, link: int) -> bool:
+        return self.faults.get(link, Fault.NONE) > Fault.RECOVERING
+
+    def is_full(self, link: int) -> bool:
+        return bool(self._observed[link] >= FULL * self.rules.capacity[link])
+
+    def is_provisional(self, links: list[int]) -> bool:
+        return not self._is_scored or (bool(links) and all(self._verdicts.young[self._row, links]))
+
+    def may_page(self, link: int) -> bool:
+        rules = self.rules
+        return bool(rules.may_page[link] and not (rules.is_shut[link] or self._is_muted[link]))
+
+    def excess(self, link: int) -> float:
+        """The load over what was expected. A missing link counts as having lost it all."""
+        return _known(self._observed.item(link)) - _known(self._expected.item(link))
+
+    @cached_property
+    def change(self) -> Floats:
+        """Over all links, as patterns weigh it."""
+        return weighted_change(self._observed, self._expected, self._verdicts.deviation[self._row])
+
+    def change_on(self, links: list[int]) -> Floats:
+        change = np.zeros_like(self.change)
+        change[links] = self.change[links] if self.change[links].any() else -1.0
+        return change
+
+    @cached_property
+    def leader(self) -> int | None:
+        """The link that the network view holds most responsible for an alarm."""
+        link: int = self._verdicts.leaders["column"].item(self._row, 0)
+        return link if link >= 0 and not self.rules.ignored[link] else None
+
+    def by_gravity(self, links: list[int]) -> list[int]:
+        """Among equal faults the victim leads: a flood is a larger part of its load than of its uplink's."""
+
+        def order(link: int) -> tuple[int, float, str]:
+            excess, expected = abs(self.excess(link)), abs(_known(self._expected.item(link)))
+            return (
+                -GRAVITY[_KINDS[self.faults[link]]],
+                -excess * excess / (excess + expected or 1),
+                self.name(link),
+            )
+
+        return sorted(links, key=order)
+
+    def link_peak(self, links: list[int], owns_alarm: bool) -> tuple[Kind, Peak]:
+        """For these faulty links, the gravest first."""
+        fault, total = self.faults[links[0]], sum(abs(self.excess(link)) for link in links) or 1.0
+        leading = [self._describe(link, total) for link in links[:LEADING_LINKS]]
+        kind, peak = _KINDS[fault], self._peak(links[0], leading, self.excess(links[0]))
+        peak.count = sum(self.faults[link] == fault for link in links)
+        if kind == "down" and (detour := self._detour(links, -peak.size)):
+            kind, peak.detour = "reroute", detour
+        if owns_alarm and (flow := self._verdicts.flows.get(self._row)):
+            peak.flow = flow._asdict()
+            peak.size = peak.size if fault > Fault.FLOOD else float(flow.size)
+        return kind, peak
+
+    def network_peak(self) -> tuple[Kind, Peak]:
+        assert self.leader is not None
+        record = self._verdicts[self._row].to_dict()
+        size = float(record["flow"]["size"]) if record["flow"] else self.excess(self.leader)
+        peak = self._peak(self.leader, record["links"], size)
+        peak.flow = record["flow"]
+        return direction_of(size), peak
+
+    def link_claim(self, link: int, onset: int) -> float:
+        if self._verdicts.young[self._row, link]:
+            return 0.0
+        if self.faults[link] >= Fault.FLOOD:
+            return np.inf
+        claim = claim_of(self._verdicts.surprise.item(self._row, link), self._share(link))
+        stays_full = self.is_full(link) and self.time + self.seconds - onset >= BRIEF
+        return max(claim, _FULL_CLAIM) if stays_full else claim
+
+    def network_claim(self, alarms: int) -> float:
+        """Noise alarms now and then, but not window after window."""
+        assert self.leader is not None
+        is_held = alarms >= 3 and alarms * self.seconds >= BRIEF
+        if not is_held or self._verdicts.young[self._row, self.leader]:
+            return 0.0
+        share = abs(self.excess(self.leader)) / (self._largest or 1.0)
+        return claim_of(PAGE_FLOOR, share) if share >= _LEAST_SHARE else 0.0
+
+    @cached_property
+    def _is_scored(self) -> bool:
+        return self._verdicts[self._row].status == "scored"
+
+    @cached_property
+    def _is_muted(self) -> Flags:
+        return self.rules.is_muted(self.time)
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(np.fmax.reduce(self._expected, initial=0.0))
+
+    def _share(self, link: int) -> float:
+        expected: float = self._expected.item(link)
+        return expected / self._largest if expected > 0 else 0.0
+
+    def _peak(self, link: int, leading: list[dict[str, Any]], size: float) -> Peak:
+        score, capacity = _known(self._verdicts.score.item(self._row)), _known(self.rules.capacity.item(link))
+        return Peak(self.time, score, leading, None, size, 0, self.rules.description[link], capacity or None)
+
+    def _detour(self, links: list[int], lost: float) -> dict[str, Any] | None:
+        """The link that has gained most, if the links have gained about what a dead one has lost."""
+        gains = sorted((self.excess(link), self.name(link)) for link in links if self.excess(link) > 0)
+        if not gains or sum(gain for gain, _ in gains) < lost / 2 or gains[-1][0] > 2 * lost:
+            return None
+        return {"link": gains[-1][1], "size": gains[-1][0]}
+
+    def _describe(self, link: int, total: float) -> dict[str, Any]:
+        observed = self._observed.item(link)
+        return {
+            "link": self.name(link),
+            "observed": observed if observed == observed else None,
+            "expected": _known(self._expected.item(link)),
+            "share": abs(self.excess(link)) / total,
+        }
+
+
+def _known(value: float) -> float:
+    return value if value == value else 0.0

@@ -1,0 +1,101 @@
+"""Which incident a link's fault belongs to, and for how long."""
+
+from linklens.detect.adaptive.constants import BRIEF, LONG, MARGIN
+from linklens.detect.adaptive.links.clock import slot_seconds
+from linklens.detect.faults import Fault
+from linklens.monitor.incidents.evidence import UPWARD, Window
+from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident
+from linklens.triage.patterns import carrying, projection, strength
+
+# Flows that share half of their links stay below this cosine.
+_LEAST_COSINE = 0.6
+
+
+def follow(member: FaultyLink, link: int, window: Window) -> ClosedAs | None:
+    """Bring a member up to date. Returns why its part in the incident is over, if it is."""
+    _follow_fullness(member, link, window)
+    reason = _confirm(member, link, window) if member.unconfirmed else _reason_to_end(member, link, window)
+    member.over = reason is not None
+    if not member.over and not member.unconfirmed and window.is_faulty(link):
+        member.fault, member.onset = max(member.fault, window.faults[link]), window.onsets[link]
+    return reason
+
+
+class Candidate:
+    """An open incident, as the new faults of one window see it."""
+
+    def __init__(self, incident: Incident, window: Window) -> None:
+        self.incident, self._window = incident, window
+        lasting = incident.lasting
+        self._gravest = max(lasting.items(), key=lambda each: each[1].fault, default=None)
+        self._ports = {_port_of(member.name) for member in lasting.values()}
+        self._gaps = {member.onset for member in lasting.values() if member.fault == Fault.MISSING}
+
+    def takes(self, link: int, member: FaultyLink) -> bool:
+        """Whether a link's new fault is a part of the incident."""
+        window = self._window
+        if not self._gravest:
+            # A hard fault pages anew, even on a link that has paged for less.
+            return not (member.is_hard and self.incident.paged) and self._fits_pattern(link)
+        first_link, first = self._gravest
+        # Otherwise a link under maintenance, or one that is only listed, could hold back another's page.
+        if window.may_page(link) != window.may_page(first_link):
+            return False
+        apart = abs(member.onset - first.onset)
+        if apart <= slot_seconds(window.seconds):
+            return True
+        if member.fault == Fault.MISSING:
+            return any(abs(member.onset - onset) <= LONG for onset in self._gaps)
+        if apart <= LONG and _port_of(member.name) in self._ports:
+            return True
+        # The same traffic on a detour or an uplink is found later, where that link is the noisier.
+        size, first_size = abs(window.excess(link)), abs(window.excess(first_link))
+        if apart <= LONG and member.fault < first.fault and size / MARGIN < first_size < size * MARGIN:
+            return True
+        return not member.is_hard and self._fits_pattern(link)
+
+    def _fits_pattern(self, link: int) -> bool:
+        """Whether the link changed this way at the incident's peak, and the rest of that change remains."""
+        entries = carrying(self.incident.pattern)
+        is_along = entries["weight"] * self._window.change[entries["link"]] > 0
+        return link in entries["link"][is_along] and explains_alarm(self.incident, self._window)
+
+
+def explains_alarm(incident: Incident, window: Window) -> bool:
+    return projection(window.change, incident.pattern) >= _LEAST_COSINE * strength(window.change)
+
+
+def _follow_fullness(member: FaultyLink, link: int, window: Window) -> None:
+    """A full link stays saturated while it is full, though the forecast soon follows it."""
+    is_full = window.is_full(link)
+    if is_full and member.fault in (Fault.RISE, Fault.SATURATION):
+        member.full_at = window.time
+    fault = window.faults.get(link, Fault.NONE)
+    if member.full_at is not None and fault < Fault.FLOOD and window.time - member.full_at < BRIEF:
+        window.faults[link] = Fault.SATURATION if is_full else max(fault, Fault.RECOVERING)
+        window.onsets[link] = member.onset
+
+
+def _reason_to_end(member: FaultyLink, link: int, window: Window) -> ClosedAs | None:
+    if window.rules.ignored[link]:
+        return "retired"
+    fault = window.faults.get(link, Fault.NONE)
+    if fault <= Fault.LEARNED:
+        return "learned" if fault == Fault.LEARNED else "recovered"
+    later = window.onsets[link] - member.onset
+    has_turned = window.is_faulty(link) and (fault in UPWARD) != (member.fault in UPWARD)
+    return "superseded" if later > LONG or (has_turned and later > 0) else None
+
+
+def _confirm(member: FaultyLink, link: int, window: Window) -> ClosedAs | None:
+    """A fault that began late in one window shows in the next, and a flood only when it has lasted."""
+    if window.is_faulty(link) and (window.faults[link] in UPWARD) == (member.fault in UPWARD):
+        member.unconfirmed = False
+        return None
+    waited = window.time - member.onset
+    may_be_flood = member.fault == Fault.FLOOD and window.alarm and waited <= BRIEF
+    return None if waited < window.seconds or may_be_flood else "withdrawn"
+
+
+def _port_of(link: str) -> str:
+    return link.removesuffix(":in").removesuffix(":out")
