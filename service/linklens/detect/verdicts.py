@@ -1,22 +1,41 @@
-"""What the detector says about windows: in columns, one at a time, or as plain dicts."""
+"""What the detector says about windows: as named arrays, one at a time, or as plain dicts."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
+from collections.abc import Iterator
+from datetime import date
+from functools import lru_cache
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.detect import layout as at
 from linklens.detect.model import Model
+from linklens.detect.settings import DAY
 from linklens.diagnose.flows import Diagnosis
 
 Status = Literal["warming", "provisional", "scored"]
-CALM_LEADER_COUNT = 3
-_HEAD = (bool, float, float, float, float, bool, float, float, float, bool, bool, int)
+STATUSES: tuple[Status, ...] = get_args(Status)
+# How many leading links a verdict names, with an alarm and without.
+ALARM_LEADERS, CALM_LEADERS = 5, 3
+
+Records = NDArray[np.void]
 T = TypeVar("T")
+
+_NUMBERS = ("score", "score_limit", "p_value", "q", "q_limit", "analytic_limit", "t2")
+_DENSITIES = ("density", "density_limit")
+WINDOW = np.dtype(
+    [(name, np.float64) for name in (*_NUMBERS, *_DENSITIES)]
+    + [(name, np.int64) for name in ("model_version", "missing", "windows_needed")]
+    + [(name, np.bool_) for name in ("alarm", "q_alarm", "density_alarm", "late")]
+    + [("status", np.int8)],
+    align=True,
+)
+LEADER = np.dtype([("column", np.int64)] + [(name, np.float64) for name in ("observed", "expected", "share")])
+
+_UNSCORED = np.zeros(1, WINDOW)
+_UNSCORED[[*_NUMBERS, *_DENSITIES]] = np.nan
+_NO_LEADERS = np.full((1, ALARM_LEADERS), -1, LEADER)
+_EPOCH = date(1970, 1, 1).toordinal()
 
 
 class Retrain(NamedTuple):
@@ -26,16 +45,6 @@ class Retrain(NamedTuple):
     error: str | None
 
 
-class Context(NamedTuple):
-    """What the windows between two retrains have in common."""
-
-    links: tuple[str, ...]
-    status: Status = "warming"
-    model_version: int | None = None
-    score_limit: float | None = None
-    analytic_limit: float | None = None
-
-
 class LinkShare(NamedTuple):
     link: str
     observed: float
@@ -43,163 +52,230 @@ class LinkShare(NamedTuple):
     share: float
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """One window's verdict. Its numbers are None while warming, and when no link could be scored."""
+class Findings(NamedTuple):
+    """The rows of `Verdicts` that a method fills in for one stretch of windows."""
 
-    time: int
-    status: Status
-    model_version: int | None
-    score_limit: float | None
-    analytic_limit: float | None
-    alarm: bool
-    score: float | None
-    p_value: float | None
-    q: float | None
-    q_limit: float | None
-    q_alarm: bool
-    t2: float | None
-    density: float | None
-    density_limit: float | None
-    density_alarm: bool
-    late: bool
-    missing: int
-    # Those that contribute most, largest share first.
-    links: list[LinkShare]
-    flow: Diagnosis | None
-    windows_needed: int
-    observed: Floats
+    windows: Records
+    leaders: Records
     expected: Floats
     deviation: Floats
-
-    def to_dict(self) -> dict[str, Any]:
-        q = {"statistic": self.q, "limit": self.q_limit, "analytic_limit": self.analytic_limit}
-        return {
-            "time": datetime.fromtimestamp(self.time, UTC).isoformat().replace("+00:00", "Z"),
-            **{name: getattr(self, name) for name in ("status", "alarm", "score", "score_limit", "p_value")},
-            "q": q | {"alarm": self.q_alarm},
-            "t2": self.t2,
-            "kde": {"density": self.density, "limit": self.density_limit, "alarm": self.density_alarm},
-            "links": [link._asdict() for link in self.links],
-            "flow": self.flow._asdict() if self.flow else None,
-            "model_version": self.model_version,
-            "late": self.late,
-            "missing": self.missing,
-        } | ({"windows_needed": self.windows_needed} if self.model_version is None else {})
+    surprise: NDArray[np.float32]
+    fault: NDArray[np.int8]
+    lasted: NDArray[np.int32]
+    hard: Flags
+    young: Flags
 
 
-class _Column(Generic[T]):
-    def __init__(self, column: int, convert: Callable[[Floats], T]) -> None:
-        self._column, self._convert = column, convert
+class _Field:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+
+class _Column(_Field, Generic[T]):
+    """The field of this name, for all windows."""
 
     def __get__(self, verdicts: "Verdicts", owner: type | None = None) -> T:
-        return self._convert(verdicts.rows[:, self._column])
+        column: Any = verdicts.windows[self._name]
+        return column  # type: ignore[no-any-return]
 
 
-def _flags(column: Floats) -> Flags:
-    return column > 0
+class _Cell(_Field, Generic[T]):
+    """The field of this name, for one window. NaN reads as None."""
 
-
-def _floats(column: Floats) -> Floats:
-    return column
+    def __get__(self, verdict: "Verdict", owner: type | None = None) -> T:
+        value = verdict._batch.windows[self._name].item(verdict._row)
+        return value if value == value else None  # type: ignore[return-value]
 
 
 class Verdicts:
-    """The verdicts of a batch, in columns. A number that is unknown is NaN, and no model is version 0."""
+    """The verdicts of a batch. A number that is unknown is NaN, and no model is version 0.
 
-    alarm = _Column(at.ALARM, _flags)
-    score = _Column(at.SCORE, _floats)
-    p_value = _Column(at.P_VALUE, _floats)
-    q = _Column(at.Q, _floats)
-    q_limit = _Column(at.Q_LIMIT, _floats)
-    q_alarm = _Column(at.Q_ALARM, _flags)
-    t2 = _Column(at.T2, _floats)
-    density = _Column(at.DENSITY, _floats)
-    density_limit = _Column(at.DENSITY_LIMIT, _floats)
-    density_alarm = _Column(at.DENSITY_ALARM, _flags)
-    late = _Column(at.LATE, _flags)
-    missing = _Column(at.MISSING, _floats)
+    Attributes:
+        windows: [n] records, whose fields are also attributes of their own, such as `score`.
+        leaders: [n, 5] records of the leading links, largest share first. An unused one has column -1.
+        observed, expected: [n, links], in the unit of the input.
+        deviation: observed less expected, in units of the link's usual residual.
+        surprise: how far each link is from normal, as a multiple of its own record.
+        fault, lasted: each link's `Fault`, and the seconds since it began.
+        hard: whether that fault is one that no budget of pages may hide.
+        young: whether the link has less than a week of its own past.
+        flows: by row, the traffic behind an alarm.
+    """
 
-    def __init__(self, links: tuple[str, ...], times: Integers) -> None:
-        self.links = links
-        self.time = times
-        self.rows = np.empty((len(times), row_size(len(links))))
-        self.contexts: list[Context] = []
-        self.retrains: list[Retrain] = []
-        # These two are by row, and hold only the rows that have one.
+    alarm = _Column[Flags]()
+    score = _Column[Floats]()
+    score_limit = _Column[Floats]()
+    p_value = _Column[Floats]()
+    q = _Column[Floats]()
+    q_limit = _Column[Floats]()
+    q_alarm = _Column[Flags]()
+    analytic_limit = _Column[Floats]()
+    t2 = _Column[Floats]()
+    density = _Column[Floats]()
+    density_limit = _Column[Floats]()
+    density_alarm = _Column[Flags]()
+    late = _Column[Flags]()
+    missing = _Column[Integers]()
+    model_version = _Column[Integers]()
+    windows_needed = _Column[Integers]()
+
+    def __init__(self, links: tuple[str, ...], times: Integers, observed: Floats) -> None:
+        """Verdicts that say "warming" and nothing else."""
+        shape = observed.shape
+        self.links, self.time, self.observed = links, times, observed
+        self.windows = _UNSCORED.repeat(len(times))
+        self.leaders = _NO_LEADERS.repeat(len(times), axis=0)
+        self.expected, self.deviation = np.full(shape, np.nan), np.full(shape, np.nan)
+        self.surprise = np.zeros(shape, np.float32)
+        self.fault, self.lasted = np.zeros(shape, np.int8), np.zeros(shape, np.int32)
+        self.hard, self.young = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
         self.flows: dict[int, Diagnosis] = {}
-        self.windows_needed: dict[int, int] = {}
+        self.retrains: list[Retrain] = []
 
     @property
     def status(self) -> NDArray[np.str_]:
-        return np.array([context.status for context in self.contexts], np.str_)
-
-    @property
-    def model_version(self) -> Integers:
-        return np.array([context.model_version or 0 for context in self.contexts], np.int64)
-
-    @property
-    def score_limit(self) -> Floats:
-        return np.array([context.score_limit for context in self.contexts], np.float64)
-
-    @property
-    def analytic_limit(self) -> Floats:
-        return np.array([context.analytic_limit for context in self.contexts], np.float64)
-
-    @property
-    def observed(self) -> Floats:
-        return per_link(self.rows, at.OBSERVED)
-
-    @property
-    def expected(self) -> Floats:
-        return per_link(self.rows, at.EXPECTED)
-
-    @property
-    def deviation(self) -> Floats:
-        """Observed less expected, in units of the link's usual residual."""
-        return per_link(self.rows, at.DEVIATION)
+        statuses: NDArray[np.str_] = np.array(STATUSES)[self.windows["status"]]
+        return statuses
 
     @property
     def top_link(self) -> list[str | None]:
+        return [self.links[each] if each >= 0 else None for each in self.leaders["column"][:, 0].tolist()]
+
+    def findings(self, rows: slice) -> Findings:
+        return Findings(*[getattr(self, name)[rows] for name in Findings._fields])
+
+    def to_dicts(self, rows: slice = slice(None)) -> list[dict[str, Any]]:
+        """The verdicts as the HTTP API sends them."""
+        columns = (each[rows].tolist() for each in (self.time, self.windows, self.leaders))
         return [
-            None if column != column else self.links[int(column)]
-            for column in self.rows[:, at.LEADERS].tolist()
+            _to_dict(time, window, leaders, self.links, self.flows.get(row))
+            for row, time, window, leaders in zip(range(len(self))[rows], *columns, strict=True)
         ]
 
     def __len__(self) -> int:
         return len(self.time)
 
     @overload
-    def __getitem__(self, index: int) -> Verdict: ...
+    def __getitem__(self, index: int) -> "Verdict": ...
 
     @overload
-    def __getitem__(self, index: slice) -> list[Verdict]: ...
+    def __getitem__(self, index: slice) -> "list[Verdict]": ...
 
-    def __getitem__(self, index: int | slice) -> Verdict | list[Verdict]:
+    def __getitem__(self, index: int | slice) -> "Verdict | list[Verdict]":
         if isinstance(index, slice):
-            return [self[row] for row in range(len(self))[index]]
-        row = range(len(self))[index]
-        cells, (names, *context) = self.rows[row, : at.PER_LINK].tolist(), self.contexts[row]
-        head = [None if cell != cell else kind(cell) for kind, cell in zip(_HEAD, cells, strict=False)]
-        starts = range(at.LEADERS, at.PER_LINK, at.LEADER_SIZE)[: None if head[0] else CALM_LEADER_COUNT]
-        links = [LinkShare(names[int(cells[i])], *cells[i + 1 : i + 4]) for i in starts if cells[i] >= 0]
-        extras = links, self.flows.get(row), self.windows_needed.get(row, 0)
-        by_link = self.rows[row, at.PER_LINK :].reshape(3, -1).copy()
-        fields: list[Any] = [self.time.item(row), *context, *head, *extras, *by_link]
-        return Verdict(*fields)
+            return [Verdict(self, row) for row in range(len(self))[index]]
+        return Verdict(self, range(len(self))[index])
 
-    def __iter__(self) -> Iterator[Verdict]:
-        return (self[row] for row in range(len(self)))
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """The verdicts as the HTTP API sends them."""
-        return [verdict.to_dict() for verdict in self]
+    def __iter__(self) -> "Iterator[Verdict]":
+        return (Verdict(self, row) for row in range(len(self)))
 
 
-def row_size(links: int) -> int:
-    return at.PER_LINK + 3 * links
+class Verdict:
+    """One window of a batch. Its numbers are None while warming, and when no link could be scored."""
+
+    __slots__ = ("_batch", "_row")
+
+    alarm = _Cell[bool]()
+    score = _Cell[float | None]()
+    score_limit = _Cell[float | None]()
+    p_value = _Cell[float | None]()
+    q = _Cell[float | None]()
+    q_limit = _Cell[float | None]()
+    q_alarm = _Cell[bool]()
+    analytic_limit = _Cell[float | None]()
+    t2 = _Cell[float | None]()
+    density = _Cell[float | None]()
+    density_limit = _Cell[float | None]()
+    density_alarm = _Cell[bool]()
+    late = _Cell[bool]()
+    missing = _Cell[int]()
+    windows_needed = _Cell[int]()
+
+    def __init__(self, batch: Verdicts, row: int) -> None:
+        self._batch, self._row = batch, row
+
+    @property
+    def time(self) -> int:
+        return self._batch.time.item(self._row)
+
+    @property
+    def status(self) -> Status:
+        return STATUSES[int(self._batch.windows["status"][self._row])]
+
+    @property
+    def model_version(self) -> int | None:
+        return self._batch.model_version.item(self._row) or None
+
+    @property
+    def flow(self) -> Diagnosis | None:
+        return self._batch.flows.get(self._row)
+
+    @property
+    def links(self) -> list[LinkShare]:
+        """The links that contribute most, largest share first."""
+        return [LinkShare(**link) for link in self.to_dict()["links"]]
+
+    @property
+    def observed(self) -> Floats:
+        return np.array(self._batch.observed[self._row])
+
+    @property
+    def expected(self) -> Floats:
+        return np.array(self._batch.expected[self._row])
+
+    @property
+    def deviation(self) -> Floats:
+        return np.array(self._batch.deviation[self._row])
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._batch.to_dicts(slice(self._row, self._row + 1))[0]
+
+    def __repr__(self) -> str:
+        return f"Verdict({_iso(self.time)}, {self.status}, alarm={self.alarm}, score={self.score})"
 
 
-def per_link(rows: Floats, block: int) -> Floats:
-    width = (rows.shape[-1] - at.PER_LINK) // 3
-    return rows[..., at.PER_LINK + block * width : at.PER_LINK + (block + 1) * width]
+def _to_dict(
+    time: int, window: Any, leaders: list[Any], names: tuple[str, ...], flow: Diagnosis | None
+) -> dict[str, Any]:
+    score, score_limit, p_value, q, q_limit, analytic_limit, t2, density, density_limit = window[:9]
+    version, missing, windows_needed, alarm, q_alarm, density_alarm, late, status = window[9:]
+    if score != score:
+        score = p_value = q = q_limit = t2 = density = density_limit = None
+    verdict = {
+        "time": _iso(time),
+        "status": STATUSES[status],
+        "alarm": alarm,
+        "score": score,
+        "score_limit": score_limit,
+        "p_value": p_value,
+        "q": {"statistic": q, "limit": q_limit, "analytic_limit": analytic_limit, "alarm": q_alarm},
+        "t2": t2,
+        "kde": {"density": density, "limit": density_limit, "alarm": density_alarm},
+        "links": [
+            {"link": names[column], "observed": observed, "expected": expected, "share": share}
+            for column, observed, expected, share in (leaders if alarm else leaders[:CALM_LEADERS])
+            if column >= 0
+        ],
+        "flow": flow._asdict() if flow else None,
+        "model_version": version or None,
+        "late": late,
+        "missing": missing,
+    }
+    if not version:
+        verdict["score_limit"] = verdict["q"]["analytic_limit"] = None
+        verdict["windows_needed"] = windows_needed
+    return verdict
+
+
+def _iso(time: int) -> str:
+    return _iso_day(time // DAY) + _iso_clock(time % DAY)
+
+
+@lru_cache(maxsize=64)
+def _iso_day(day: int) -> str:
+    return date.fromordinal(_EPOCH + day).isoformat()
+
+
+@lru_cache(maxsize=1440)
+def _iso_clock(seconds: int) -> str:
+    return f"T{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}Z"
