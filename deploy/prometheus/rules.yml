@@ -3,17 +3,16 @@ groups:
   - name: linklens-incidents
     interval: 15s
     rules:
-      # An incident pages in three cases:
+      # Only incidents that have paged are in the metrics. Their groups' labels pass through, so add to
+      # "without" any label of yours that tells replicas apart.
+      # An incident fires in three cases:
       # 1. It is open. Closing is final, so the replica that says 0 is the one that is up to date.
       # 2. It has paged for less than 45 s. An incident that was never seen open thus still outlasts
       #    Alertmanager's group_wait. The hour is longer than a closed incident stays in the metrics.
       # 3. It was paging when the last replica stopped answering. A restart then does not page it again.
       - record: linklens:incident_paging
         expr: |
-          max by (
-            job, network, incident,
-            summary, links, flow, direction, family, ordinal, novel, kinship, priority, in_review_queue
-          ) (
+          max without (instance, pod) (
             linklens_incident_info
             and on (job, network, incident) (
               min by (job, network, incident) (linklens_incident_open) == 1
@@ -29,9 +28,9 @@ groups:
         # Replicas are scraped at different moments, so they can describe an incident differently.
         expr: topk by (job, network, incident) (1, linklens:incident_paging)
         labels:
-          severity: critical
           # Labels are an alert's identity. Emptying them removes what changes, and annotations still see it.
           summary: ""
+          kind: ""
           links: ""
           flow: ""
           direction: ""
@@ -43,6 +42,7 @@ groups:
           in_review_queue: ""
         annotations:
           summary: "{{ $labels.network }}: {{ $labels.summary }}"
+          kind: "{{ $labels.kind }}"
           links: "{{ $labels.links }}"
           flow: "{{ $labels.flow }}"
           direction: "{{ $labels.direction }}"
@@ -59,9 +59,9 @@ groups:
     interval: 30s
     rules:
       - alert: LinklensFeedSilent
-        # The demo's feed ends on purpose.
+        # The demo's feeds end on purpose.
         expr: |
-          time() - max by (job, network) (linklens_last_received_timestamp_seconds{network!="abilene-demo"})
+          time() - max by (job, network) (linklens_last_received_timestamp_seconds{network!~"abilene-demo|isp-demo"})
           > clamp_min(3 * max by (job, network) (linklens_window_seconds), 300)
         # After an outage of the service, senders need a moment to try again.
         for: 2m

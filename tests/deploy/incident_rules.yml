@@ -13,18 +13,18 @@ tests:
         values: 1x19 0x60
       - series: linklens_incident_open{job="linklens", instance="b", network="core", incident="7"}
         values: 1x20 0x59
-      - series: linklens_incident_info{job="linklens", instance="a", network="core", incident="7", summary="x up 1M", links="x"}
+      - series: linklens_incident_info{job="linklens", instance="a", network="core", incident="7", severity="critical", summary="x up 1M", links="x"}
         values: 1x7 stale
-      - series: linklens_incident_info{job="linklens", instance="b", network="core", incident="7", summary="x up 1M", links="x"}
+      - series: linklens_incident_info{job="linklens", instance="b", network="core", incident="7", severity="critical", summary="x up 1M", links="x"}
         values: 1x8 stale
       - series: >-
-          linklens_incident_info{job="linklens", instance="a", network="core", incident="7", summary="y up 9M",
-          links="y, x", flow="A>B", direction="rise", family="3", ordinal="2", novel="false", priority="0.90",
+          linklens_incident_info{job="linklens", instance="a", network="core", incident="7", severity="critical", summary="y up 9M",
+          links="y, x", flow="A>B", direction="rise", kind="flood", family="3", ordinal="2", novel="false", priority="0.90",
           kinship="The 2nd of its kind", in_review_queue="true"}
         values: _x8 1x72
       - series: >-
-          linklens_incident_info{job="linklens", instance="b", network="core", incident="7", summary="y up 9M",
-          links="y, x", flow="A>B", direction="rise", family="3", ordinal="2", novel="false", priority="0.90",
+          linklens_incident_info{job="linklens", instance="b", network="core", incident="7", severity="critical", summary="y up 9M",
+          links="y, x", flow="A>B", direction="rise", kind="flood", family="3", ordinal="2", novel="false", priority="0.90",
           kinship="The 2nd of its kind", in_review_queue="true"}
         values: _x9 1x71
     alert_rule_test:
@@ -34,6 +34,7 @@ tests:
           - exp_labels: {job: linklens, network: core, incident: "7", severity: critical}
             exp_annotations:
               summary: "core: y up 9M"
+              kind: flood
               links: y, x
               flow: A>B
               direction: rise
@@ -52,13 +53,31 @@ tests:
           - labels: &incident '{alertname="LinklensIncident", alertstate="firing", job="linklens", network="core", incident="7", severity="critical"}'
             value: 20
 
+  - name: the severity, the device and a group's labels reach the alert
+    interval: 15s
+    input_series:
+      - series: linklens_incident_open{job="linklens", instance="a", pod="a", network="core", incident="7"}
+        values: 1x9
+      - series: >-
+          linklens_incident_info{job="linklens", instance="a", pod="a", network="core", incident="7", summary="x up",
+          severity="warning", kind="rise", device="r1", group="customers", team="access"}
+        values: 1x9
+    promql_expr_test:
+      - expr: ALERTS{alertname="LinklensIncident"}
+        eval_time: 1m
+        exp_samples:
+          - labels: >-
+              ALERTS{alertname="LinklensIncident", alertstate="firing", job="linklens", network="core", incident="7",
+              severity="warning", device="r1", group="customers", team="access"}
+            value: 1
+
   - name: an incident that was never seen open pages for 45 s, and not again after failed scrapes
     interval: 15s
     input_series:
       - {series: &networks 'linklens_networks{job="linklens", instance="a"}', values: 1x19 stale _x28 1x30}
       - series: &open linklens_incident_open{job="linklens", instance="a", network="core", incident="7"}
         values: _x4 0x15 stale _x28 0x15 stale
-      - series: &info linklens_incident_info{job="linklens", instance="a", network="core", incident="7", summary="x up"}
+      - series: &info linklens_incident_info{job="linklens", instance="a", network="core", incident="7", severity="critical", summary="x up"}
         values: _x4 1x15 stale _x28 1x15 stale
     promql_expr_test:
       - {expr: *firings, eval_time: 20m, exp_samples: [{labels: *incident, value: 3}]}

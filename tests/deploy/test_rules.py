@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from linklens.api.series import PREFIX, SAMPLE_NAMES
-from linklens.cli.demo import NETWORK
+from linklens.cli.demo import ISP_NETWORK, NETWORK
 from tests.deploy.stack import DEPLOY, load
 from tests.support import ROOT, program, run
 
@@ -29,7 +29,7 @@ def test_the_manual_names_every_alert_and_metric():
 
 
 def test_the_feed_that_may_fall_silent_is_the_demos():
-    assert f'network!="{NETWORK}"' in (DEPLOY / "prometheus/rules.yml").read_text()
+    assert f'network!~"{NETWORK}|{ISP_NETWORK}"' in (DEPLOY / "prometheus/rules.yml").read_text()
 
 
 def test_promtool_accepts_the_configuration(tmp_path):

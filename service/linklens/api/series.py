@@ -96,7 +96,11 @@ def verdict_gauges(verdict: Mapping[str, Any]) -> dict[str, float | None]:
 
 def incident_description(incident: IncidentReport) -> dict[str, str]:
     """The labels of `incident_info`."""
-    return {
+    return incident.labels | {
+        "severity": incident.severity,
+        "kind": incident.kind,
+        "device": incident.device or "",
+        "group": incident.group or "",
         "summary": incident.summary,
         "links": ", ".join(link.link for link in incident.links),
         "flow": incident.flow.flow if incident.flow else "",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from linklens.evaluate.study import Study
 
 DEFAULTS = DetectorSettings()
-LISTED_RUNS = 5
+LISTED_RUNS, LISTED_PAGES = 5, 10
 
 
 @reads_source
@@ -34,10 +34,16 @@ def backtest(
     hash_family: Annotated[
         HashFamily, typer.Option(help="Hashes of the density sketch.")
     ] = DEFAULTS.hash_family,
+    pages_per_week: Annotated[
+        float | None, typer.Option(min=0, max=10_000, help="The budget for pages other than hard faults.")
+    ] = None,
     routing: RoutingOption = None,
     labels: LabelsOption = None,
     output: Annotated[
         Path | None, typer.Option(metavar="CSV", dir_okay=False, help="Write every window's verdict here.")
+    ] = None,
+    incidents: Annotated[
+        Path | None, typer.Option(metavar="CSV", dir_okay=False, help="Write the incidents here.")
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", dir_okay=False, help="Write an offline report here.")
@@ -45,6 +51,7 @@ def backtest(
 ) -> None:
     """Score past traffic with no service, and say how the detector would have done."""
     from linklens.evaluate.study import Study
+    from linklens.monitor.settings import NetworkSettings
 
     settings = DetectorSettings(
         method=method,
@@ -53,34 +60,43 @@ def backtest(
         limit=limit,
         retraining=retraining,
         hash_family=hash_family,
+        timezone=source.timezone or DEFAULTS.timezone,
     )
-    _check_outputs({"--output": output, "--report": report}, [*map(Path, source.paths), routing, labels])
+    outputs = {"--output": output, "--incidents": incidents, "--report": report}
+    _check_outputs(outputs, [*map(Path, source.paths), routing, labels])
     table = source.load()
     study = Study(
         table,
         replace(settings, window_seconds=table.window_seconds),
         source.routing(routing),
         source.labels(labels, table) if labels else None,
+        NetworkSettings() if pages_per_week is None else NetworkSettings(pages_per_week=pages_per_week),
     )
+    # The files come first, because a reader of the summary may close the pipe.
+    _write_files(study, output, incidents, report)
     console = plain_console()
     _print_summary(console, study)
-    _write_outputs(console, study, output, report)
+    for what, path in (("verdicts", output), ("incidents", incidents), ("report", report)):
+        if path:
+            console.print(f"Wrote the {what} to {path}", soft_wrap=True)
+    if not report:
+        console.print("Add --report report.html for charts, comparisons and what each link would reveal.")
 
 
-def _write_outputs(console: "Console", study: "Study", output: Path | None, report: Path | None) -> None:
-    from linklens.evaluate.backtest import write_csv
+def _write_files(study: "Study", output: Path | None, incidents: Path | None, report: Path | None) -> None:
+    from linklens.evaluate.backtest import write_csv, write_incidents
 
     if output:
         write_csv(study.verdicts, output)
-        console.print(f"Wrote the verdicts to {output}", soft_wrap=True)
+    if incidents:
+        write_incidents(study.incidents, study.paging.unit, incidents)
     if report:
+        from rich.console import Console
+
         from linklens.evaluate.report.page import write_report
 
-        with console.status("Running the comparisons for the report"):
+        with Console(stderr=True).status("Making the report"):
             write_report(study, report)
-        console.print(f"Wrote the report to {report}", soft_wrap=True)
-    else:
-        console.print("Add --report report.html for charts, comparisons and what each link would reveal.")
 
 
 def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -> None:
@@ -102,16 +118,21 @@ def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -
 def _print_summary(console: "Console", study: "Study") -> None:
     from rich.table import Table
 
-    from linklens.evaluate.findings import describe_data, findings, strongest_runs
+    from linklens.evaluate.findings import describe_data, findings, page_table, strongest_runs
 
     for sentence in (describe_data(study), *findings(study)):
         console.print(sentence, soft_wrap=True)
-    header, rows = strongest_runs(study, LISTED_RUNS)
-    if rows:
-        table = Table(*header, box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*row)
-        console.print("\nThe strongest runs of alarms, each at its peak:")
-        # A name that is cut or folded to fit the terminal cannot be searched for.
-        table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-        console.print(table, "", crop=False)
+    tables = {
+        "The strongest runs of alarms, each at its peak:": strongest_runs(study, LISTED_RUNS),
+        "The newest pages:": page_table(study, LISTED_PAGES),
+    }
+    for title, (header, rows) in tables.items():
+        if rows:
+            table = Table(*header, box=None, pad_edge=False)
+            for row in rows:
+                table.add_row(*row)
+            console.print(f"\n{title}")
+            # A name that is cut or folded to fit the terminal cannot be searched for.
+            table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+            console.print(table, crop=False)
+    console.print()

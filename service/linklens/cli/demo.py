@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,9 +17,10 @@ from linklens.cli.options import DEFAULT_HOST, DEFAULT_PORT, connect, open_datab
 if TYPE_CHECKING:
     import socket
 
+    from linklens.ingest.table import Table
     from linklens.store.database import Database
 
-NETWORK = "abilene-demo"
+NETWORK, ISP_NETWORK = "abilene-demo", "isp-demo"
 _WEEKS = 4
 
 
@@ -34,7 +35,7 @@ def demo(
         str | None, typer.Option(help="Fill this running service instead of a scratch one.")
     ] = None,
 ) -> None:
-    """Replay four weeks of synthetic Abilene traffic into a scratch service, and print the alarms."""
+    """Replay four synthetic weeks of a backbone and of a small ISP into a scratch service."""
     if url:
         _replay(url, seed)
         return
@@ -49,23 +50,32 @@ def demo(
 
 
 def _replay(url: str, seed: int) -> None:
-    from linklens.cli import upload
-    from linklens.cli.demo_results import print_results
-    from linklens.evaluate.synthetic import abilene_traffic
+    from linklens.cli.demo_results import print_alarms, print_pages
+    from linklens.evaluate import isp, synthetic
 
+    for name in (NETWORK, ISP_NETWORK):
+        with connect(url, name) as client:
+            if client.network_if_any():
+                raise ValueError(f"the network {name!r} exists; `linklens networks delete {name}` removes it")
     typer.echo(
-        f"This traffic is synthetic: {_WEEKS} weeks over Abilene's real topology, with planted anomalies.\n"
+        f"This traffic is synthetic: {_WEEKS} weeks of two networks, with planted faults.\n"
         "The first run after an install compiles the detector, which takes a moment."
     )
-    traffic = abilene_traffic(_WEEKS, seed, end=int(time.time()))
-    with connect(url, NETWORK) as client:
-        if client.network_if_any():
-            raise ValueError(
-                f"the network {NETWORK!r} exists; `linklens networks delete {NETWORK}` removes it"
-            )
-        upload.prepare(client, traffic.table, traffic.routing, "bit/s")
-        typer.echo(upload.replay_table(client, traffic.table))
-        print_results(traffic.planted, list(client.items("/incidents", "incidents")))
+    typer.echo(f"\n{NETWORK}: a backbone with Abilene's real topology")
+    traffic = synthetic.abilene_traffic(_WEEKS, seed, end=int(time.time()))
+    print_alarms(traffic.planted, _incidents(url, NETWORK, traffic.table, routing=traffic.routing.shares))
+    typer.echo(f"\n{ISP_NETWORK}: a small ISP, with ports from 200 kbit/s to 5 Gbit/s")
+    table, planted = isp.isp_traffic(_WEEKS, seed, end=int(time.time()))
+    print_pages(planted, _incidents(url, ISP_NETWORK, table, timezone=isp.TIMEZONE))
+
+
+def _incidents(url: str, name: str, table: "Table", **settings: object) -> list[dict[str, Any]]:
+    from linklens.cli import upload
+
+    with connect(url, name) as client:
+        client.call("PUT", body={"window_seconds": table.window_seconds, "unit": "bit/s", **settings})
+        typer.echo(upload.replay_table(client, table))
+        return list(client.items("/incidents", "incidents"))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Sets the demo's alarms beside the truth."""
+"""Sets the demo's alarms and pages beside the truth."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from linklens.cli.output import print_table
+from linklens.evaluate.isp import PlantedFault
 from linklens.evaluate.synthetic import Planted
 from linklens.monitor.incidents.wording import readable
 from linklens.monitor.times import iso, unix_seconds
@@ -13,10 +14,11 @@ from linklens.monitor.times import iso, unix_seconds
 Incident = dict[str, Any]
 
 
-def print_results(planted: Sequence[Planted], incidents: list[Incident]) -> None:
+def print_alarms(planted: Sequence[Planted], incidents: list[Incident]) -> None:
     incidents = [incident for incident in incidents if not incident["provisional"]]
     matches = [next((each for each in incidents if _overlap(truth, each)), None) for truth in planted]
-    false = [each for each in incidents if not any(_overlap(truth, each) for truth in planted)]
+    pages = [each for each in incidents if each["paged"]]
+    false = [each for each in pages if not any(_overlap(truth, each) for truth in planted)]
     rows: list[tuple[str, ...]] = [
         (
             _minute(iso(truth.start)),
@@ -29,10 +31,32 @@ def print_results(planted: Sequence[Planted], incidents: list[Incident]) -> None
     rows += [(_minute(each["start"]), "", "nothing", _alarm(each)) for each in false]
     print_table(["Start (UTC)", "Kind", "Planted", "Alarm"], sorted(rows))
     caught = sum(match is not None for match in matches)
-    typer.echo(f"Caught {caught} of {len(planted)} planted anomalies, with {len(false)} false incidents.")
+    typer.echo(
+        f"Caught {caught} of {len(planted)} planted anomalies. It paged {len(pages)} times, "
+        f"{len(false)} of them for nothing."
+    )
 
 
-def _overlap(truth: Planted, incident: Incident) -> bool:
+def print_pages(planted: Sequence[PlantedFault], incidents: list[Incident]) -> None:
+    def is_for(truth: PlantedFault, page: Incident) -> bool:
+        return _overlap(truth, page) and not set(truth.links).isdisjoint(page["paged_links"])
+
+    pages = [each for each in incidents if each["paged"]]
+    causes = [next((truth for truth in planted if is_for(truth, page)), None) for page in pages]
+    missed = [truth for truth in planted if truth not in causes]
+    rows = [
+        (_minute(page["paged"]), cause.kind if cause else "nothing", page["summary"])
+        for page, cause in zip(pages, causes, strict=True)
+    ]
+    rows += [(_minute(iso(truth.start)), truth.kind, "no page") for truth in missed]
+    print_table(["Paged (UTC)", "Planted", "Page"], sorted(rows))
+    typer.echo(
+        f"Paged for {len(planted) - len(missed)} of {len(planted)} planted faults, "
+        f"and {causes.count(None)} times for nothing."
+    )
+
+
+def _overlap(truth: Planted | PlantedFault, incident: Incident) -> bool:
     return unix_seconds(incident["start"]) < truth.end and unix_seconds(incident["last_alarm"]) >= truth.start
 
 

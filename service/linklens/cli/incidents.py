@@ -8,9 +8,9 @@ import typer
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
 from linklens.cli.output import print_json, print_table
 
-app = typer.Typer(help="List, acknowledge and mark a network's incidents.", no_args_is_help=True)
+app = typer.Typer(help="List, acknowledge, accept and mark a network's incidents.", no_args_is_help=True)
 
-_FLAGS = ("open", "provisional", "novel", "outsized", "muted", "acknowledged")
+_FLAGS = ("open", "paged", "provisional", "novel", "outsized", "muted", "acknowledged")
 
 
 @app.command("list")
@@ -18,11 +18,13 @@ def list_incidents(
     network: NetworkOption = DEFAULT_NETWORK,
     limit: Annotated[int, typer.Option(min=1, help="How many of the newest to show.")] = 50,
     family: Annotated[int | None, typer.Option(help="Only those of this family.")] = None,
+    paged: Annotated[bool, typer.Option("--paged", help="Only those that paged.")] = False,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """List the newest incidents."""
     with connect(url, network) as client:
-        _print_incidents(client.first_items(limit, "/incidents", "incidents", order="desc", family=family))
+        filters = {"family": family, "paged": paged or None}
+        _print_incidents(client.first_items(limit, "/incidents", "incidents", order="desc", **filters))
 
 
 @app.command()
@@ -56,6 +58,13 @@ def acknowledge(
 
 
 @app.command()
+def accept(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
+    """Take the change for the new normal, and close the incident."""
+    with connect(url, network) as client:
+        _print_incidents([client.call("POST", f"/incidents/{incident}/accept")])
+
+
+@app.command()
 def mark(
     incident: int,
     mark: Annotated[Literal["real", "benign", "none"], typer.Argument()],
@@ -74,7 +83,7 @@ def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
         (
             each["id"],
             each["start"],
-            each["alarms"],
+            each["kind"],
             _state(each),
             each["family_name"] or each["family"],
             None if each["priority"] is None else f"{each['priority']:.2f}",
@@ -83,7 +92,7 @@ def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
         )
         for each in incidents
     ]
-    print_table(["Id", "Start", "Alarms", "State", "Family", "Priority", "Mark", "Summary"], rows)
+    print_table(["Id", "Start", "Kind", "State", "Family", "Priority", "Mark", "Summary"], rows)
 
 
 def _state(incident: dict[str, Any]) -> str:

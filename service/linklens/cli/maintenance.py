@@ -15,9 +15,10 @@ TimeArgument = Annotated[str, typer.Argument(help="ISO 8601 with a zone, or Unix
 @app.command("list")
 def list_periods(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the periods."""
-    keys = ("id", "start", "end", "mute", "exclude", "note")
+    keys = ("id", "start", "end", "mute", "exclude", "links", "note")
     with connect(url, network) as client:
         periods = client.call("GET", "/maintenance")["maintenance"]
+    periods = [period | {"links": ", ".join(period["links"]) or "all"} for period in periods]
     print_table([key.title() for key in keys], [[period[key] for key in keys] for period in periods])
 
 
@@ -27,12 +28,22 @@ def add(
     end: TimeArgument,
     mute: Annotated[bool, typer.Option(help="Incidents in the period page nobody.")] = True,
     exclude: Annotated[bool, typer.Option(help="The detector does not learn from the period.")] = True,
+    links: Annotated[
+        list[str] | None, typer.Option("--link", help="A shell pattern. Repeat it for more. Default: all.")
+    ] = None,
     note: str = "",
     network: NetworkOption = DEFAULT_NETWORK,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Add a period, planned or past."""
-    period = {"start": start, "end": end, "mute": mute, "exclude": exclude, "note": note}
+    period = {
+        "start": start,
+        "end": end,
+        "mute": mute,
+        "exclude": exclude,
+        "links": links or [],
+        "note": note,
+    }
     with connect(url, network) as client:
         typer.echo(f"Maintenance period {client.call('POST', '/maintenance', period)['id']} is set.")
 

@@ -1,5 +1,6 @@
-"""Scores past traffic with the detector that the service runs, and writes the verdicts as CSV."""
+"""Scores past traffic with the detector that the service runs, and writes what it found as CSV."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,9 @@ from linklens.detect.settings import DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.measures import Outcome
-from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, verdict_frame, write_frames
+from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, incident_frame, verdict_frame, write_frames
 from linklens.ingest.table import Table
+from linklens.monitor.incidents.incident import Incident
 
 _WINDOWS_AT_ONCE = 2048
 
@@ -43,3 +45,9 @@ def backtest_outcome(table: Table, settings: DetectorSettings) -> Outcome:
 def write_csv(verdicts: Verdicts, path: Path) -> None:
     with path.open("wb") as file:
         write_frames(file, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
+
+
+def write_incidents(incidents: Sequence[Incident], unit: str | None, path: Path) -> None:
+    with path.open("wb") as file:
+        frame = incident_frame(incidents, unit)
+        write_frames(file, frame.columns, [frame])

@@ -5,6 +5,7 @@ import numpy as np
 from linklens.evaluate.measures import runs
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import amount, counted, duration, moment, percent
+from linklens.monitor.incidents.wording import describe
 
 
 def describe_data(study: Study) -> str:
@@ -32,6 +33,13 @@ def findings(study: Study) -> list[str]:
         else "It raised no alarm."
     )
     sentences = [f"The {study.settings.method} detector scored {judged} {when}. {alarms}"]
+    if not study.provisional:
+        pages, critical = len(study.pages), sum(each.severity == "critical" for each in study.pages)
+        listed = sum(not each.provisional for each in study.incidents)
+        sentences.append(
+            f"It would have paged {counted(pages, 'time')}, or {pages / study.weeks:.1f} a week, for "
+            f"{critical:,} hard faults and {pages - critical:,} others, of {counted(listed, 'incident')}."
+        )
     if study.normal.any():
         normal = counted(int(study.normal.sum()), "normal window")
         sentences.append(
@@ -63,6 +71,20 @@ def strongest_runs(study: Study, count: int) -> tuple[list[str], list[list[str]]
         rows.append(row)
     header = ["Start (UTC)", "Lasted", "Top link", "Observed", "Expected"]
     return [*header, "Flow", "Size"] if study.routing else header, rows
+
+
+def page_table(study: Study, count: int) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of a table of the newest pages."""
+    rows = [
+        [
+            moment(each.paged or each.start),
+            "still open" if each.end is None else duration(each.end - each.start),
+            each.severity,
+            describe(each, study.paging.unit),
+        ]
+        for each in sorted(study.pages, key=lambda each: each.paged or 0)[-count:]
+    ]
+    return ["Paged (UTC)", "Lasted", "Severity", "What happened"], rows
 
 
 def _why_unscored(study: Study) -> str:

@@ -1,13 +1,19 @@
-"""Writes verdicts and windows as CSV files, in which users' text stays text."""
+"""Writes verdicts, windows and incidents as CSV files, in which users' text stays text."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
 from linklens.ingest.formulas import guarded
+from linklens.monitor.incidents.wording import describe
+from linklens.monitor.times import iso
+
+if TYPE_CHECKING:
+    from linklens.monitor.incidents.incident import Incident
 
 # Each column's type, and where a verdict in the wire format holds it.
 VERDICT_COLUMNS: dict[str, tuple[type[pl.DataType], *tuple[str, ...]]] = {
@@ -46,6 +52,23 @@ def verdict_frame(verdicts: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
             cells = [cell and cell[key] for cell in cells]
         columns.append(pl.Series(name, cells, dtype))
     return pl.DataFrame(columns)
+
+
+def incident_frame(incidents: Sequence["Incident"], unit: str | None) -> pl.DataFrame:
+    rows = [
+        (
+            each.id,
+            *(None if time is None else iso(time) for time in (each.start, each.paged, each.end)),
+            each.kind,
+            each.severity,
+            describe(each, unit),
+            json.dumps(each.paged_links, ensure_ascii=False),
+            each.closed_as,
+        )
+        for each in incidents
+    ]
+    texts = ("start", "paged", "end", "kind", "severity", "summary", "paged_links", "closed_as")
+    return pl.DataFrame(rows, {"id": pl.Int64, **dict.fromkeys(texts, pl.String)}, orient="row")
 
 
 def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFrame:

@@ -19,8 +19,11 @@ from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest, backtest_outcome
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
+from linklens.evaluate.triage import find_incidents
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
+from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.settings import NetworkSettings
 
 # Part of each retrain holds the interpreter's lock, so more threads would only wait.
 _MOST_THREADS = 3
@@ -49,11 +52,26 @@ class Study:
     settings: DetectorSettings
     routing: Routing | None = None
     labels: NDArray[np.int8] | None = None
+    # The settings beside the detector's.
+    paging: NetworkSettings = field(default_factory=NetworkSettings)
     _variants: dict[DetectorSettings, Outcome] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def verdicts(self) -> Verdicts:
         return backtest(self.table, self.settings, self.routing)
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        return find_incidents(self.verdicts, self.paging.model_copy(update=dataclasses.asdict(self.settings)))
+
+    @property
+    def pages(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.paged is not None]
+
+    @property
+    def weeks(self) -> float:
+        """The length of the judged windows, or NaN if there are none."""
+        return int(self.judged.sum()) * self.table.window_seconds / WEEK or math.nan
 
     @property
     def outcome(self) -> Outcome:
@@ -99,15 +117,14 @@ class Study:
 
     def tally(self, alarm: Flags) -> Tally:
         alarm = alarm & self.judged
-        weeks = int(self.judged.sum()) * self.table.window_seconds / WEEK or math.nan
         alarm_runs, events = len(runs(alarm)), runs(self.abnormal)
         return Tally(
             alarms=int(alarm.sum()),
             alarm_share=share(alarm[self.judged]),
             runs=alarm_runs,
-            runs_a_week=alarm_runs / weeks,
+            runs_a_week=alarm_runs / self.weeks,
             false_alarms=share(alarm[self.normal]),
-            false_runs_a_week=false_runs(alarm, self.normal) / weeks,
+            false_runs_a_week=false_runs(alarm, self.normal) / self.weeks,
             caught=share(alarm[self.abnormal]),
             events=len(events),
             events_caught=int(np.count_nonzero(counts_in_runs(alarm, events))),

@@ -73,6 +73,18 @@ def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None
         monitor.expect_refit(urgent=True)
 
 
+def accept(monitor: Monitor, incident_id: int) -> None:
+    """Take the present load of an open incident's links for normal, and close it."""
+    incident = next((each for each in monitor.tracker.current if each.id == incident_id), None)
+    if incident is None:
+        review(monitor, incident_id, {})
+        return
+    links = monitor.links
+    columns = [*incident.lasting] or [links.columns[name] for name in incident.links if name in links.columns]
+    monitor.log("accept", {"links": [links.names[column] for column in columns]})
+    monitor.put_incident(monitor.tracker.close(incident, "accepted"))
+
+
 def curate(monitor: Monitor, family_id: int, given: Mapping[str, Any]) -> None:
     """Set the name of a family, or whether it is muted."""
     before = monitor.catalogue.find(family_id)

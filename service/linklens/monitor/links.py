@@ -15,6 +15,10 @@ def set_links(monitor: Monitor, names: Sequence[str]) -> None:
         raise TooLargeError(f"links: a network can have at most {MAX_LINKS:,} links, retired ones included")
     if tuple(names) != monitor.links.active:
         monitor.log("set-links", {"links": names})
+        retired = set(monitor.links.retired.tolist())
+        for incident in monitor.tracker.current:
+            if incident.lasting and retired.issuperset(incident.lasting):
+                monitor.put_incident(monitor.tracker.close(incident, "retired"))
 
 
 def retire(monitor: Monitor, names: Collection[str]) -> None:

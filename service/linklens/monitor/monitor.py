@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from linklens.arrays import Floats, Integers
@@ -19,7 +20,9 @@ from linklens.detect.verdicts import Retrain
 from linklens.monitor import rows
 from linklens.monitor.incidents import records
 from linklens.monitor.incidents.catalogue import Catalogue
-from linklens.monitor.incidents.tracking import Incident, IncidentTracker
+from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.rules import LinkRules
+from linklens.monitor.incidents.tracking import IncidentTracker
 from linklens.monitor.intake.sample_buffer import SampleBuffer
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.log.snapshots import Snapshots
@@ -75,6 +78,7 @@ class Monitor:
         self.snapshots = Snapshots(host.stopping)
         self.summary = Summary()
         self.tracker = IncidentTracker()
+        self._rules: tuple[object, LinkRules] | None = None
         self.catalogue = Catalogue(self.reader)
         self.samples = SampleBuffer(self.reader)
         # Why the last data could not be scored. The next window that is clears it.
@@ -97,6 +101,15 @@ class Monitor:
         return self.detector.roster
 
     @property
+    def rules(self) -> LinkRules:
+        """Worked out again only after a change to what they rest on."""
+        profile = self.state.profile
+        basis = self.links.names, profile.settings, list(profile.maintenance)
+        if self._rules is None or self._rules[0] != basis:
+            self._rules = basis, LinkRules(self.links.names, profile.settings, profile.maintenance.values())
+        return self._rules[1]
+
+    @property
     def needs_rebuild(self) -> bool:
         return self.summary.backlog is not None and self.summary.backlog.matters(self.settings.window_seconds)
 
@@ -115,7 +128,9 @@ class Monitor:
         self.state = state or self._blank_state(row.position)
         columns = tables.incidents.c
         current = self.reader.rows(tables.incidents, columns.open, order=columns.id)
-        self.tracker = IncidentTracker(self.summary.incidents, map(records.from_row, current))
+        self.tracker = IncidentTracker(
+            self.summary.incidents, map(records.from_row, current), self.summary.budget
+        )
         self.samples.catch_up(self.settings, self.summary.sample_sequence)
         self.revision = row.revision
         self._clear()
@@ -154,7 +169,7 @@ class Monitor:
         self.detector.relearn(self.summary.outline(self.links, last_time))
         self.note_relearned(reason)
         for incident in [each for each in self.tracker.current if each.last_alarm > (last_time or NEVER)]:
-            self.put_incident(self.tracker.close(incident))
+            self.put_incident(self.tracker.close(incident, "superseded"))
 
     def note_relearned(self, reason: str) -> None:
         self.log("relearn", {"reason": reason, "detector": saved.DETECTOR})
@@ -169,12 +184,14 @@ class Monitor:
         state = self.state
         replies: list[bytes] = []
         for verdicts in state.score(times, values):
+            ignored = np.setdiff1d(np.flatnonzero(self.rules.ignored), self.links.retired)
+            verdicts.missing[:] -= np.isnan(verdicts.observed[:, ignored]).sum(axis=1)
             scored = rows.window_rows(verdicts, itertools.count(state.position + 1), imported)
             self.changes.put(tables.windows, *scored)
             state.position += len(verdicts)
             replies += [row["verdict"] for row in scored]
             self.summary.count_windows(verdicts, imported)
-            for incident in self.tracker.observe(verdicts, self.settings, imported):
+            for incident in self.tracker.observe(verdicts, self.settings, imported, self.rules):
                 self.put_incident(incident)
         is_replay = (self.detector.last_time or 0) < self.now - DAY
         if is_replay and self.summary.refit_at:

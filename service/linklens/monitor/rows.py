@@ -72,7 +72,7 @@ def put_state(monitor: "Monitor") -> None:
 def head(monitor: "Monitor") -> Values:
     summary, samples = monitor.summary, monitor.samples
     summary.describe(monitor.detector)
-    summary.incidents = monitor.tracker.count
+    summary.incidents, summary.budget = monitor.tracker.count, monitor.tracker.budget.to_dict()
     summary.sample_sequence, summary.dropped = samples.sequence, samples.dropped
     chores_at = summary.backlog.due_at if summary.backlog else None
     is_unpruned = monitor.retention not in (None, summary.pruned)

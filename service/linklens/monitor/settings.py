@@ -63,6 +63,7 @@ class NetworkSettings(BaseModel):
     retraining: Retraining = _DETECTOR.retraining
     hash_family: HashFamily = _DETECTOR.hash_family
     seed: Whole = _DETECTOR.seed
+    timezone: Text = Field(default=_DETECTOR.timezone, description="An IANA name, for the daily cycle.")
     routing: dict[Name, FlowPath] | None = Field(
         default=None,
         fail_fast=True,

@@ -1,7 +1,7 @@
 """A network's counts and state in brief. Every commit stores it, so that any replica can report it."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
@@ -48,6 +48,8 @@ class Summary:
     late_windows: int = 0
     alarms: int = 0
     incidents: int = 0
+    # What the budgets of pages remember.
+    budget: dict[str, Any] | None = None
     model_version: int | None = None
     model_time: int | None = None
     newest_model_version: int = 0

@@ -113,6 +113,7 @@ incidents = Table(
     _blob("detail"),
     _blob("pattern"),
     _blob("signature"),
+    Column("paged", BigInteger),
     Index("incidents_by_start", "network_id", "start"),
     Index("incidents_by_exposure", "exposed_until"),
     Index("incidents_by_openness", "network_id", "open", "id"),

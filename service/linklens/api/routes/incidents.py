@@ -55,6 +55,7 @@ def list_incidents(
     family: Annotated[
         int | None, Query(ge=1, le=LARGEST_ID, description="Only those of this family.")
     ] = None,
+    paged: Annotated[bool | None, Query(description="Only those that paged, or only the others.")] = None,
     first_id: Annotated[
         int | None, Query(ge=1, le=LARGEST_ID, description="Set by `next`, as incidents can start together.")
     ] = None,
@@ -62,7 +63,7 @@ def list_incidents(
     """Incidents, by their start."""
     span.first_id = first_id
     view, columns = view_of(request, name), incidents_with_family.c
-    filters = ((columns.open, is_open), (columns.family, family))
+    filters = ((columns.open, is_open), (columns.family, family), (columns.paged.is_not(None), paged))
     conditions = [column == value for column, value in filters if value is not None]
     rows, following = view.page(columns.start, span, *conditions)
     return IncidentPage(incidents=[view.report(row) for row in rows], next=next_page(request, following))
@@ -86,6 +87,13 @@ async def review_incident(
     await service_of(request).registry.run(
         name, lambda monitor: administration.review(monitor, incident, given)
     )
+    return await run_in_threadpool(get_incident, request, name, incident)
+
+
+@router.post("/v1/networks/{name}/incidents/{incident}/accept", openapi_extra=needs("write"))
+async def accept_change(request: Request, name: NetworkName, incident: Identifier) -> IncidentReport:
+    """Take the present load of the incident's links for normal, and close it. A closed one stays as it is."""
+    await service_of(request).registry.run(name, lambda monitor: administration.accept(monitor, incident))
     return await run_in_threadpool(get_incident, request, name, incident)
 
 

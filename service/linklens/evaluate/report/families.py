@@ -10,10 +10,10 @@ import numpy as np
 from linklens.arrays import Flags, Integers
 from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
 from linklens.evaluate.study import Study
-from linklens.evaluate.triage import find_incidents, learning_curve, pool_size
+from linklens.evaluate.triage import learning_curve, pool_size
 from linklens.evaluate.wording import amount, counted, percent
 from linklens.monitor.incidents import records as incident_records
-from linklens.monitor.incidents.tracking import Incident
+from linklens.monitor.incidents.incident import Incident
 from linklens.triage import patterns
 from linklens.triage.priority import Choice, Examples
 from linklens.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clustering, cluster
@@ -30,7 +30,7 @@ _SEEDS = 10
 
 
 def families_section(study: Study) -> Section | None:
-    found = find_incidents(study.verdicts, study.table.window_seconds)
+    found = study.incidents
     incidents = found[-MOST_PATTERNS:]
     if len(incidents) < _LEAST_INCIDENTS:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from linklens.monitor.incidents.families import Family, Member
-from linklens.monitor.incidents.tracking import Incident, Peak
+from linklens.monitor.incidents.incident import Incident, Peak
 from linklens.monitor.summary import Summary
 from linklens.store import tables
 from linklens.store.reader import NetworkReader

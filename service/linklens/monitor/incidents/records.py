@@ -2,15 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
 from linklens.monitor.incidents.families import Membership
+from linklens.monitor.incidents.incident import (
+    ClosedAs,
+    Direction,
+    Incident,
+    Kind,
+    Severity,
+    direction_of,
+)
 from linklens.monitor.incidents.lessons import Lessons
-from linklens.monitor.incidents.tracking import Direction, Incident, Peak, direction_of
+from linklens.monitor.incidents.rules import device_of
 from linklens.monitor.incidents.wording import describe, describe_kinship
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.times import Time
@@ -27,7 +35,7 @@ Mark = Literal["real", "benign"]
 
 class LinkChange(BaseModel):
     link: str
-    observed: float
+    observed: float | None = Field(description="Null for a link whose series has vanished.")
     expected: float
     share: float = Field(description="The link's part of the score, from 0 to 1.")
 
@@ -47,6 +55,15 @@ class Marks(BaseModel):
 class IncidentReport(BaseModel):
     id: int
     open: bool
+    kind: Kind
+    severity: Severity
+    paged: Time | None = Field(description="The start of the window in which it began to page.")
+    unconfirmed: bool = Field(description="Only the samples of a window that is still open have shown it.")
+    paged_links: list[str] = Field(description="Its leading links at that moment.")
+    closed_as: ClosedAs | None
+    device: str | None = Field(description="Of its leading link.")
+    group: str | None = Field(description="The first that holds its leading link.")
+    labels: dict[str, str] = Field(description="Those of that group.")
     start: Time
     end: Time | None = Field(description="The end of the last alarmed window. Null while it is open.")
     last_alarm: Time
@@ -77,37 +94,39 @@ class IncidentReport(BaseModel):
     )
     in_review_queue: bool
 
+    @property
+    def is_paging(self) -> bool:
+        return self.paged is not None and not self.muted
+
 
 def to_row(incident: Incident, now: float) -> Values:
     assert incident.membership
     exposed_until = math.inf if incident.open else now + EXPOSED_SECONDS
-    detail = {name: getattr(incident, name) for name in ("held_at", "reach", "alarms", "provisional", "peak")}
     return incident.membership._asdict() | {
         "id": incident.id,
         "start": incident.start,
         "last_alarm": incident.last_alarm,
         "open": incident.open,
         "imported": incident.imported,
-        "exposed_until": 0.0 if incident.imported or incident.provisional else exposed_until,
-        "detail": orjson.dumps(detail),
+        "exposed_until": 0.0 if incident.paged is None else exposed_until,
+        "paged": incident.paged,
+        "detail": orjson.dumps(incident.to_detail()),
         "pattern": incident.pattern.tobytes(),
         "signature": minhash.signature(minhash.link_set(incident.pattern)),
     }
 
 
 def from_row(row: Record) -> Incident:
-    detail: dict[str, Any] = orjson.loads(row.detail)
-    detail["peak"] = Peak(**detail["peak"])
-    return Incident(
-        row.id,
-        row.start,
-        row.last_alarm,
+    return Incident.from_detail(
+        orjson.loads(row.detail),
+        id=row.id,
+        start=row.start,
+        last_alarm=row.last_alarm,
         pattern=np.frombuffer(row.pattern, patterns.ENTRY),
         imported=row.imported,
         open=row.open,
         membership=Membership(row.family, row.ordinal, row.outsized),
         unplaced=False,
-        **detail,
     )
 
 
@@ -121,12 +140,26 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
     incident = from_row(row)
     peak, muted_by = incident.peak, _muted_by(row, incident, profile)
     marks = Marks(real=row.family_real, benign=row.family_benign)
-    classifier = lessons.classifier
+    # The link that it paged for, as an alert whose labels changed would page again.
+    leader = next(iter(incident.paged_links or incident.links), "")
+    classifier, group = (
+        lessons.classifier,
+        profile.settings.group_of(leader, peak.description),
+    )
     return IncidentReport(
         id=incident.id,
         open=incident.open,
+        kind=incident.kind,
+        severity=incident.severity,
+        paged=incident.paged,
+        paged_links=incident.paged_links,
+        unconfirmed=incident.unconfirmed,
+        closed_as=incident.closed_as,
+        device=device_of(leader),
+        group=group.name if group else None,
+        labels=group.labels if group else {},
         start=incident.start,
-        end=None if incident.open else incident.last_alarm + profile.settings.window_seconds,
+        end=incident.end,
         last_alarm=incident.last_alarm,
         alarms=incident.alarms,
         peak_time=peak.time,
@@ -135,7 +168,7 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
         size=peak.size,
         links=[LinkChange(**link) for link in peak.links],
         flow=FlowChange(**peak.flow) if peak.flow else None,
-        summary=describe(peak, profile.settings.unit),
+        summary=describe(incident, profile.settings.unit),
         provisional=incident.provisional,
         imported=incident.imported,
         muted=muted_by is not None,
@@ -156,15 +189,16 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
 
 
 def _muted_by(row: Record, incident: Incident, profile: Profile) -> Literal["maintenance", "family"] | None:
-    # By the last alarm, so that an incident that outlasts the maintenance pages after all.
-    if profile.mutes(incident.last_alarm):
+    links = [*incident.links[:1], *(each.name for each in incident.members.values() if each.is_hard)]
+    # A page from before the maintenance stands, and an incident that outlasts it pages after all.
+    if profile.mutes(links, incident.paged or incident.last_alarm, incident.last_alarm):
         return "maintenance"
     is_small = row.family_muted_up_to is not None and abs(incident.peak.size) <= row.family_muted_up_to
     return "family" if is_small and _follows_family_mute(incident) else None
 
 
 def _follows_family_mute(incident: Incident) -> bool:
-    """A router that fails again is no less urgent, so only maintenance mutes an outage."""
+    """A link or a router that fails again is no less urgent, so only maintenance mutes that."""
     membership, flow = incident.membership, incident.peak.flow
-    is_outage = flow is not None and flow["kind"] == "outage"
+    is_outage = incident.kind in ("down", "reroute", "missing") or (flow and flow["kind"] == "outage")
     return membership is not None and membership.ordinal > 1 and not membership.outsized and not is_outage

@@ -16,8 +16,8 @@ from linklens.monitor.errors import unknown_network
 from linklens.monitor.incidents import records
 from linklens.monitor.incidents.catalogue import member_of
 from linklens.monitor.incidents.families import Family, Membership
+from linklens.monitor.incidents.incident import Incident
 from linklens.monitor.incidents.lessons import Fit, Lessons
-from linklens.monitor.incidents.tracking import Incident
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.runtime.registry import Registry
 from linklens.monitor.summary import Summary

@@ -46,9 +46,11 @@ class LinkRules:
         self.may_page = ~self.ignored
         self.minimum_size = np.full(len(names), settings.minimum_size)
         self.minimum_seconds = np.zeros(len(names), np.int64)
+        self.group: list[str | None] = [None] * len(names)
         self.budget = np.zeros(len(names), np.int64)
         for column, group in enumerate(map(settings.group_of, names, self.description)):
             if group:
+                self.group[column] = group.name
                 self.may_page[column] &= group.action == "page"
                 self.minimum_seconds[column] = group.minimum_seconds
                 if group.minimum_size is not None:

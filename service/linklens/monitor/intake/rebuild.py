@@ -14,15 +14,17 @@ from sqlalchemy import and_
 
 from linklens.detect.schedule import windows_to_keep
 from linklens.detect.settings import FOREVER, WEEK
+from linklens.detect.verdicts import Verdicts
 from linklens.monitor import links, rows
 from linklens.monitor.incidents import records
-from linklens.monitor.incidents.tracking import Incident, IncidentTracker
+from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.tracking import IncidentTracker
 from linklens.monitor.log.history import StoredHistory
 from linklens.monitor.monitor import REBUILD_PAUSE_SECONDS, Monitor
 from linklens.monitor.runtime.registry import Registry
 from linklens.monitor.summary import Backlog
 from linklens.store import tables
-from linklens.store.reader import Condition, within
+from linklens.store.reader import Condition, Record, within
 from linklens.store.upsert import Values
 
 _INCIDENTS, _WINDOWS = tables.incidents.c, tables.windows.c
@@ -88,11 +90,11 @@ def _plan(monitor: Monitor) -> "_Job | None":
 class _Job:
     def __init__(self, monitor: Monitor, backlog: Backlog) -> None:
         detector, reader, first = monitor.detector, monitor.reader, monitor.summary.first_time or 0
-        width, remembered = len(monitor.links.names), windows_to_keep(detector.settings, len(detector.links))
-        self._backlog = backlog
+        names, remembered = monitor.links.names, windows_to_keep(detector.settings, len(detector.links))
+        self._backlog, self._rules = backlog, monitor.rules
         self._profile = monitor.state.profile.model_copy(deep=True)
         self._version = max(detector.last_version, 1)
-        self._history = StoredHistory(reader, lambda: width, self._profile, monitor.host.stopping)
+        self._history = StoredHistory(reader, lambda: names, self._profile, monitor.host.stopping)
         self._history.stored_through(FOREVER)
         is_recent = reader.window_time(_WINDOWS.time > backlog.end, skipping=remembered) is None
         is_offline = detector.is_fixed and not detector.pinned
@@ -109,16 +111,13 @@ class _Job:
         page = next(self._pages, None)
         if page is None:
             return None
-        times, values = self._history.arrays(page)
-        verdicts = self._understudy.process(times, values, self._profile.learnable(times))
+        verdicts = self._score(page)
         # The understudy's models are not kept, so its verdicts name the newest that is.
-        verdicts.contexts = [
-            each._replace(model_version=each.model_version and self._version) for each in verdicts.contexts
-        ]
-        found = self._tracker.observe(verdicts, self._profile.settings, imported=True)
+        verdicts.model_version[verdicts.model_version > 0] = self._version
+        found = self._tracker.observe(verdicts, self._profile.settings, imported=True, rules=self._rules)
         closed = {each.id: each for each in found if not each.open}
         scored = rows.window_rows(verdicts, [row.position for row in page], imported=True)
-        renewed = np.array([row.imported for row in page]) & (times >= self._backlog.start)
+        renewed = np.array([row.imported for row in page]) & (verdicts.time >= self._backlog.start)
         more_alarms = verdicts.alarm[renewed].sum() - np.array([row.alarm for row in page])[renewed].sum()
         windows: list[Values] = [row for row, is_renewed in zip(scored, renewed, strict=True) if is_renewed]
         return _Step(page[-1].time, windows, int(more_alarms), list(closed.values()))
@@ -139,17 +138,22 @@ class _Job:
 
     def conclude(self, monitor: Monitor) -> None:
         understudy = self._understudy
-        last = _Step(max(understudy.last_time or 0, self._backlog.end) + 1, [], 0, self._tracker.current)
+        unfinished = [self._tracker.close(each, "superseded") for each in self._tracker.current]
+        last = _Step(max(understudy.last_time or 0, self._backlog.end) + 1, [], 0, unfinished)
         if not self.store(monitor, last):
             return
         monitor.summary.backlog = None
         if self._takes_over:
             # It has yet to see the live windows that came meanwhile.
             since = _WINDOWS.time.between((understudy.last_time or 0) + 1, monitor.detector.last_time or 0)
-            for times, values in map(self._history.arrays, self._history.pages(since)):
-                understudy.process(times, values, self._profile.learnable(times))
+            for page in self._history.pages(since):
+                self._score(page)
             monitor.detector.take_over(understudy)
             monitor.note_relearned("history was imported or removed")
+
+    def _score(self, page: Sequence[Record]) -> Verdicts:
+        times, values = self._history.arrays(page)
+        return self._understudy.process(times, values, self._profile.learnable(times, self._understudy.links))
 
 
 def _dispose(monitor: Monitor, condition: Condition) -> None:
@@ -177,4 +181,4 @@ def _adopt(monitor: Monitor, found: Sequence[Incident]) -> None:
             and not ((starts <= incident.last_alarm) & (ends >= incident.start)).any()
         ):
             monitor.tracker.count += 1
-            monitor.put_incident(replace(incident, id=monitor.tracker.count, open=False))
+            monitor.put_incident(replace(incident, id=monitor.tracker.count))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from linklens.arrays import Floats, Integers
-from linklens.detect.history import Block, merged
+from linklens.detect.history import Block, learned_part, merged
 from linklens.monitor.log.profile import Profile
 from linklens.store.arrays import observed_matrix, windows_per_page
 from linklens.store.database import StoreUnavailableError
@@ -22,10 +22,14 @@ class StoredHistory:
     """
 
     def __init__(
-        self, reader: NetworkReader, width: Callable[[], int], profile: Profile, stopping: threading.Event
+        self,
+        reader: NetworkReader,
+        links: Callable[[], Sequence[str]],
+        profile: Profile,
+        stopping: threading.Event,
     ) -> None:
         self._reader = reader
-        self._width = width
+        self._links = links
         self._profile = profile
         self._stopping = stopping
         self._position = 0
@@ -40,7 +44,7 @@ class StoredHistory:
 
     def read(self, start: int, end: int) -> Block:
         """The newest page of them."""
-        size = windows_per_page(self._width())
+        size = windows_per_page(len(self._links()))
         while True:
             self._carry_on()
             # Adding zero keeps the database from choosing the index of positions.
@@ -51,17 +55,17 @@ class StoredHistory:
             first = page[0].time if len(page) == size else start
             # They come first, so that the replacement of an imported window stays.
             blocks = [_between(block, first, end) for block in self._since]
-            times, values = merged([*blocks, self.arrays(page)], self._width())
-            learnable = self._profile.learnable(times)
-            if learnable.any() or first == start:
-                return times[learnable], values[learnable]
+            times, values = merged([*blocks, self.arrays(page)], len(self._links()))
+            times, values = learned_part(times, values, self._profile.learnable(times, self._links()))
+            if len(times) or first == start:
+                return times, values
             end = first
 
     def pages(
         self, *conditions: Condition, more: Sequence[str] = (), by: str = "time", size: int | None = None
     ) -> Iterator[Sequence[Record]]:
         """Each row holds the time, the observed values, and `more` columns."""
-        size = size or windows_per_page(self._width())
+        size = size or windows_per_page(len(self._links()))
         for page in self._reader.window_pages(
             *conditions, columns=("time", "observed", *more), size=size, by=by
         ):
@@ -70,7 +74,7 @@ class StoredHistory:
 
     def arrays(self, page: Sequence[Record]) -> Block:
         times = np.array([row[0] for row in page], np.int64)
-        return times, observed_matrix([row[1] for row in page], self._width())
+        return times, observed_matrix([row[1] for row in page], len(self._links()))
 
     def _carry_on(self) -> None:
         if self._stopping.is_set():

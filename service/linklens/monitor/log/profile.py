@@ -1,6 +1,6 @@
 """What the entries of a network's log have set, apart from its links and its model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,16 +27,26 @@ class Profile(BaseModel):
             }
             self.update_settings({"routing": renamed})
 
-    def learnable(self, times: Integers) -> Flags:
-        """Which windows touch no period that is excluded from training."""
+    def learnable(self, times: Integers, links: Sequence[str] = ()) -> Flags:
+        """Which windows touch no period that is excluded from training.
+
+        If such a period names links, and `links` are given, it is a flag for each window and link.
+        """
         learnable = np.ones(len(times), np.bool_)
-        for period in self.maintenance.values():
-            if period.exclude:
-                learnable &= ~self._touches(period, times)
+        periods = [each for each in self.maintenance.values() if each.exclude]
+        touched = [(each, each.touches(times, self.settings.window_seconds)) for each in periods]
+        for period, rows in touched:
+            learnable &= ~rows | bool(period.links)
+        partial = [(period, rows) for period, rows in touched if links and period.links and rows.any()]
+        if partial:
+            learnable = np.repeat(learnable[:, None], len(links), axis=1)
+        for period, rows in partial:
+            learnable[np.ix_(rows, period.covers(links))] = False
         return learnable
 
-    def mutes(self, time: int) -> bool:
-        return any(period.mute and self._touches(period, time) for period in self.maintenance.values())
-
-    def _touches(self, period: Maintenance, times: Any) -> Any:
-        return (times > period.start - self.settings.window_seconds) & (times < period.end)
+    def mutes(self, links: Sequence[str], first: int, last: int) -> bool:
+        """Whether maintenance covers these links from the first of these windows to the last."""
+        times, window_seconds = np.array([first, last]), self.settings.window_seconds
+        periods = [each for each in self.maintenance.values() if each.mute]
+        covered = [each.covers(links) for each in periods if each.touches(times, window_seconds).all()]
+        return bool(covered and np.any(covered, axis=0).all())

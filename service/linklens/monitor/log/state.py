@@ -30,6 +30,7 @@ EntryKind = Literal[
     "rename-link",
     "add-maintenance",
     "cancel-maintenance",
+    "accept",
     "retrain",
     "rollback",
     "release",
@@ -51,7 +52,7 @@ class ModelState:
     ) -> None:
         self.reader = reader
         self.profile = profile
-        self.history = StoredHistory(reader, lambda: len(self.detector.links), profile, stopping)
+        self.history = StoredHistory(reader, lambda: self.detector.links, profile, stopping)
         self._skip_to(position)
         # The pairs of a flow and a link in the routing, which can outweigh all else in memory.
         self.routing_entries = 0
@@ -78,7 +79,8 @@ class ModelState:
         while len(times):
             self._timed(self.detector.retrain_if_due, times.item(0))
             stretch = times[: self._stretch(times)]
-            verdicts = self.detector.process(stretch, values[: len(stretch)], self.profile.learnable(stretch))
+            learn = self.profile.learnable(stretch, self.detector.links)
+            verdicts = self.detector.process(stretch, values[: len(stretch)], learn)
             self.retrains += [(retrain, None) for retrain in verdicts.retrains]
             yield verdicts
             times, values = times[len(stretch) :], values[len(stretch) :]
@@ -101,6 +103,8 @@ class ModelState:
                 self.profile.maintenance[self.position] = Maintenance.model_validate(body)
             case "cancel-maintenance":
                 del self.profile.maintenance[body["id"]]
+            case "accept":
+                self.detector.accept(body["links"])
             case "retrain":
                 self._timed(self.detector.retrain)
             case "rollback":

@@ -22,6 +22,10 @@ function controls(network, incident) {
     incident.mark === mark
       ? toggle(`Mark ${mark}`, true, { mark: null }, "The mark is removed.")
       : toggle(`Mark ${mark}`, false, { mark }, `Marked ${mark}.`);
+  const accept = async () => {
+    await request("POST", `/${network.name}/incidents/${incident.id}/accept`);
+    return "The present load is the new normal.";
+  };
   const acknowledged = !incident.acknowledged;
   const period = { ...incidentPeriod(network, incident), note: `Incident ${incident.id}` };
   return h(
@@ -33,6 +37,7 @@ function controls(network, incident) {
       acknowledged ? "Acknowledged." : "No longer acknowledged.",
     ),
     h("div.joined", markAs("real"), markAs("benign")),
+    incident.open && button("Accept as normal", () => attempt(accept)),
     button("Make it maintenance…", () => askForMaintenance(network.name, period)),
   );
 }

@@ -20,7 +20,8 @@ export function incidentLength(network, incident) {
 export function incidentBadges(incident) {
   return h(
     "span.badges",
-    incident.open && badge("bad", "Open"),
+    incident.open && badge(incident.paged && !incident.muted ? "bad" : "warn", "Open"),
+    incident.paged && badge("warn", `Paged, ${incident.severity}`),
     incident.mark === "real" && badge("bad", "Real"),
     incident.mark === "benign" && badge("good", "Benign"),
     incident.acknowledged && badge("quiet", "Acknowledged"),

@@ -34,6 +34,7 @@ def upgrade() -> None:
     _upgrade_models()
     _upgrade_samples()
     _upgrade_families()
+    _upgrade_incidents()
 
 
 def _upgrade_networks() -> None:
@@ -59,6 +60,27 @@ def _upgrade_models() -> None:
     with op.batch_alter_table("models") as models:
         models.drop_column("revision")
         models.alter_column("trained_at", nullable=False)
+
+
+def _upgrade_incidents() -> None:
+    """Each incident paged from its start, unless it was imported or provisional."""
+    op.add_column("incidents", sa.Column("paged", sa.BigInteger))
+    changed = "UPDATE incidents SET detail = :detail, paged = :paged WHERE network_id = :network AND id = :id"
+    for network, summary in _run("SELECT id, summary FROM networks").all():
+        window_seconds = json.loads(bytes(summary))["window_seconds"]
+        for row in _run("SELECT * FROM incidents WHERE network_id = :network", network=network).all():
+            detail = json.loads(bytes(row.detail))
+            paged = None if row.imported or detail["provisional"] else row.start
+            detail |= {
+                "kind": "rise" if detail["peak"]["size"] >= 0 else "drop",
+                "paged": paged,
+                "paged_links": [] if paged is None else [each["link"] for each in detail["peak"]["links"]],
+                "end": None if row.open else row.last_alarm + window_seconds,
+                "closed_as": None if row.open else "recovered",
+                "window_seconds": window_seconds,
+                "members": [],
+            }
+            _run(changed, detail=json.dumps(detail).encode(), paged=paged, network=network, id=row.id)
 
 
 def _upgrade_families() -> None:
