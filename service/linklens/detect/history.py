@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from linklens.arrays import Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.schedule import MOST_WINDOWS
 from linklens.detect.settings import DAY
 
@@ -76,6 +76,15 @@ def merged(blocks: list[Block], width: int) -> Block:
         return times, values
     times, rows = np.unique(times, return_index=True)
     return times, values[rows]
+
+
+def learned_part(times: Integers, values: Floats, learn: Flags) -> Block:
+    """Without what `learn`, of shape [n] or [n, links], marks False."""
+    if learn.all():
+        return times, values
+    learn = learn.reshape(len(times), -1)
+    rows = learn.any(axis=1)
+    return times[rows], np.where(learn, values, np.nan)[rows]
 
 
 def widen(values: Floats, width: int) -> Floats:

@@ -18,7 +18,7 @@ from linklens.arrays import (
     write_facts,
 )
 from linklens.detect.adaptive.method import Adaptive
-from linklens.detect.history import Block, History, ReadOnly, gather, look_back, widen
+from linklens.detect.history import Block, History, ReadOnly, gather, learned_part, look_back, widen
 from linklens.detect.limits import upper_point
 from linklens.detect.method import Method, Order, Stretch
 from linklens.detect.model import Model
@@ -255,7 +255,7 @@ class Runner:
     def _take(self, times: Integers, values: Floats, learn: Flags, verdicts: Verdicts, rows: slice) -> None:
         schedule, findings = self.schedule, verdicts.findings(rows)
         newest, late = schedule.last_time, times.item(0) <= schedule.last_time
-        self.history.add(*_learnable(times, values, learn))
+        self.history.add(*learned_part(times, values, learn))
         self._label(findings.windows)
         findings.windows["late"] = late
         findings.windows["missing"] = self.roster.count_missing(values, late)
@@ -325,13 +325,6 @@ class Runner:
 
 
 _WARMING_FIELDS = ["status", "model_version", "score_limit", "analytic_limit", "windows_needed"]
-
-
-def _learnable(times: Integers, values: Floats, learn: Flags) -> Block:
-    if learn.all():
-        return times, values
-    rows = learn.any(axis=1)
-    return times[rows], np.where(learn, values, np.nan)[rows]
 
 
 def _diagnose(verdicts: Verdicts, rows: slice, diagnoser: Diagnoser, scorer: Scorer) -> None:
