@@ -1,6 +1,6 @@
 """Sets the demo's alarms and pages beside the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import typer
@@ -16,20 +16,21 @@ Incident = dict[str, Any]
 
 def print_alarms(planted: Sequence[Planted], incidents: list[Incident]) -> None:
     incidents = [incident for incident in incidents if not incident["provisional"]]
-    matches = [next((each for each in incidents if _overlap(truth, each)), None) for truth in planted]
+    largest_first = sorted(incidents, key=lambda each: -abs(each["size"]))
+    matches = [next((each for each in largest_first if _overlap(truth, each)), None) for truth in planted]
     pages = [each for each in incidents if each["paged"]]
     false = [each for each in pages if not any(_overlap(truth, each) for truth in planted)]
     rows: list[tuple[str, ...]] = [
         (
-            _minute(iso(truth.start)),
+            iso(truth.start),
             truth.kind,
             _change(truth.flow, truth.size),
             _alarm(match) if match else "missed",
         )
         for truth, match in zip(planted, matches, strict=True)
     ]
-    rows += [(_minute(each["start"]), "", "nothing", _alarm(each)) for each in false]
-    print_table(["Start (UTC)", "Kind", "Planted", "Alarm"], sorted(rows))
+    rows += [(each["start"], "", "nothing", _alarm(each)) for each in false]
+    _print_by_time(["Start (UTC)", "Kind", "Planted", "Alarm"], rows)
     caught = sum(match is not None for match in matches)
     typer.echo(
         f"Caught {caught} of {len(planted)} planted anomalies. It paged {len(pages)} times, "
@@ -45,11 +46,11 @@ def print_pages(planted: Sequence[PlantedFault], incidents: list[Incident]) -> N
     causes = [next((truth for truth in planted if is_for(truth, page)), None) for page in pages]
     missed = [truth for truth in planted if truth not in causes]
     rows = [
-        (_minute(page["paged"]), cause.kind if cause else "nothing", page["summary"])
+        (page["paged"], cause.kind if cause else "nothing", page["summary"])
         for page, cause in zip(pages, causes, strict=True)
     ]
-    rows += [(_minute(iso(truth.start)), truth.kind, "no page") for truth in missed]
-    print_table(["Paged (UTC)", "Planted", "Page"], sorted(rows))
+    rows += [(iso(truth.start), truth.kind, "no page") for truth in missed]
+    _print_by_time(["Paged (UTC)", "Planted", "Page"], rows)
     typer.echo(
         f"Paged for {len(planted) - len(missed)} of {len(planted)} planted faults, "
         f"and {causes.count(None)} times for nothing."
@@ -73,5 +74,5 @@ def _change(where: str, size: float) -> str:
     return f"{where} {'+' * (size > 0)}{readable(size, 'bit/s')}"
 
 
-def _minute(time: str) -> str:
-    return time[5:16].replace("T", " ")
+def _print_by_time(header: list[str], rows: Iterable[tuple[str, ...]]) -> None:
+    print_table(header, [(time[5:16].replace("T", " "), *rest) for time, *rest in sorted(rows)])
