@@ -9,6 +9,7 @@ import numpy as np
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
 from linklens.detect import saved
 from linklens.detect.checks import check_batch, check_time, check_values
+from linklens.detect.faults import Outlook
 from linklens.detect.history import History, MemoryHistory, ReadOnly
 from linklens.detect.model import Model
 from linklens.detect.roster import Roster
@@ -132,6 +133,10 @@ class Detector:
         if self._routing and not self._diagnoser:
             self._diagnoser = Diagnoser(self._routing, self.links)
         return self._runner.process(*batch, self._diagnoser)
+
+    def outlook(self, time: int) -> Outlook | None:
+        """What to expect of each link in a window that is still open. Only an adaptive model can tell."""
+        return self._runner.method.outlook(time) if self.model else None
 
     def retrain_if_due(self, time: int) -> Retrain | None:
         """Retrain if a window at this time calls for it."""

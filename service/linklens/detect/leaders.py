@@ -11,21 +11,19 @@ NOBODY = -1
 
 @step
 def rank_links(
-    observed: Floats, expected: Floats, watched: Floats, order: Integers, favourite: int, leaders: Records
+    changes: Floats, order: Integers, favourite: int, observed: Floats, expected: Floats, leaders: Records
 ) -> None:
-    """Fill in `leaders` from the links that are not NaN in `watched`. Of equals, the first in `order` wins.
+    """Fill in `leaders` from the changes that are not NaN. Of equals, the first in `order` wins.
 
     The favourite, a link that is too small to stand out but is the cause of an alarm, always leads.
     """
     total = 0.0
-    for j in range(len(observed)):
-        change = observed[j] - expected[j]
-        total += change * change if watched[j] == watched[j] else 0.0
+    for j in range(len(changes)):
+        total += changes[j] ** 2 if changes[j] == changes[j] else 0.0
     bonus, least = total if favourite != NOBODY else 0.0, -1.0
     for column in order:
-        at = np.uint64(column)
-        weight = (observed[at] - expected[at]) ** 2 + (bonus if column == favourite else 0.0)
-        if weight > least and watched[at] == watched[at]:
+        weight = changes[np.uint64(column)] ** 2 + (bonus if column == favourite else 0.0)
+        if weight > least:
             least = _insert(leaders, column, weight)
     for leader in leaders:
         if leader["column"] != NOBODY:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
+from linklens.detect.faults import Outlook
 from linklens.detect.history import Block
 from linklens.detect.model import Model
 from linklens.detect.scorer import Scorer
@@ -56,8 +57,11 @@ class Method(Protocol):
 
     settings: DetectorSettings
 
-    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> None:
-        """Fill in the findings, if there is a model, and learn. Late windows change nothing."""
+    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> Floats:
+        """Fill in the findings, if there is a model, and learn. Late windows change nothing.
+
+        Returns [n, links]: the loads from which the flow behind an alarm is to be measured.
+        """
 
     def fit(self, order: Order) -> Fit | None:
         """None if no link has enough values."""
@@ -67,6 +71,9 @@ class Method(Protocol):
 
     def accept(self, columns: Integers) -> None:
         """Take the present load of these links for normal."""
+
+    def outlook(self, time: int) -> Outlook | None:
+        """What to expect of a window that is still open, if the method can tell. It changes nothing."""
 
     def to_arrays(self) -> Arrays: ...
 

@@ -29,7 +29,7 @@ from linklens.detect.schedule import Schedule, fewest_windows, training_span, wi
 from linklens.detect.scorer import Scorer
 from linklens.detect.settings import DAY, FOREVER, NEVER, DetectorSettings
 from linklens.detect.textbook import Textbook
-from linklens.detect.verdicts import STATUSES, Records, Retrain, Status, Verdicts
+from linklens.detect.verdicts import STATUSES, Findings, Records, Retrain, Status, Verdicts
 from linklens.diagnose.flows import Diagnoser
 
 # The arrays that the stages pass on stay in the processor's cache if they have about this many values.
@@ -87,9 +87,9 @@ class Runner:
             if retrain := self.retrain_if_due(times.item(done)):
                 verdicts.retrains.append(retrain)
             rows = slice(done, done + self._stretch_length(times[done:]))
-            self._take(times[rows], values[rows], learn[rows], verdicts, rows)
+            forecast = self._take(times[rows], values[rows], learn[rows], verdicts.findings(rows))
             if diagnoser and self.scorer:
-                _diagnose(verdicts, rows, diagnoser, self.scorer)
+                _diagnose(verdicts, rows, forecast, diagnoser, self.scorer)
             done = rows.stop
         return verdicts
 
@@ -252,8 +252,8 @@ class Runner:
             stops.append(self.schedule.next_mark(DAY, time))
         return min(stops)
 
-    def _take(self, times: Integers, values: Floats, learn: Flags, verdicts: Verdicts, rows: slice) -> None:
-        schedule, findings = self.schedule, verdicts.findings(rows)
+    def _take(self, times: Integers, values: Floats, learn: Flags, findings: Findings) -> Floats:
+        schedule = self.schedule
         newest, late = schedule.last_time, times.item(0) <= schedule.last_time
         self.history.add(*learned_part(times, values, learn))
         self._label(findings.windows)
@@ -262,7 +262,9 @@ class Runner:
         if not late and (accepted := self.roster.accepted_between(newest, times.item(0))):
             self.method.accept(np.array(accepted))
         values = self.roster.without_past_lives(times, values)
-        self.method.process(Stretch(times, values, learn, late, self.is_fixed), self.scorer, findings)
+        forecast = self.method.process(
+            Stretch(times, values, learn, late, self.is_fixed), self.scorer, findings
+        )
         if not schedule.mature:
             # History that arrives after the first windows is put to use at once.
             schedule.urgent |= late and (not self.scorer or times.item(0) < schedule.first_time)
@@ -271,6 +273,7 @@ class Runner:
         if self.newcomers.columns.size or not self.scorer:
             reports = self.newcomers.count(values, learn)
             self._mark_warming(findings.windows, np.maximum(times, newest), values, reports)
+        return forecast
 
     def _label(self, windows: Records) -> None:
         if self.scorer:
@@ -327,7 +330,9 @@ class Runner:
 _WARMING_FIELDS = ["status", "model_version", "score_limit", "analytic_limit", "windows_needed"]
 
 
-def _diagnose(verdicts: Verdicts, rows: slice, diagnoser: Diagnoser, scorer: Scorer) -> None:
-    for row in (rows.start + verdicts.alarm[rows].nonzero()[0]).tolist():
-        if flow := diagnoser.diagnose(verdicts.observed[row], verdicts.expected[row], scorer.noise):
-            verdicts.flows[row] = flow
+def _diagnose(
+    verdicts: Verdicts, rows: slice, forecast: Floats, diagnoser: Diagnoser, scorer: Scorer
+) -> None:
+    for row in verdicts.alarm[rows].nonzero()[0].tolist():
+        if flow := diagnoser.diagnose(verdicts.observed[rows][row], forecast[row], scorer.noise):
+            verdicts.flows[rows.start + row] = flow

@@ -36,9 +36,9 @@ class Textbook:
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings
 
-    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> None:
+    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> Floats:
         if not scorer:
-            return
+            return findings.expected
         usual, points = _usual_of(scorer), np.zeros(stretch.values.shape)
         _judge(stretch.values, usual, scorer.subspace, scorer.limit, scorer.point, points, findings)
         windows, limit = findings.windows, _density_limit(scorer)
@@ -46,6 +46,7 @@ class Textbook:
         windows["density"] = np.where(is_scored, scorer.sketch.density(points), np.nan)
         windows["density_limit"] = np.where(is_scored, limit, np.nan)
         windows["density_alarm"] = windows["density"] < limit
+        return findings.expected
 
     def fit(self, order: Order) -> Fit | None:
         times, values = order.read()
@@ -67,6 +68,9 @@ class Textbook:
 
     def accept(self, columns: Integers) -> None:
         pass
+
+    def outlook(self, time: int) -> None:
+        return None
 
     def to_arrays(self) -> Arrays:
         return {}
@@ -166,8 +170,8 @@ def _judge(
             if not math.isnan(residual[j]):
                 out.expected[row, j] = values[row, j] - left[j] * usual.scale
                 out.deviation[row, j] = left[j] * usual.scale / usual.spread[j]
-                points[row, j] = squash(left[j])
-        rank_links(values[row], out.expected[row], residual, usual.order, NOBODY, out.leaders[row])
+                points[row, j], residual[j] = squash(left[j]), left[j]
+        rank_links(residual, usual.order, NOBODY, values[row], out.expected[row], out.leaders[row])
 
 
 @step

@@ -38,7 +38,7 @@ SIZE_WEIGHT = 0.1
 # The network as a whole. A step is a link's change from one window to the next, less that of its season.
 
 # The level follows in two or three windows. Slower ones lagged behind the day, and Q grew with the lag.
-LEVEL_GAIN = 0.35
+LEVEL_GAIN = 0.3
 # This share of a link's steps are below its usual one. The median would overlook how bursty a network is.
 USUAL_SHARE = 0.8
 # A change of this many usual steps is an event, which the level does not follow.
@@ -50,11 +50,11 @@ HABIT_DAYS = 5
 # The calmest share of the sample, on which the components are fitted. Bursts would become components.
 KEPT_SHARE = 0.55
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
-CEILING = 0.3
-# The ceiling is at least this multiple of what the habits of the hour lead one to expect of normal noise.
-ALLOWANCE = 1.5
+CEILING = 0.32
+# But the ceiling is at least this many deviations of Q above what the habits of the hour lead one to expect.
+ALLOWANCE = 10.0
 # Four statistics share alpha. Taking this off the largest of their scores leaves each about a quarter.
-SHARING = 0.45
+SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.
 UNREST_SCORE, UNREST_GAIN = 2.0, 0.3
 # A hard fault alarms for this long. After that it is an open incident, and the window is no news.

@@ -7,14 +7,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.arrays import Arrays, Integers, SavedArrays, nest, unnest
+from linklens.arrays import Arrays, Floats, Integers, SavedArrays, nest, unnest
 from linklens.detect.adaptive.links import LinkVerdicts, LinkView
 from linklens.detect.adaptive.links.clock import utc_offsets
 from linklens.detect.adaptive.network import decision, recurrence
 from linklens.detect.adaptive.network.fitting import fit_model
 from linklens.detect.adaptive.network.recurrence import SAMPLE_SIZE, Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
-from linklens.detect.calibration import new_record, record_of
+from linklens.detect.adaptive.report import report_links
+from linklens.detect.calibration import record_of
+from linklens.detect.faults import Outlook
 from linklens.detect.method import Fit, Order, Stretch
 from linklens.detect.schedule import fewest_windows, training_span
 from linklens.detect.scorer import Scorer
@@ -30,25 +32,24 @@ class Adaptive:
         self.settings, self._zone = settings, ZoneInfo(settings.timezone)
         self._links = LinkView(width, settings.window_seconds, settings.timezone)
         self._state, self._progress = recurrence.new_state(width), recurrence.new_progress()
-        self._record = new_record(len(decision.STATISTICS))
+        self._past = decision.new_past()
 
-    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> None:
+    def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> Floats:
         # With less than a week there would be nothing worth keeping.
         frozen = stretch.frozen and self._count("experience") >= WEEK
-        links = self._links.process(
-            stretch.times, stretch.values, np.asarray(stretch.learn.any(axis=1)), frozen
-        )
-        measured = self._measure(stretch, links, scorer, findings)
+        links = self._links.process(stretch.times, stretch.values, stretch.learn, frozen)
+        measures, points, forecast = self._measure(stretch, links, scorer)
         if not scorer:
-            decision.remember_only(self._record, measured.windows)
-            return
+            decision.remember_only(self._past.record, measures)
+            return forecast
+        causes = decision.decide(
+            self._past, measures, scorer.sketch.density(points), scorer.point, findings.windows
+        )
+        report_links(stretch.values, links, forecast, causes, scorer.is_modelled, scorer.in_use, findings)
+        findings.windows["analytic_limit"] = scorer.limit.value * measures["scale"] ** 2
         for name in ("surprise", "fault", "lasted", "hard", "young"):
             getattr(findings, name)[:] = getattr(links, name)
-        densities = scorer.sketch.density(measured.points)
-        decision.decide(
-            self._record, measured, densities, stretch.values, scorer.in_use, scorer.point, findings
-        )
-        findings.windows["analytic_limit"] = scorer.limit.value * measured.windows["scale"] ** 2
+        return forecast
 
     def fit(self, order: Order) -> Fit | None:
         window_seconds, levels = self.settings.window_seconds, self._state.levels
@@ -70,9 +71,13 @@ class Adaptive:
         self._links.accept(columns)
         self._state.levels.level[columns] = self._state.habits.last_load[columns]
 
+    def outlook(self, time: int) -> Outlook:
+        return self._links.outlook(time)
+
     def to_arrays(self) -> Arrays:
         arrays = {name: array.copy() for name, array in self._by_link()}
-        arrays |= {"record": self._record.arrived.copy(), "recorded": self._record.arrivals.copy()}
+        arrays |= {"record": self._past.record.arrived.copy(), "recorded": self._past.record.arrivals.copy()}
+        arrays["unrest"] = self._past.unrest.copy()
         return (
             arrays
             | {"progress": self._progress.view(np.int64).copy()}
@@ -88,16 +93,16 @@ class Adaptive:
         for name, array in self._by_link():
             array[...] = arrays[name]
         self._progress.view(np.int64)[:] = arrays["progress"]
-        self._record = record_of(arrays["record"], arrays["recorded"])
+        self._past = decision.Past(
+            record_of(arrays["record"], arrays["recorded"]), np.array(arrays["unrest"])
+        )
 
-    def _measure(
-        self, stretch: Stretch, links: LinkVerdicts, scorer: Scorer | None, findings: Findings
-    ) -> Measured:
+    def _measure(self, stretch: Stretch, links: LinkVerdicts, scorer: Scorer | None) -> Measured:
         times, values, learn, late, _ = stretch
         windows = Windows(
             times, utc_offsets(times, self._zone), values, learn, late, self.settings.window_seconds
         )
-        measured = Measured(np.zeros(len(times), MEASURES), *np.empty((3, *values.shape)))
+        measured = Measured(np.zeros(len(times), MEASURES), *np.empty((2, *values.shape)))
         if scorer:
             subspace, is_modelled = scorer.subspace, scorer.is_modelled
         else:
@@ -105,10 +110,6 @@ class Adaptive:
             subspace = Subspace(np.empty((0, values.shape[1])), np.empty(0), np.empty(0))
             is_modelled = np.ones(values.shape[1], np.bool_)
         recurrence.run(self._state, self._progress, windows, links, subspace, is_modelled, measured)
-        if scorer:
-            recurrence.report(
-                values, links, measured.levels, is_modelled, findings.expected, findings.deviation
-            )
         return measured
 
     def _count(self, name: str) -> int:

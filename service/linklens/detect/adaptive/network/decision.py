@@ -1,17 +1,19 @@
 """From a window's statistics to its score and alarm."""
 
 import math
-from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from linklens.arrays import Floats, Integers
 from linklens.compiled import entry, step
-from linklens.detect.adaptive.constants import CALM_SHARE, CEILING, SHARING
-from linklens.detect.adaptive.network.recurrence import Measured
+from linklens.detect.adaptive.constants import CEILING, SHARING, UNREST_GAIN, UNREST_SCORE
+from linklens.detect.adaptive.links.arithmetic import smaller
+from linklens.detect.adaptive.network.statistics import DEVIATION
 from linklens.detect.calibration import (
     Record,
     knots_of,
-    quantile,
+    new_record,
     rank,
     recent,
     remember,
@@ -19,43 +21,66 @@ from linklens.detect.calibration import (
     value_at,
 )
 from linklens.detect.density import density_at, sparseness
-from linklens.detect.leaders import NOBODY, rank_links
+from linklens.detect.leaders import NOBODY
+from linklens.detect.limits import upper_point
 from linklens.detect.settings import DetectorSettings
-from linklens.detect.verdicts import Findings, Records
+from linklens.detect.verdicts import Records
 
-# The statistics that are calibrated.
-OF_Q, OF_DENSITY, OF_JUMP, OF_SURPRISE = STATISTICS = (0, 1, 2, 3)
-# The score at which the default alpha alarms. The ceiling and the ranking of alarms are laid out around it,
-# so that neither scores nor what is learned depend on the alpha in force.
-_USUAL_POINT = -NormalDist().inv_cdf(DetectorSettings().alpha)
-_CALM_POINT = NormalDist().inv_cdf(CALM_SHARE)
+# The ceiling alarms exactly at the default alpha. Around it, the score rises so much as Q grows e-fold.
+_USUAL_POINT, _SLOPE = upper_point(DetectorSettings().alpha), 1.3
 # Added to the mean term of Q, so that a window that is met exactly has a logarithm.
 _CUSHION = 1e-3
+# The score of a statistic that has no past yet.
 _LOWEST_SCORE = -8.0
 
-Sizes = tuple[float, float, float, float]
+
+class Statistics(NamedTuple):
+    """One number for each statistic that is calibrated, in the order of their record."""
+
+    q: float
+    density: float
+    jump: float
+    surprise: float
+
+
+_OF_Q, _OF_DENSITY, _OF_JUMP, _OF_SURPRISE = range(len(Statistics._fields))
+
+
+class Past(NamedTuple):
+    record: Record
+    # One number: by how much the jumps of the last few windows have passed UNREST_SCORE.
+    unrest: Floats
+
+
+def new_past() -> Past:
+    return Past(new_record(len(Statistics._fields)), np.zeros(1))
 
 
 @entry
-def decide(
-    record: Record,
-    measured: Measured,
-    densities: Floats,
-    values: Floats,
-    order: Integers,
-    point: float,
-    out: Findings,
-) -> None:
-    """Score each window, then record its statistics. `order` holds the model's columns."""
+def decide(past: Past, measures: Records, densities: Floats, point: float, windows: Records) -> Integers:
+    """Score each window, then learn its statistics. Returns the link that each alarm is about, if one is."""
+    causes = np.full(len(measures), NOBODY)
     for row in range(len(densities)):
-        found = measured.windows[row]
-        if found["links"]:
-            sizes, out.windows[row]["density"] = _sizes(found, densities[row]), densities[row]
-            cause = _score(record, sizes, found, point, out.windows[row])
-            rank_links(
-                values[row], out.expected[row], measured.residuals[row], order, cause, out.leaders[row]
-            )
-            _remember(record, sizes, found)
+        found, window = measures[row], windows[row]
+        if not found["links"]:
+            continue
+        sizes, ceiling = _sizes(found, densities[row]), _ceiling(found)
+        scores = _scores(past.record, sizes, ceiling)
+        unrest = past.unrest[0] + UNREST_GAIN * (
+            min(max(scores.jump - UNREST_SCORE, 0.0), 10.0) - past.unrest[0]
+        )
+        largest = max(scores) - SHARING
+        if found["hard_link"] != NOBODY:
+            largest = max(largest, point + 1)
+        score = _ranked(largest, unrest, point)
+        window["score"], window["alarm"] = score, largest > point
+        window["p_value"], window["t2"] = math.erfc(score / math.sqrt(2)) / 2, found["t2"]
+        _report_q(past.record, found, ceiling, point, window)
+        _report_density(past.record, densities[row], point, window)
+        causes[row] = _cause(found, scores, point)
+        past.unrest[0] = unrest if found["is_learned"] else past.unrest[0]
+        _remember(past.record, sizes, found)
+    return causes
 
 
 @entry
@@ -66,75 +91,91 @@ def remember_only(record: Record, measures: Records) -> None:
 
 
 @step
-def _sizes(found: Any, density: float) -> Sizes:
+def _sizes(found: Any, density: float) -> Statistics:
     # Counting the largest term twice favours a change on few links, as one flow makes.
-    of_q = math.log((found["q"] + found["largest_term"]) / found["links"] + _CUSHION)
-    return of_q, sparseness(density), found["jump"], found["surprise"]
+    of_q = _logarithm(found["q"] + found["largest_term"], found)
+    return Statistics(of_q, sparseness(density), found["jump"], found["surprise"])
 
 
 @step
-def _remember(record: Record, sizes: Sizes, found: Any) -> None:
-    for which in range(len(STATISTICS) if found["is_recorded"] else 0):
-        if not math.isnan(sizes[which]):
-            remember(record, which, sizes[which])
+def _logarithm(squares: float, found: Any) -> float:
+    return math.log(squares / found["links"] + _CUSHION)
 
 
 @step
-def _score(record: Record, sizes: Sizes, found: Any, point: float, window: Any) -> int:
-    """Returns the link that is the cause of an alarm, unless that is the network as a whole."""
-    of_q, q_limit = _score_q(recent(record, OF_Q), sizes[OF_Q], found, point)
-    density_knots = knots_of(recent(record, OF_DENSITY))
-    of_density = _known(standard_score(sizes[OF_DENSITY], density_knots))
-    of_jump = _known(standard_score(sizes[OF_JUMP], knots_of(recent(record, OF_JUMP))))
-    of_surprise = _known(standard_score(sizes[OF_SURPRISE], knots_of(recent(record, OF_SURPRISE))))
-    score = _combined(max(of_q, of_density, of_jump, of_surprise) - SHARING, of_density, of_jump)
-    cause = NOBODY
-    if found["hard_link"] != NOBODY:
-        score, cause = max(score, max(point, _USUAL_POINT) + 1), found["hard_link"]
-    elif score > point and of_q - SHARING <= point and max(of_jump, of_surprise) > of_density:
-        cause = found["jumper"] if of_jump > of_surprise else found["surpriser"]
-    unit, density_limit = found["scale"] ** 2, density_at(value_at(point, density_knots))
-    window["score"], window["alarm"] = score, score > point
-    window["p_value"], window["t2"] = math.erfc(score / math.sqrt(2)) / 2, found["t2"]
-    window["q"], window["q_limit"], window["q_alarm"] = (
-        found["q"] * unit,
-        q_limit * unit,
-        found["q"] > q_limit,
-    )
-    window["density_limit"] = 0.0 if math.isnan(density_limit) else density_limit
-    window["density_alarm"] = window["density"] < density_limit
-    return cause
+def _ceiling(found: Any) -> float:
+    """Bursts can fill a third of the past, so no upper quantile alone can be a limit for Q.
 
-
-@step
-def _score_q(ordered: Floats, size: float, found: Any, point: float) -> tuple[float, float]:
-    """The standard score of Q, and the Q at which a window of this shape would reach `point`.
-
-    Bursts can fill a third of the past, so no upper quantile alone can be a limit. Whatever passes a ceiling
-    above the calm windows is an anomaly, and the rest calibrate the score.
+    What passes this is an anomaly however common it is, and only the rest calibrates the score.
     """
-    allowed = math.log(1.35 * found["allowance"] / found["links"] + _CUSHION)
-    calm = quantile(ordered, CALM_SHARE) if len(ordered) >= 7 else 0.0
-    ceiling = max(calm + math.log(CEILING), allowed)
-    slope = (_USUAL_POINT + SHARING - _CALM_POINT) / (ceiling - calm)
-    knots = knots_of(ordered[: rank(ordered, ceiling)])
-    score = max(_CALM_POINT + slope * (size - calm), _known(standard_score(size, knots)))
-    limit = calm + (point - _CALM_POINT) / slope
-    limit = value_at(point, knots) if value_at(point, knots) < limit else limit
-    share = found["q"] / (found["q"] + found["largest_term"]) if found["q"] else 0.5
-    return score, max(math.exp(min(limit, 300.0)) - _CUSHION, 0.0) * found["links"] * share
+    usual_steps = found["links"] / DEVIATION
+    return _logarithm(max((CEILING * usual_steps) ** 2, found["allowance"]), found)
 
 
 @step
-def _known(score: float) -> float:
+def _below(record: Record, ceiling: float) -> Floats:
+    ordered = recent(record, _OF_Q)
+    return ordered[: rank(ordered, ceiling)]
+
+
+@step
+def _scores(record: Record, sizes: Statistics, ceiling: float) -> Statistics:
+    by_ceiling = _USUAL_POINT + SHARING + _SLOPE * (sizes.q - ceiling)
+    # Below 1 a link is within its own record, however rare that is.
+    surprise = sizes.surprise if sizes.surprise > 1 else math.nan
+    return Statistics(
+        max(by_ceiling, _score(sizes.q, _below(record, ceiling))),
+        _score(sizes.density, recent(record, _OF_DENSITY)),
+        _score(sizes.jump, recent(record, _OF_JUMP)),
+        _score(surprise, recent(record, _OF_SURPRISE)),
+    )
+
+
+@step
+def _score(size: float, ordered: Floats) -> float:
+    score = standard_score(size, knots_of(ordered))
     return _LOWEST_SCORE if math.isnan(score) else score
 
 
 @step
-def _combined(largest: float, of_density: float, of_jump: float) -> float:
-    """Among alarms, size counts for little. Those rank first that are sudden, or touch many links."""
-    excess = largest - _USUAL_POINT
+def _ranked(largest: float, unrest: float, point: float) -> float:
+    """On either side of the limit, a window ranks higher amid sudden changes. None crosses it for that."""
+    excess = largest - point
     if excess <= 0:
-        return largest
-    support = math.log1p(max(of_jump - 1, 0.0)) + math.log1p(max(of_density - 1, 0.0))
-    return _USUAL_POINT + 0.3 * math.log1p(excess / 0.3) + 2 * support * math.tanh(excess) ** 2
+        return point + excess / (1 + 20 * unrest)
+    return point + 0.3 * math.log1p(excess / 0.3) + unrest * math.tanh(2 * excess)
+
+
+@step
+def _cause(found: Any, scores: Statistics, point: float) -> int:
+    """The link that an alarm is about, unless it is about the network as a whole."""
+    if found["hard_link"] != NOBODY:
+        return int(found["hard_link"])
+    if scores.q - SHARING > point or max(scores.jump, scores.surprise) - SHARING <= point:
+        return NOBODY
+    return int(found["jumper"] if scores.jump > scores.surprise else found["surpriser"])
+
+
+@step
+def _report_q(record: Record, found: Any, ceiling: float, point: float, window: Any) -> None:
+    """The limit is the Q at which a window of this shape would alarm if Q had all of alpha."""
+    size = smaller(
+        ceiling + (point - _USUAL_POINT) / _SLOPE, value_at(point, knots_of(_below(record, ceiling)))
+    )
+    share = found["q"] / (found["q"] + found["largest_term"]) if found["q"] else 0.5
+    limit, unit = max(math.exp(size) - _CUSHION, 0.0) * found["links"] * share, found["scale"] ** 2
+    window["q"], window["q_limit"], window["q_alarm"] = found["q"] * unit, limit * unit, found["q"] > limit
+
+
+@step
+def _report_density(record: Record, density: float, point: float, window: Any) -> None:
+    limit = density_at(value_at(point, knots_of(recent(record, _OF_DENSITY))))
+    window["density"], window["density_limit"] = density, 0.0 if math.isnan(limit) else limit
+    window["density_alarm"] = density < limit
+
+
+@step
+def _remember(record: Record, sizes: Statistics, found: Any) -> None:
+    for which in range(len(sizes) if found["is_recorded"] else 0):
+        if not math.isnan(sizes[which]):
+            remember(record, which, sizes[which])

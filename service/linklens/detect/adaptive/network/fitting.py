@@ -11,7 +11,7 @@ from linklens.detect.method import Order
 from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
 from linklens.detect.subspace import choose_size, decompose
 
-# For naming flows: the variance of an idle link, as a share of that of a link with the mean load.
+# For naming flows: the variance of an idle link, as a share of that of the mean link.
 _IDLE_NOISE = 0.05
 
 
@@ -28,12 +28,15 @@ def fit_model(state: State, rows: int, columns: Integers, windows: int, order: O
     mean = eigenvalues.sum() / len(links)
     remaining = mean / (mean + eigenvalues[:size])
     q, damping = lengths - (1 - remaining) @ (axes @ jumps.T) ** 2, 1 - np.sqrt(remaining)
-    centre = state.levels.usual_load[columns]
-    spread, load = DEVIATION * state.levels.usual_step[columns], np.abs(centre) / (np.abs(centre).mean() or 1)
-    parameters = {"axes": axes, "damping": damping, "relative_noise": np.sqrt(load + _IDLE_NOISE)}
+    spread = DEVIATION * state.levels.usual_step[columns]
+    parameters = {
+        "axes": axes,
+        "damping": damping,
+        "relative_noise": np.sqrt(spread / spread.mean() + _IDLE_NOISE),
+    }
     return Model(
         *(order.version, order.time, "adaptive", windows, links, settings.alpha, settings.limit),
-        centre=centre,
+        centre=state.levels.usual_load[columns],
         spread=spread,
         components=size,
         reason=reason,

@@ -10,15 +10,15 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import GATE, LEVEL_GAIN, PATIENCE
+from linklens.detect.adaptive.constants import GATE, LEVEL_GAIN, PATIENCE, USUAL_SHARE
 from linklens.detect.adaptive.links.arithmetic import TINY, either, larger, smaller
 from linklens.detect.settings import DAY, WEEK
 
 # No step counts as less than these shares of the link's load, and of the mean step of all links.
 _LEAST_OF_LOAD, _LEAST_OF_MEAN = 1e-4, 1e-3
 # The share of steps above the rare one, and by how much each of them raises it.
-_RARE_SHARE, _RARE_RATE = 0.01, 0.1
-# Until a link has made this many steps, their mean stands in for the median. For normal noise, the rare step
+_RARE_SHARE, _RARE_RATE = 0.005, 0.1
+# Until a link has made this many steps, their mean stands in for the usual one. For normal noise, the rare step
 # is about three times that mean.
 _FIRST_STEPS, _RARE_MEANS = 24, 3.0
 
@@ -27,9 +27,9 @@ class Levels(NamedTuple):
     """By link."""
 
     level: Floats
-    # The load less the baseline, over the last two or three windows.
+    # The load less the baseline, over the last two windows or so.
     offset: Floats
-    # The median step, the 99th percentile, and the number of readings so far.
+    # The step that USUAL_SHARE of all stay below, one that is rarely exceeded, and the number of readings so far.
     usual_step: Floats
     rare_step: Floats
     readings: Floats
@@ -69,12 +69,30 @@ def compare(levels: Levels, load: Floats, baseline: Floats, changes: Changes) ->
 
 
 @step
-def learn_level(levels: Levels, load: Floats, residual: Floats, wanted: Flags, window_seconds: int) -> None:
-    growth = 2 ** (window_seconds / PATIENCE)
+def forecast(levels: Levels, load: Floats, baseline: Floats, watched: Flags, out: Floats) -> None:
+    """What the size of a change is measured from. Always taking the nearer would make it too small."""
     for link in range(len(load)):
-        level, widening = levels.level[link], levels.widening[link]
-        is_event = abs(residual[link]) > GATE * widening * levels.usual_step[link]
-        is_event &= levels.readings[link] > _FIRST_STEPS
+        level = levels.level[link]
+        is_seasonal = abs(load[link] - baseline[link]) < abs(load[link] - level) / 2
+        out[link] = (baseline[link] if is_seasonal else level) if watched[link] else np.nan
+
+
+@step
+def learn_level(levels: Levels, load: Floats, residual: Floats, wanted: Flags, window_seconds: int) -> None:
+    """It stands still in an event: past the gate, or past half of it and of other links' event.
+
+    So a flow is held on the noisiest link of its path too.
+    """
+    growth, sizes, squares = 2 ** (window_seconds / PATIENCE), TINY, 0.0
+    for link in range(len(load)):
+        size = abs(residual[link]) if abs(residual[link]) > _gate(levels, link) else 0.0
+        sizes += size
+        squares += size * size
+    for link in range(len(load)):
+        level, widening, gate = levels.level[link], levels.widening[link], _gate(levels, link)
+        is_event = abs(residual[link]) > smaller(
+            gate, larger(gate / 2, squares / sizes / 2) if squares else gate
+        )
         followed = either(level + LEVEL_GAIN * (load[link] - level), load[link])
         relaxed = widening + LEVEL_GAIN / 2 * (1 - widening)
         levels.level[link] = followed if wanted[link] & ~is_event else level
@@ -82,22 +100,28 @@ def learn_level(levels: Levels, load: Floats, residual: Floats, wanted: Flags, w
 
 
 @step
+def _gate(levels: Levels, link: int) -> float:
+    gate: float = GATE * levels.widening[link] * levels.usual_step[link]
+    return gate if levels.readings[link] > _FIRST_STEPS else np.inf
+
+
+@step
 def learn_steps(
     levels: Levels, load: Floats, baseline: Floats, wanted: Flags, mean_step: float, window_seconds: int
 ) -> None:
     """Each quantile is nudged up by a step above it, and down by one below."""
-    rate = 3 * min(window_seconds / DAY, 1 / _FIRST_STEPS)
+    rate = min(window_seconds / (1.5 * DAY), 1 / _FIRST_STEPS)
     for link in range(len(load)):
         move, count = load[link] - baseline[link] - levels.offset[link], levels.readings[link]
         usual, rare, size = levels.usual_step[link], levels.rare_step[link], abs(move)
         mean = usual + (size - usual) / count
-        nudged = usual * (1 + larger(rate, 1 / count) * (0.5 if size > usual else -0.5))
+        nudged = usual * (1 + larger(rate, 2 / count) * (USUAL_SHARE if size > usual else USUAL_SHARE - 1))
         raised = rare * (1 + _RARE_RATE * ((1.0 if size > rare else 0.0) - _RARE_SHARE))
         least = _LEAST_OF_LOAD * abs(baseline[link]) + _LEAST_OF_MEAN * mean_step + TINY
         is_early, counts = count <= _FIRST_STEPS, wanted[link] & (move == move) & (count > 0)
         levels.usual_step[link] = larger(mean if is_early else nudged, least) if counts else usual
         levels.rare_step[link] = larger(_RARE_MEANS * mean if is_early else raised, least) if counts else rare
-        levels.offset[link] += LEVEL_GAIN * move if counts else 0.0
+        levels.offset[link] += move / 2 if counts else 0.0
     for link in range(len(load)):
         levels.readings[link] += wanted[link]
 

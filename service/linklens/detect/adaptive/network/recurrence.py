@@ -57,10 +57,9 @@ class Windows(NamedTuple):
 class Measured(NamedTuple):
     # [n] of MEASURES.
     windows: Records
-    # [n, links]: the residuals as they enter Q, with NaN for links that are not watched, and the points.
-    residuals: Floats
+    # [n, links]: the points of the density, and the network's forecast, which is NaN for links not watched.
     points: Floats
-    levels: Floats
+    forecast: Floats
 
 
 def new_state(links: int) -> State:
@@ -84,37 +83,22 @@ def run(
     is_modelled: Flags,
     out: Measured,
 ) -> None:
-    flags, floats = np.empty((2, len(is_modelled)), np.bool_), np.empty((6, len(is_modelled)))
-    scratch = Scratch(flags[0], flags[1], floats[0], floats[1], floats[2], floats[3])
-    changes = Changes(floats[4], floats[5])
+    flags, floats = np.empty((2, len(is_modelled)), np.bool_), np.empty((7, len(is_modelled)))
+    scratch = Scratch(flags[0], flags[1], floats[0], floats[1], floats[2], floats[3], floats[4])
+    changes = Changes(floats[5], floats[6])
     for row in range(len(windows.times)):
         hour = (windows.times[row] + windows.offsets[row]) // HOUR
         if not windows.late and hour > progress[0]["hour"]:
             habit.begin_hour(state.habits, progress[0]["hour"], hour, progress[0]["experience"] // DAY)
             progress[0]["hour"] = hour
         level.compare(state.levels, windows.values[row], links.baseline[row], changes)
-        for link in range(len(is_modelled)):
-            out.levels[row, link] = state.levels.level[link]
         _measure(state, changes, links, subspace, is_modelled, scratch, out, row)
+        level.forecast(
+            state.levels, windows.values[row], links.baseline[row], scratch.watched, out.forecast[row]
+        )
         if not windows.late and _want(windows.values[row], windows.learn[row], scratch.wanted):
             _learn_links(state, windows, links, changes, scratch, out.windows[row]["scale"], hour, row)
             _keep(state.sample, progress, windows, changes, scratch, out, row)
-
-
-@entry
-def report(
-    values: Floats,
-    links: LinkVerdicts,
-    levels: Floats,
-    is_modelled: Flags,
-    expected: Floats,
-    deviation: Floats,
-) -> None:
-    for row in range(len(values)):
-        for link in range(len(is_modelled)):
-            expected[row, link] = links.expected[row, link] if is_modelled[link] else np.nan
-        for link in range(len(is_modelled)):
-            deviation[row, link] = (values[row, link] - expected[row, link]) / links.noise[row, link]
 
 
 @step
@@ -128,11 +112,13 @@ def _measure(
     out: Measured,
     row: int,
 ) -> None:
-    found, residuals = out.windows[row], out.residuals[row]
+    found, residuals = out.windows[row], scratch.residual
     count = statistics.choose_links(changes.residual, is_modelled, links.young[row], scratch.watched)
     scale = DEVIATION * statistics.mean_step(state.levels, scratch.watched, count)
     found["links"], found["scale"] = count, scale
-    found["allowance"] = statistics.weigh(state.habits.usual, scale, scratch.watched, scratch.weight)
+    found["allowance"] = statistics.weigh(
+        state.habits.usual, state.levels.usual_step, scale, scratch.watched, scratch.weight
+    )
     for link in range(len(residuals)):
         residuals[link] = changes.residual[link] * scratch.weight[link]
     found["t2"] = take_out(subspace, residuals, scratch.filled, scratch.left)
@@ -185,6 +171,7 @@ def _keep(
     gap = min(time - counters["newest"], DAY) if counters["windows"] else windows.window_seconds
     counters["newest"], now = time, counters["experience"] + gap
     counters["experience"], counters["windows"] = now, counters["windows"] + 1
+    out.windows[row]["is_learned"] = True
     if counters["windows"] <= 2 or not out.windows[row]["links"]:
         # The first steps have nothing to be measured by.
         return

@@ -7,17 +7,17 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import NEWS
+from linklens.detect.adaptive.constants import ALLOWANCE, NEWS
 from linklens.detect.adaptive.links import LinkVerdicts
 from linklens.detect.adaptive.links.arithmetic import TINY, larger
 from linklens.detect.adaptive.network.level import Changes, Levels
 from linklens.detect.density import squash
 from linklens.detect.leaders import NOBODY
 
-# For normal noise: its deviation in median steps, and the largest change of three hours in deviations.
-DEVIATION, _HABIT_DEVIATIONS = 1.5, 2.8
+# For normal noise: its deviation in usual steps, and the largest change of three hours in deviations.
+DEVIATION, _HABIT_DEVIATIONS = 0.8, 2.8
 # A link's own habit weighs this little in its scale, so it tells only where it is far above the usual.
-_HABIT_WEIGHT = 0.03
+_HABIT_WEIGHT = 0.05
 # In the density, each link has its own scale, but at least this share of the network's.
 _LEAST_SCALE = 0.02
 
@@ -36,7 +36,7 @@ MEASURES = np.dtype(
         )
     ]
     + [(name, np.int64) for name in ("jumper", "surpriser", "hard_link")]
-    + [("is_recorded", np.bool_)],
+    + [("is_learned", np.bool_), ("is_recorded", np.bool_)],
     align=True,
 )
 
@@ -48,6 +48,7 @@ class Scratch(NamedTuple):
     wanted: Flags
     # What a residual is multiplied by for Q.
     weight: Floats
+    residual: Floats
     filled: Floats
     left: Floats
     ratio: Floats
@@ -75,18 +76,17 @@ def mean_step(levels: Levels, watched: Flags, count: int) -> float:
 
 
 @step
-def weigh(habit: Floats, scale: float, watched: Flags, weight: Floats) -> float:
+def weigh(habit: Floats, usual_step: Floats, scale: float, watched: Flags, weight: Floats) -> float:
     """All links share one scale, since a flow matters as much on any of them. Returns the allowance."""
     total = squares = 0.0
-    factor = 1 / (_HABIT_DEVIATIONS * scale)
     for link in range(len(habit)):
-        deviation = habit[link] * factor
+        deviation = larger(habit[link] / _HABIT_DEVIATIONS, DEVIATION * usual_step[link]) / scale
         inverse = 1 / math.sqrt(1 + _HABIT_WEIGHT * deviation * deviation)
         variance = (deviation * inverse) ** 2 if watched[link] else 0.0
         weight[link] = inverse / scale if watched[link] else np.nan
         total += variance
         squares += variance * variance
-    return total + 6.7 * math.sqrt(squares)
+    return total + ALLOWANCE * math.sqrt(2 * squares)
 
 
 @step
@@ -121,12 +121,12 @@ def locate(levels: Levels, scale: float, scratch: Scratch, point: Floats) -> Non
 
 @step
 def measure_jumps(levels: Levels, changes: Changes, scratch: Scratch) -> tuple[float, int]:
-    """Between the largest jump and the length of all, so that several at once count for more than one."""
+    """The length of all jumps, each in its link's rare steps, and the link with the largest."""
     ratio = scratch.ratio
     for link in range(len(ratio)):
         ratio[link] = changes.jump[link] / (levels.rare_step[link] + TINY) if scratch.watched[link] else 0.0
     total, largest = squares_of(ratio, scratch.filled)
-    return math.sqrt(math.sqrt(total) * abs(ratio[largest])), largest
+    return math.sqrt(total), largest
 
 
 @step
