@@ -27,8 +27,8 @@ def row_of(number):
 
 
 def start(client, table, rows=slice(None), **settings):
-    # The minimum size keeps false alarms from making incidents.
-    create(client, minimum_size=1e8, unit="bit/s", **settings)
+    # The minimum size keeps false alarms from making incidents, and the budget lets every burst page.
+    create(client, **{"minimum_size": 1e8, "pages_per_week": 1000, "unit": "bit/s"} | settings)
     return post(client, table, rows)
 
 

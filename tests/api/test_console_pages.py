@@ -104,7 +104,8 @@ def test_names_stay_text_from_the_overview_to_the_incident(page, service):
     assert_no_markup_came_alive(page)
 
     point_at(page, ".plot[aria-label^='Score'] .trace:last-child .point")
-    expect(page.locator(".hovertext")).to_contain_text(incident["links"][0]["link"])
+    (alarm,) = listed(service.http, "verdicts", start=incident["start"], end=incident["end"])
+    expect(page.locator(".hovertext")).to_contain_text(alarm["links"][0]["link"])
     page.mouse.down()
     page.mouse.up()
     expect(page).to_have_url(f"{service.url}#/networks/net/incidents/{incident['id']}")
@@ -159,6 +160,7 @@ def test_an_incident_is_reviewed_and_made_maintenance(page, service):
         "end": incident["end"],
         "mute": True,
         "exclude": False,
+        "links": [],
         "note": MARKUP,
     }
     assert period == given | {"id": period["id"]}
@@ -219,7 +221,9 @@ def test_models_are_retrained_rolled_back_and_released(page, service, monkeypatc
     expect(page.get_by_role("button", name="Retrain now")).to_be_visible()
     assert not ok(service.http.get("/v1/networks/net"))["state"]["pinned"]
 
-    monkeypatch.setattr("linklens.detect.detector.fit", Mock(side_effect=np.linalg.LinAlgError("singular")))
+    monkeypatch.setattr(
+        "linklens.detect.adaptive.method.fit_model", Mock(side_effect=np.linalg.LinAlgError("singular"))
+    )
     press(page, "Retrain now")
     expect(page.get_by_text("The last model stays in use.")).to_contain_text("singular")
     assert_no_markup_came_alive(page)

@@ -30,23 +30,23 @@ def test_an_incident_says_where_and_how_much(lite):
     )
     assert (incident["open"], incident["alarms"], incident["direction"]) == (False, 2, "rise")
     assert incident["size"] == pytest.approx(2e8, rel=0.15)
-    assert incident["summary"].startswith(f"d up {incident['size'] / 1e6:.0f} Mbit/s: at ")
+    assert incident["summary"].startswith(f"d rose by {incident['size'] / 1e6:.0f} Mbit/s: at ")
     assert ok(lite.get(f"{NET}/incidents/1")) == incident
     assert listed(lite, "incidents", open=True) == []
 
 
 def test_restarts_and_replicas_in_mid_incident_change_nothing(database_url, tmp_path):
     table = bursts("xyx", length=3)
-    table.values[row_of(0) + 1, 5] += 3e9
+    table.values[row_of(0) + 2, 5] += 3e9
     with still_client(str(tmp_path / "whole.db")) as whole:
         start(whole, table)
         expected = listed(whole, "incidents")
     assert [each["family"] for each in expected] == [1, 2, 3, 1]
     with still_client(database_url) as first:
-        start(first, table, slice(row_of(0) + 2))
+        start(first, table, slice(row_of(0) + 3))
         assert column(first, "open") == [True, True]
     with still_client(database_url) as one, still_client(database_url) as other:
-        for row in range(row_of(0) + 2, row_of(3) + 1):
+        for row in range(row_of(0) + 3, row_of(3) + 1):
             post((one, other)[row % 2], table, slice(row, row + 1))
         assert listed(one, "incidents") == expected
 

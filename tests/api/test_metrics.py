@@ -118,8 +118,10 @@ def test_link_series_are_bounded_and_go_to_the_most_deviating(sqlite_url, monkey
 
 def test_incident_series_are_bounded_but_keep_the_open_and_the_last_to_close(client, monkeypatch):
     for name in ("twin", "net"):
-        create(client, name, minimum_size=1e8)
-        post(client, spiky(*range(179, 240, 10)), name=name)
+        create(client, name, minimum_size=5e7)
+        table = traffic(10)
+        table.values[range(179, 240, 10), [0, 1, 2, 3, 4, 5, 0]] = 0
+        post(client, table, name=name)
     assert open_states(client, network="net") == dict.fromkeys(range(1, 7), 0) | {7: 1}
     monkeypatch.setattr(metrics, "MAX_CLOSED_INCIDENTS_PER_SCRAPE", 1)
     assert open_states(client, network="net") == {6: 0, 7: 1}

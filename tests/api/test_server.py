@@ -13,7 +13,7 @@ import pytest
 from linklens.api import server
 from linklens.cli.serve import serve
 from linklens.detect import detector
-from linklens.monitor.log.history import StoredHistory
+from linklens.detect.adaptive import method
 from linklens.store.database import Database
 from tests.forked_service import FORKS, ForkedService
 from tests.service import LINKLENS, create, listed, post, service_client, traffic
@@ -33,14 +33,14 @@ def test_the_default_address_is_loopback():
 
 
 def hold_retrains(retraining, may_finish):
-    read = StoredHistory.read
+    fit = method.fit_model
 
-    def held(history, start, end):
+    def held(*arguments):
         retraining.set()
         may_finish.wait(60)
-        return read(history, start, end)
+        return fit(*arguments)
 
-    StoredHistory.read = held
+    method.fit_model = held
 
 
 def refuses_connections(url):

@@ -98,7 +98,7 @@ def test_an_operators_day(linklens, tmp_path):
     day = ("--network", "day")
 
     (line,) = [line for line in linklens("incidents", "list", *day).splitlines() if "2024-01-09T08" in line]
-    assert "[bold]b up" in line
+    assert "[bold]b is flooded" in line
     incident = line.split()[0]
     assert "acknowledged" in linklens("incidents", "acknowledge", incident, *day)
     assert "benign" in linklens("incidents", "mark", incident, "benign", *day)

@@ -14,6 +14,7 @@ from linklens.evaluate.study import Study
 from linklens.evaluate.triage import find_incidents, learning_curve
 from linklens.monitor.incidents import records as incident_records
 from linklens.monitor.incidents.tracking import CALM_WINDOWS_TO_CLOSE
+from linklens.monitor.settings import NetworkSettings
 from linklens.monitor.times import unix_seconds
 from tests.service import create, listed, ok, post, service_client
 from tests.support import shared
@@ -43,7 +44,7 @@ def labels_at(labelled, times):
 def test_each_injected_event_of_july_makes_one_incident_of_its_own():
     july = read_labelled(shared("data/abilene-july"))
     times, verdicts = july.table.times, backtest(july.table, DetectorSettings(), july.routing)
-    incidents = find_incidents(verdicts, 600)
+    incidents = find_incidents(verdicts, NetworkSettings())
     kinds, _ = labels_at(july, times.tolist())
     sustained, owners = [], []
     for start, end in runs((kinds != "") & (kinds != "natural")):
@@ -93,7 +94,7 @@ def test_muting_three_families_of_may_spares_the_injected_events(may, may_servic
 
 
 def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may):
-    found = find_incidents(backtest(may.table, DetectorSettings(), may.routing), 600)
+    found = find_incidents(backtest(may.table, DetectorSettings(), may.routing), NetworkSettings())
     incidents = [each for each in found if not each.provisional]
     kinds, flows = labels_at(may, [each.peak.time for each in incidents])
     natural = flows[kinds == "natural"].tolist()

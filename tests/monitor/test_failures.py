@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import threading
 import time
 import tracemalloc
@@ -54,12 +55,18 @@ def bring_in(client, table, part):
 
 
 def peak_memory(action):
+    # Garbage that waits for a collection would count as growth.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(300, 1, 1)
+    gc.freeze()
     tracemalloc.start()
     try:
         action()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)
 
 
 @pytest.mark.parametrize("error", [YEAR, -YEAR])
@@ -107,7 +114,8 @@ def test_a_rebuild_takes_no_more_memory_for_a_longer_import(lite, monkeypatch):
     def peak_after(days):
         table = traffic(days + 1, [f"link {number}" for number in range(100)])
         lite.delete(NET)
-        create(lite)
+        # Without incidents, whose families have a bound of their own.
+        create(lite, minimum_size=1e12)
         post(lite, table, slice(-24, None))
         bring_in(lite, table, slice(-24))
         return peak_memory(lambda: ok(lite.post(f"{NET}/import/finish")))
@@ -197,13 +205,14 @@ def test_history_from_long_ago_gets_verdicts_and_leaves_the_model_alone(lite):
     assert "2024-01-11T10:00:00Z" in [each["start"] for each in listed(lite, "incidents")]
 
 
-def test_a_retrain_takes_no_more_memory_for_shorter_windows(lite, monkeypatch):
-    monkeypatch.setattr(schedule, "MOST_TRAINING_VALUES", 50 * 500)
+@pytest.mark.parametrize("method", ["adaptive", "textbook"])
+def test_a_retrain_takes_no_more_memory_for_shorter_windows(lite, monkeypatch, method):
+    monkeypatch.setattr(schedule, "MOST_VALUES", 50 * 500)
     monkeypatch.setattr(arrays, "VALUES_PER_PAGE", 5000)
 
     def peak_after(days):
         lite.delete(NET)
-        create(lite, window_seconds=60)
+        create(lite, window_seconds=60, method=method)
         post(lite, traffic(days, [f"link {number}" for number in range(50)], window_seconds=60))
         return peak_memory(lambda: ok(lite.post(f"{NET}/models/retrain")))
 
@@ -215,7 +224,7 @@ def test_a_retrain_that_runs_out_of_memory_while_reading_keeps_the_last_model(li
         raise MemoryError
 
     table = traffic(15)
-    create(lite)
+    create(lite, method="textbook")
     version = post(lite, table, slice(330))[-1]["model_version"]
     monkeypatch.setattr("linklens.monitor.log.history.StoredHistory.read", fail)
 

@@ -10,9 +10,9 @@ import pytest
 from sqlalchemy import delete, event, select, update
 
 from linklens.detect import detector
+from linklens.detect.adaptive import method
 from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
-from linklens.monitor.log.history import StoredHistory
 from linklens.monitor.log.snapshots import SNAPSHOT_INTERVAL
 from linklens.store import arrays, tables
 from linklens.store.database import Database
@@ -188,7 +188,7 @@ def test_a_failed_retrain_keeps_the_model_and_shows_in_the_metrics(sqlite_url, m
     with service_client(sqlite_url) as client, monkeypatch.context() as patch:
         create(client)
         version = post(client, TABLE, slice(330))[-1]["model_version"]
-        patch.setattr(detector, "fit", fail)
+        patch.setattr(method, "fit_model", fail)
         verdicts = post(client, TABLE, slice(330, 340))
 
     assert {(each["status"], each["model_version"]) for each in verdicts} == {("scored", version)}
@@ -209,18 +209,18 @@ def test_every_retrain_is_timed_even_in_the_first_batch(sqlite_url):
 
 def test_a_slow_retrain_holds_up_only_its_own_network(client, monkeypatch):
     retraining, may_finish = threading.Event(), threading.Event()
-    read = StoredHistory.read
+    fit = method.fit_model
 
-    def read_slowly(history, start, end):
+    def fit_slowly(*arguments):
         if not retraining.is_set():
             retraining.set()
             assert may_finish.wait(60)
-        return read(history, start, end)
+        return fit(*arguments)
 
     for name in ("net", "other"):
         create(client, name)
         post(client, TABLE, slice(168), name)
-    monkeypatch.setattr(StoredHistory, "read", read_slowly)
+    monkeypatch.setattr(method, "fit_model", fit_slowly)
     with ThreadPoolExecutor(2) as pool:
         slow = pool.submit(post, client, TABLE, [168])
         assert retraining.wait(60)
