@@ -23,7 +23,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Postgres(fsync=True) as postgres:
         urls = {"SQLite": f"sqlite:///{folder}/killed.db", "PostgreSQL": postgres.new_database()}
         for name, counts in zip(urls, survive_kills(urls.values(), options.kills, options.seed), strict=True):
-            print(f"{name}: every reply, window, verdict and incident equals the uninterrupted run")
+            print(f"{name}: every reply, window, verdict, incident and event equals the uninterrupted run")
             print("".join(f"  {count:>8,} {what}\n" for what, count in counts.items()), end="", flush=True)
 
 

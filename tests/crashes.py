@@ -6,12 +6,18 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 
 from linklens.detect.detector import Detector
+from linklens.monitor import rows
+from linklens.notify import notifier
 from tests.forked_service import FORKS, ForkedService
+from tests.notify.stand_ins import HANG, stand_in
+from tests.service import ok, scrape
+from tests.support import wait_for
 from tests.workload import assert_same, reply, run_uninterrupted, settled, workload
 
 _CALLS_PER_KILL = 6
@@ -20,11 +26,20 @@ _CALLS_PER_KILL = 6
 def survive_kills(database_urls, kills, seed=0):
     """For each database, raises AssertionError at any difference, and otherwise yields counts."""
     calls = workload(kills * _CALLS_PER_KILL, seed)
-    with tempfile.TemporaryDirectory() as folder, ForkedService(f"{folder}/alone.db") as alone:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _receivers() as (config, pager),
+        ForkedService(f"{folder}/alone.db", "--config", config, prepare=_page_for_the_past) as alone,
+    ):
         replies, holdings = run_uninterrupted(alone.http, calls)
+        stories = _stories(alone.http, pager)
     for url in database_urls:
         retraining = FORKS.RawValue("i")
-        with ForkedService(url, prepare=functools.partial(_show_retrains, retraining)) as service:
+        prepare = functools.partial(_prepare, retraining)
+        with (
+            _receivers(refuses=500, throttles=429, hangs=HANG) as (config, pager),
+            ForkedService(url, "--config", config, prepare=prepare) as service,
+        ):
             run = _Run(service, calls, retraining, random.Random(seed))
             for number in range(kills):
                 run.feed_and_kill(share=(number + 1) / (kills + 1))
@@ -32,10 +47,48 @@ def survive_kills(database_urls, kills, seed=0):
             run.finish()
             assert_same(run.replies, replies, "replies")
             assert_same(settled(service.http, calls), holdings, "stored")
+            assert_same(_stories(service.http, pager), stories, "events")
             assert "Traceback" not in service.log and "rebuilding" not in service.log, service.log
         for what in ("windows", "incidents", "models"):
             run.counts[what] = sum(len(held[what]) for held in holdings.values())
+        run.counts["events"] = len({event["id"] for event in pager.events})
+        run.counts["repeated events"] = len(pager.events) - run.counts["events"]
         yield run.counts
+
+
+@contextmanager
+def _receivers(**broken):
+    """A configuration file, and its one receiver that works. That is slow, so that kills find it busy."""
+    with ExitStack() as stack:
+        hooks = {name: stack.enter_context(stand_in(status)) for name, status in broken.items()}
+        hooks["pager"] = stack.enter_context(stand_in(seconds=0.02))
+        config = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "linklens.toml"
+        table = '[[receivers]]\nkind = "webhook"\nname = "{}"\nurl = "{}"\n'
+        config.write_text("".join(table.format(name, hook.url) for name, hook in hooks.items()))
+        yield config, hooks["pager"]
+
+
+def _stories(client, pager):
+    """What the pager heard of each incident, in order. An event under a second id would count twice."""
+    wait_for(lambda: not scrape(client, "linklens_notifications_pending", receiver="pager")[0].value, 600)
+    heard = {}
+    for event in pager.events:
+        events = heard.setdefault((event["network"], event["incident"]["id"]), [])
+        # A repeat is allowed only of the latest event.
+        if event not in events[-1:]:
+            events.append(event)
+    for (network, incident), events in heard.items():
+        listed = ok(client.get(f"/v1/networks/{network}/incidents/{incident}/deliveries"))["deliveries"]
+        assert [each["id"] for each in events] == [
+            each["id"] for each in listed if each["receiver"] == "pager"
+        ]
+    # How many windows of samples share a commit depends on timing, and so do their updates.
+    return {
+        f"{network}/{incident}": [
+            each["event"] for each in events if network != "samples" or each["event"] != "updated"
+        ]
+        for (network, incident), events in heard.items()
+    }
 
 
 class _Run:
@@ -96,6 +149,17 @@ class _Run:
                 self._waiting.remove(name)
                 replies.append(reply(response))
                 self._latency = min(self._latency * 1.1, response.elapsed.total_seconds() * 4)
+
+
+def _prepare(counter):
+    _page_for_the_past()
+    _show_retrains(counter)
+
+
+def _page_for_the_past():
+    """Runs in the service. The workload's years count as the present, and leases are short."""
+    rows.FRESH_SECONDS = time.time()
+    notifier.LEASE_SECONDS = 1.0
 
 
 def _show_retrains(counter):

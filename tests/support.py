@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
-from http.server import HTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -70,7 +70,7 @@ def server_process(command, log, ready):
 def http_server(handler):
     """Serves a request handler class on loopback, and yields HOST:PORT."""
     quiet = type(handler.__name__, (handler,), {"log_message": lambda *_: None})
-    with HTTPServer(("127.0.0.1", 0), quiet) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:

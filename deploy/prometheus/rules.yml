@@ -127,6 +127,24 @@ groups:
           description: Retrains fail or find too few windows. Look for gaps and for periods excluded from training.
           console: "{{ $externalLabels.console_url }}/#/networks/{{ $labels.network }}"
 
+      - alert: LinklensNotificationsStuck
+        expr: max by (job, receiver) (linklens_notification_delay_seconds) > 300
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.receiver }}: an event has waited for {{ $value | humanizeDuration }}"
+          description: Pages are kept, and sent once the receiver takes them. The service's log has the cause.
+
+      - alert: LinklensNotificationsFailing
+        # It also catches a receiver that takes each event in the end, but only after several attempts.
+        expr: sum by (job, receiver) (increase(linklens_notification_failures_total[15m])) > 10
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.receiver }}: attempts to send keep failing"
+          description: Pages come late. The service's log has the cause.
+
       - alert: LinklensDown
         # This also holds when discovery finds no target at all.
         expr: absent(up{job="linklens"} == 1)

@@ -1,5 +1,4 @@
 import functools
-import inspect
 import os
 import socket
 import subprocess
@@ -11,7 +10,6 @@ import httpx
 import pytest
 
 from linklens.api import server
-from linklens.cli.serve import serve
 from linklens.detect import detector
 from linklens.monitor.log.history import StoredHistory
 from linklens.store.database import Database
@@ -28,8 +26,9 @@ def test_without_tokens_any_address_but_loopback_is_refused_before_binding(sqlit
         server.listen(database, host, 0)
 
 
-def test_the_default_address_is_loopback():
-    assert inspect.signature(serve).parameters["host"].default == "127.0.0.1"
+def test_the_default_address_is_loopback(sqlite_url):
+    with ForkedService(sqlite_url) as service:
+        assert service.url.startswith("http://127.0.0.1:")
 
 
 def hold_retrains(retraining, may_finish):

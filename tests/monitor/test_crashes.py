@@ -6,4 +6,6 @@ def test_kills_lose_nothing_and_change_no_verdict(sqlite_url, postgres):
 
     assert [counts["kills"] for counts in results] == [5, 5]
     for counts in results:
-        assert counts["kills during a request"] and counts["incidents"] and counts["models"]
+        assert (
+            counts["kills during a request"] and counts["incidents"] and counts["models"] and counts["events"]
+        )

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +13,7 @@ from linklens.api.access import Gate
 from linklens.api.routes import (
     charts,
     console,
+    deliveries,
     families,
     feeds,
     health,
@@ -27,6 +28,7 @@ from linklens.api.service import Service
 from linklens.detect import detector
 from linklens.ingest.counters import assembler
 from linklens.monitor.runtime.housekeeping import keep_house
+from linklens.notify.receivers import Receiver
 from linklens.store.database import Database
 
 _ROUTERS = (
@@ -34,6 +36,7 @@ _ROUTERS = (
     feeds.router,
     networks.router,
     incidents.router,
+    deliveries.router,
     families.router,
     charts.router,
     models.router,
@@ -54,10 +57,15 @@ class Application(FastAPI):
 
 
 def create_app(
-    database: Database, *, loopback_only: bool = True, clock: Callable[[], float] = time.time
+    database: Database,
+    *,
+    loopback_only: bool = True,
+    clock: Callable[[], float] = time.time,
+    receivers: Sequence[Receiver] = (),
+    console_url: str | None = None,
 ) -> FastAPI:
     """`loopback_only` promises that only this machine can connect, which alone permits use without tokens."""
-    service = Service(database, Gate(database, loopback_only), clock)
+    service = Service(database, Gate(database, loopback_only), clock, receivers, console_url)
     app = Application(
         title="linklens",
         summary="Streaming anomaly detection for the traffic on all links of a network.",
@@ -76,8 +84,10 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
     service = app.service
     loading = service.registry.in_thread(_load_kernels, service)
     housekeeping = asyncio.create_task(keep_house(service.registry))
+    service.notifier.start()
     yield
     service.registry.stop()
+    await asyncio.to_thread(service.notifier.stop)
     housekeeping.cancel()
     with suppress(asyncio.CancelledError):
         await housekeeping

@@ -57,13 +57,13 @@ def error_response(error: Exception) -> JSONResponse:
         status, detail, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        status, detail = 413 if first["type"] == "too_long" else 422, _explain(first)
+        status, detail = 413 if first["type"] == "too_long" else 422, explain(first)
     else:
         status, detail = next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error)
     return JSONResponse({"detail": detail}, status, {"Retry-After": "1"} if status == 503 else headers)
 
 
-def _explain(error: Mapping[str, Any]) -> str:
+def explain(error: Mapping[str, Any]) -> str:
     given = error.get("input")
     if isinstance(given, bytes):
         return "Content-Type: must be application/json"

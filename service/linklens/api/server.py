@@ -5,6 +5,7 @@ import gc
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from typing import cast
 
 import uvicorn
@@ -13,6 +14,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from linklens.api.access import is_loopback
 from linklens.api.app import Application, create_app
+from linklens.notify.receivers import Receiver
 from linklens.store import tokens
 from linklens.store.database import Database
 
@@ -81,10 +83,16 @@ def _tune_process() -> None:
     sys.setswitchinterval(0.001)
 
 
-def make_server(database: Database, listener: socket.socket) -> uvicorn.Server:
+def make_server(
+    database: Database,
+    listener: socket.socket,
+    receivers: Sequence[Receiver] = (),
+    console_url: str | None = None,
+) -> uvicorn.Server:
     """Start it with `run([listener])`."""
     _tune_process()
-    app = create_app(database, loopback_only=is_loopback(listener.getsockname()[0]))
+    loopback_only = is_loopback(listener.getsockname()[0])
+    app = create_app(database, loopback_only=loopback_only, receivers=receivers, console_url=console_url)
     config = uvicorn.Config(
         app,
         log_config=None,

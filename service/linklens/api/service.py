@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fastapi import Request
@@ -11,6 +11,8 @@ from linklens.api.access import Gate
 from linklens.api.bodies import BodyBudget
 from linklens.api.instruments import Instruments
 from linklens.monitor.runtime.registry import Registry
+from linklens.notify.notifier import Notifier
+from linklens.notify.receivers import Receiver
 from linklens.queries.networks import NetworkView
 from linklens.store.database import Database
 
@@ -20,6 +22,8 @@ class Service:
     database: Database
     gate: Gate
     clock: Callable[[], float]
+    receivers: Sequence[Receiver] = ()
+    console_url: str | None = None
     instruments: Instruments = field(default_factory=Instruments)
     bodies: BodyBudget = field(default_factory=BodyBudget)
     # A search for similar windows holds about 100 MB, so they take turns.
@@ -28,7 +32,10 @@ class Service:
     compiled: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self.registry = Registry(self.database, self.instruments.retrain_seconds.observe, self.clock)
+        on_retrain = self.instruments.retrain_seconds.observe
+        self.registry = Registry(self.database, on_retrain, self.clock, self.receivers)
+        self.notifier = Notifier(self.database, self.receivers, self.console_url, self.clock)
+        self.instruments.registry.register(self.notifier)
 
 
 def service_of(request: Request) -> Service:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from linklens.cli import families, incidents, maintenance, models, networks, tokens
+from linklens.cli import config, families, incidents, maintenance, models, networks, notify, tokens
 from linklens.cli.backfill import backfill
 from linklens.cli.backtest import backtest
 from linklens.cli.demo import demo
@@ -59,3 +59,5 @@ app.add_typer(families.app, name="families")
 app.add_typer(maintenance.app, name="maintenance")
 app.add_typer(models.app, name="models")
 app.add_typer(tokens.app, name="token")
+app.add_typer(notify.app, name="notify")
+app.add_typer(config.app, name="config")

@@ -21,9 +21,6 @@ UrlOption = Annotated[
 NetworkOption = Annotated[
     str, typer.Option("--network", envvar="LINKLENS_NETWORK", help="The network's name.")
 ]
-PortOption = Annotated[
-    int, typer.Option("--port", envvar="LINKLENS_PORT", min=0, max=65535, help="0 picks one.")
-]
 DatabaseOption = Annotated[
     str | None,
     typer.Option(
@@ -32,6 +29,9 @@ DatabaseOption = Annotated[
         help="sqlite:///FILE or postgresql://HOST/NAME. Default: SQLite in your data folder.",
         show_default=False,
     ),
+]
+ConfigOption = Annotated[
+    Path, typer.Option("--config", envvar="LINKLENS_CONFIG", help="The service's configuration file.")
 ]
 TimeOption = Annotated[
     str | None, typer.Option(help="ISO 8601 with a zone, or Unix seconds.", show_default=False)

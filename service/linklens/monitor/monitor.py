@@ -4,7 +4,7 @@ import itertools
 import logging
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from linklens.detect.verdicts import Retrain
 from linklens.monitor import rows
 from linklens.monitor.incidents import records
 from linklens.monitor.incidents.catalogue import Catalogue
+from linklens.monitor.incidents.events import Subscription
 from linklens.monitor.incidents.incident import Incident
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.incidents.tracking import IncidentTracker
@@ -49,6 +50,7 @@ class Host(NamedTuple):
     database: Database
     on_retrain: Callable[[float], None]
     stopping: threading.Event
+    subscriptions: Sequence[Subscription] = ()
 
 
 class Stored(NamedTuple):

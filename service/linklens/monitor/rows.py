@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
+from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import orjson
 from linklens.detect.saved import write_roster
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor.incidents import records
+from linklens.monitor.incidents.events import FRESH_SECONDS, Announcer
 from linklens.monitor.log import models
 from linklens.store import arrays, tables
 from linklens.store.upsert import Values
@@ -59,6 +61,25 @@ def put_incidents(monitor: "Monitor") -> None:
         monitor.changes.put(tables.families, *(family.to_row() for family in families))
         if emptied:
             monitor.changes.delete(tables.families, tables.families.c.id.in_(emptied))
+    _announce_incidents(monitor)
+
+
+def _announce_incidents(monitor: "Monitor") -> None:
+    changes, changed = monitor.changes, monitor.changed_incidents
+    # Almost anything can mute or unmute an open incident, but not samples, which are most of the requests.
+    may_mute = changes.statements or any(
+        changes.rows[each] for each in changes.rows.keys() - {tables.samples}
+    )
+    if changed or (monitor.tracker.current and may_mute):
+        fresh_from = monitor.now - FRESH_SECONDS - monitor.settings.window_seconds
+        announcer = Announcer(changes.network_id, monitor.name, monitor.host.subscriptions, monitor.now)
+        review = partial(
+            announcer.review_incidents,
+            changed=[each.id for each in changed.values() if each.last_alarm >= fresh_from],
+            profile=monitor.state.profile,
+            is_live=(monitor.detector.last_time or 0) >= fresh_from,
+        )
+        changes.afterwards.append(review)
 
 
 def put_state(monitor: "Monitor") -> None:

@@ -1,8 +1,9 @@
 """Writes what operations did to networks, provided that no other writer got there first."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, select, update
 
@@ -30,6 +31,8 @@ class Changes:
     head: Values | None = None
     statements: list[Executable] = field(default_factory=list)
     rows: dict[Table, list[Values]] = field(default_factory=lambda: defaultdict(list))
+    # Work that must see the rows as they are stored, in the same transaction.
+    afterwards: list[Callable[[Connection], None]] = field(default_factory=list)
 
     def put(self, table: Table, *rows: Values) -> None:
         self.is_dirty = True
@@ -74,6 +77,9 @@ def write(connection: Connection, group: Sequence[Changes]) -> list[bool]:
             rows[table] += added
     _write_rows(connection, rows)
     upsert(connection, tables.networks, heads)
+    for changes in compress(group, accepted):
+        for work in changes.afterwards:
+            work(connection)
     return accepted
 
 
@@ -89,14 +95,10 @@ def note_failure(connection: Connection, name: str, cause: str) -> None:
     connection.execute(update(tables.networks).where(tables.networks.c.name == name).values(failure=cause))
 
 
-def delete_network(connection: Connection, name: str) -> bool:
-    network_id = lock_network(connection, name)
-    if network_id is None:
-        return False
+def delete_network(connection: Connection, network_id: int) -> None:
     for table in tables.NETWORK_PARTS:
         connection.execute(delete(table).where(table.c.network_id == network_id))
     connection.execute(delete(tables.networks).where(tables.networks.c.id == network_id))
-    return True
 
 
 def _lock_revisions(connection: Connection, ids: set[int]) -> dict[int, int]:

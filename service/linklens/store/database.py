@@ -71,8 +71,7 @@ class Database:
 
     @property
     def label(self) -> str:
-        """For messages. A password can hide in any other part of the URL."""
-        return str(self.path or f"{self.url.database} on PostgreSQL at {self.url.host or 'its socket'}")
+        return engines.label_of(self.url)
 
     def close(self) -> None:
         self._engine.dispose()

@@ -45,6 +45,13 @@ def begin(connection: Connection, writing: bool) -> None:
     )
 
 
+def label_of(url: URL) -> str:
+    """For messages. A password can hide in any other part of the URL."""
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    return f"{url.database} on PostgreSQL at {url.host or 'its socket'}"
+
+
 def sqlite_engine(path: Path, alone: bool) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise ValueError(

@@ -137,6 +137,25 @@ families = Table(
 
 lessons = Table("lessons", metadata, _key("network_id"), _blob("fit"), _blob("queue"), _blob("classifier"))
 
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _key("network_id"),
+    Column("subject", String, primary_key=True),
+    _key("sequence"),
+    Column("receiver", String, nullable=False),
+    Column("event", String, nullable=False),
+    Column("standing", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("due_at", Double),
+    Column("delivered_at", Double),
+    Column("attempts", BigInteger, nullable=False),
+    Column("error", String),
+    _blob("body"),
+    Index("deliveries_by_standing", "standing", "network_id"),
+    Index("deliveries_by_turn", "receiver", "due_at"),
+)
+
 tokens = Table(
     "tokens",
     metadata,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from linklens.ingest.limits import TooLargeError
 from linklens.monitor.errors import REFUSALS, FailedError, unknown_network
+from linklens.monitor.incidents.events import Announcer, Subscription
 from linklens.monitor.limits import MAX_NETWORKS
 from linklens.monitor.monitor import Host, Monitor
 from linklens.monitor.runtime.cache import MonitorCache
@@ -53,10 +54,11 @@ class Registry:
         database: Database,
         on_retrain: Callable[[float], None],
         clock: Callable[[], float] = time.time,
+        subscriptions: Sequence[Subscription] = (),
     ) -> None:
         self.database = database
         self.clock = clock
-        self._host = Host(database, on_retrain, threading.Event())
+        self._host = Host(database, on_retrain, threading.Event(), subscriptions)
         self._committer = Committer(database)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="network")
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -93,14 +95,16 @@ class Registry:
             raise
 
     async def delete(self, name: str) -> None:
-        def delete_rows() -> bool:
+        def delete_rows() -> None:
             with self.database.write() as connection:
-                return changes.delete_network(connection, name)
+                network_id = changes.lock_network(connection, name)
+                if network_id is None:
+                    raise unknown_network(name)
+                Announcer(network_id, name, (), self.clock()).delete_network(connection)
 
         async with self.lock(name):
             self._cache.take(name)
-            if not await self.in_thread(delete_rows):
-                raise unknown_network(name)
+            await self.in_thread(delete_rows)
 
     def lock(self, name: str) -> asyncio.Lock:
         """It orders the work under this name, and lives as long as any of that needs it."""

@@ -1,0 +1,202 @@
+"""The configuration file: the server's options, the receivers, and the settings of networks."""
+
+import logging
+import os
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from linklens.api.errors import explain
+from linklens.api.routes.networks import SettingsChange
+from linklens.monitor import administration
+from linklens.monitor.errors import REFUSALS, FailedError, NotFoundError
+from linklens.monitor.runtime.registry import Registry
+from linklens.monitor.settings import network_name
+from linklens.notify.receivers import KINDS, Receiver
+from linklens.notify.transport import check_url
+from linklens.queries.networks import NetworkView
+from linklens.store.database import Database
+from linklens.store.engines import parse_location
+
+logger = logging.getLogger(__name__)
+
+
+def _database(location: str) -> str:
+    parse_location(location)
+    return location
+
+
+class ServerOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    host: str | None = None
+    port: int | None = Field(default=None, ge=0, le=65535, strict=True)
+    database: Annotated[str, AfterValidator(_database)] | None = None
+    token_file: Path | None = None
+    console_url: Annotated[str, AfterValidator(check_url)] | None = None
+
+
+@dataclass
+class Configuration:
+    server: ServerOptions = field(default_factory=ServerOptions)
+    receivers: list[Receiver] = field(default_factory=list)
+    networks: dict[str, SettingsChange] = field(default_factory=dict)
+
+
+def read(path: Path) -> Configuration:
+    """Raises ValueError with a line for each mistake. None repeats a value that could be a secret."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: must be saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{path}: is not valid TOML: {error}") from None
+    reading = _Reading(path.absolute().parent)
+    configuration = reading.configuration(document)
+    if reading.mistakes:
+        raise ValueError("\n".join(f"{path}: {mistake}" for mistake in reading.mistakes))
+    return configuration
+
+
+async def apply_networks(configuration: Configuration, database: Database) -> None:
+    """Do what a PUT of each network's table would."""
+    registry = Registry(database, lambda _seconds: None, subscriptions=configuration.receivers)
+    try:
+        for name, change in configuration.networks.items():
+            await _apply(registry, name, change)
+    finally:
+        await registry.close()
+
+
+async def _apply(registry: Registry, name: str, change: SettingsChange) -> None:
+    given = change.given()
+    try:
+        view = NetworkView.find(registry.database, name)
+    except NotFoundError:
+        news = f"created {name}"
+    else:
+        changed = [key for key in sorted(given) if given[key] != getattr(view.profile.settings, key)]
+        changed += [] if change.links in (None, list(view.links.active)) else ["links"]
+        # Loading a network can take long after an upgrade, and nothing is served meanwhile.
+        if not changed:
+            return
+        news = f"changed {', '.join(changed)} of {name}"
+    try:
+        await registry.run(
+            name, lambda monitor: administration.configure(monitor, given, change.links), create=True
+        )
+    except REFUSALS as refusal:
+        raise ValueError(f"networks.{name}.{refusal}") from refusal
+    except FailedError:
+        logger.error("the settings of %s stay as they are, because it cannot be loaded", name)
+    else:
+        logger.info("the configuration file has %s", news)
+
+
+class _Reading:
+    """Goes on after a mistake, so that one run names them all. Paths count from `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.mistakes: list[str] = []
+
+    def configuration(self, document: Mapping[str, Any]) -> Configuration:
+        found = Configuration()
+        for key in sorted(document.keys() - {"server", "receivers", "networks"}):
+            self.mistakes.append(
+                f"{key}: is not known; the file holds [server], [[receivers]] and [networks.NAME]"
+            )
+        with self._noting("server"):
+            found.server = self._server(_table(document.get("server", {})))
+        with self._noting("receivers"):
+            found.receivers = self._receivers(document.get("receivers", []))
+        with self._noting("networks"):
+            for name, table in _table(document.get("networks", {})).items():
+                with self._noting(f"networks.{name}", echo=True):
+                    found.networks[network_name(name)] = _network(_table(table))
+        return found
+
+    def _server(self, table: dict[str, Any]) -> ServerOptions:
+        options = ServerOptions.model_validate(table)
+        is_path = options.database and "://" not in options.database
+        paths = {
+            "database": str(self._folder / str(options.database)) if is_path else options.database,
+            "token_file": options.token_file and self._folder / options.token_file,
+        }
+        return options.model_copy(update=paths)
+
+    def _receivers(self, tables: object) -> list[Receiver]:
+        if not isinstance(tables, list):
+            raise ValueError("must be written [[receivers]], with two pairs of brackets")
+        found: dict[str, Receiver] = {}
+        unnamed: Counter[str] = Counter()
+        for index, table in enumerate(tables):
+            with self._noting(f"receivers[{index}]"):
+                kind = str(_table(table).get("kind"))
+                if kind not in KINDS:
+                    raise ValueError(f"kind must be one of {', '.join(KINDS)}")
+                unnamed[kind] += "name" not in table
+                name = kind if unnamed[kind] <= 1 else f"{kind}-{unnamed[kind]}"
+                receiver = KINDS[kind].model_validate({"name": name} | self._with_secrets(table, KINDS[kind]))
+                if found.setdefault(receiver.name, receiver) is not receiver:
+                    raise ValueError(f"another receiver has the name {receiver.name!r}")
+        return list(found.values())
+
+    def _with_secrets(self, table: dict[str, Any], kind: type[Receiver]) -> dict[str, Any]:
+        table = dict(table)
+        for name in kind.SECRETS:
+            given = [key for key in (name, f"{name}_file", f"{name}_env") if key in table]
+            if len(given) > 1:
+                raise ValueError(f"{' and '.join(given)} cannot both be given")
+            if name in given and name != "url":
+                raise ValueError(f"{name} must not stand in this file; give {name}_file or {name}_env")
+            if given and name not in given:
+                table[name] = self._secret(given[0], str(table.pop(given[0])))
+        return table
+
+    def _secret(self, key: str, source: str) -> str:
+        """`source` is not repeated, since it may be the secret itself, pasted in the wrong place."""
+        try:
+            is_file = key.endswith("_file")
+            text = (self._folder / source).read_text("utf-8-sig") if is_file else os.environ.get(source, "")
+        except OSError as error:
+            raise ValueError(f"{key} names a file that cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise ValueError(f"{key} names a file that is not UTF-8 text") from None
+        if not text.strip():
+            raise ValueError(
+                f"{key} names {'an empty file' if is_file else 'a variable that is unset or empty'}"
+            )
+        return text.strip()
+
+    @contextmanager
+    def _noting(self, where: str, echo: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as invalid:
+            for error in invalid.errors(include_input=echo):
+                line = explain({**error, "loc": ("", *error["loc"])})
+                self.mistakes.append(f"{where}{'.' if error['loc'] else ''}{line}")
+        except ValueError as error:
+            self.mistakes.append(f"{where}: {error}")
+
+
+def _table(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("must be a table")
+    return value
+
+
+def _network(table: dict[str, Any]) -> SettingsChange:
+    change = SettingsChange.model_validate(table)
+    # A routing and a topology are only checked when they are worked out.
+    change.model_copy(update=change.given()).routing_matrix()
+    return change

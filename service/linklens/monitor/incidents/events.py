@@ -1,0 +1,207 @@
+"""Decides what each receiver is told, and writes it to the outbox in the transaction of the change itself.
+
+It compares how a matter stands with what the receiver last heard of it. So it need not know what changed, and
+a second look at the same state adds nothing.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection, select
+
+from linklens.detect.settings import DAY
+from linklens.monitor.fields import Name, Patterns, matcher
+from linklens.monitor.incidents import records
+from linklens.monitor.incidents.lessons import Lessons
+from linklens.monitor.log.profile import Profile
+from linklens.monitor.times import iso
+from linklens.store import changes, outbox, tables
+from linklens.store.joins import incidents_with_family
+from linklens.store.reader import Record
+from linklens.store.upsert import Values
+
+# What was over longer ago is history. That is longer than any sender holds its data through an outage.
+FRESH_SECONDS = DAY
+# After this many events on one matter, a receiver hears only of its severity and its end.
+_MOST_EVENTS = 10
+_GROWTH_THAT_MATTERS = 2
+_FIELDS_THAT_MATTER = ("kind", "group", "labels", "device")
+
+EventKind = Literal["paged", "updated", "resolved"]
+Reason = Literal["closed", "muted", "deleted"]
+# An incident's report as JSON, or a trouble of the network in the same shape, whose `id` is a word.
+Matter = Mapping[str, Any]
+SomePatterns = Annotated[Patterns, Field(min_length=1)]
+
+
+class Subscription(BaseModel):
+    """The pages that one receiver wants."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    name: Name
+    networks: SomePatterns = ("*",)
+    groups: SomePatterns | None = None
+    severities: list[Literal["critical", "warning", "info"]] = Field(
+        default=["critical", "warning", "info"], min_length=1
+    )
+
+    def follows(self, network: str) -> bool:
+        return _matches(network, self.networks)
+
+    def wants(self, network: str, matter: Matter) -> bool:
+        # A network in trouble watches none of its groups.
+        in_group = self.groups is None or is_trouble(matter) or _matches(matter["group"], self.groups)
+        return self.follows(network) and in_group and matter["severity"] in self.severities
+
+
+def is_trouble(matter: Matter) -> bool:
+    return isinstance(matter["id"], str)
+
+
+def trouble(
+    kind: str, summary: str, start: float, is_open: bool = True, severity: str = "critical"
+) -> Matter:
+    """A matter that is no incident, with the fields that every receiver can count on."""
+    described = {"id": kind, "kind": kind, "severity": severity, "summary": summary}
+    blank: Matter = {"group": None, "labels": {}, "device": None, "links": [], "size": 0.0}
+    return {**described, "open": is_open, "start": iso(start), **blank}
+
+
+def new_event(
+    kind: EventKind, network: str, key: str, matter: Matter, now: float, reason: Reason | None = None
+) -> dict[str, Any]:
+    return {
+        "id": str(uuid.uuid4()),
+        "event": kind,
+        "reason": reason,
+        "time": iso(now),
+        "network": network,
+        "key": key,
+        "incident": matter,
+    }
+
+
+@dataclass(frozen=True)
+class Announcer:
+    """Writes the events of one network. Its methods need a transaction that holds the network's row lock."""
+
+    network_id: int
+    network: str
+    subscriptions: Sequence[Subscription]
+    now: float
+
+    def review_incidents(
+        self, connection: Connection, *, changed: Collection[int], profile: Profile, is_live: bool
+    ) -> None:
+        """Look at the changed incidents, the open ones, and those with a standing page."""
+        subjects = [subject for _, subject in outbox.standing(connection, self.network_id)]
+        standing = {int(subject) for subject in subjects if subject.isdecimal()}
+        may_page = is_live and any(each.follows(self.network) for each in self.subscriptions)
+        if not (standing or may_page):
+            return
+        columns = incidents_with_family.c
+        mine = select(incidents_with_family).where(columns.network_id == self.network_id)
+        query = mine.where(columns.open).union_all(
+            mine.where(~columns.open, columns.id.in_({*standing, *changed}))
+        )
+        learned = select(tables.lessons).where(tables.lessons.c.network_id == self.network_id)
+        lessons = Lessons.from_row(connection.execute(learned).first())
+        for row in connection.execute(query).all():
+            report = records.report(row, profile, lessons)
+            if report.is_paging or report.id in standing:
+                self.tell(connection, report.model_dump(mode="json"), report.is_paging, may_page)
+
+    def tell(self, connection: Connection, matter: Matter, is_paging: bool, may_page: bool) -> None:
+        """Bring each receiver up to date. Without `may_page`, only those that have been paged."""
+        subject = str(matter["id"])
+        history = outbox.history(connection, self.network_id, subject)
+        heard: defaultdict[str, list[Record]] = defaultdict(list)
+        for row in history:
+            heard[row.receiver].append(row)
+        wanting = {each.name for each in self.subscriptions if may_page and each.wants(self.network, matter)}
+        news = [
+            (receiver, kind)
+            for receiver in sorted(wanting | heard.keys())
+            for kind in _news(heard[receiver], matter, is_paging, receiver in wanting)
+        ]
+        self._write(connection, history, news, matter, "muted" if matter["open"] else "closed")
+
+    def delete_network(self, connection: Connection) -> None:
+        """Delete the network with all its rows, but for the events that resolve its pages."""
+        for _, subject in outbox.standing(connection, self.network_id):
+            history = outbox.history(connection, self.network_id, subject)
+            standing = [row for row in history if row.standing]
+            matter = {**_matter_of(standing[-1]), "open": False}
+            self._write(
+                connection, history, [(row.receiver, "resolved") for row in standing], matter, "deleted"
+            )
+        last_words = outbox.pending(connection, self.network_id, "resolved")
+        changes.delete_network(connection, self.network_id)
+        outbox.append(connection, last_words)
+
+    def _write(
+        self,
+        connection: Connection,
+        history: Sequence[Record],
+        news: Sequence[tuple[str, EventKind]],
+        matter: Matter,
+        reason: Reason,
+    ) -> None:
+        # The id tells this network from an earlier one of its name, and from another service's.
+        key = f"linklens/{self.network}/{self.network_id:x}/{matter['id']}"
+        events = {
+            kind: new_event(kind, self.network, key, matter, self.now, reason if kind == "resolved" else None)
+            for _, kind in news
+        }
+        rows: list[Values] = [
+            {
+                "network_id": self.network_id,
+                "subject": str(matter["id"]),
+                "sequence": sequence,
+                "receiver": receiver,
+                "event": kind,
+                "standing": kind != "resolved",
+                "created_at": self.now,
+                "due_at": 0.0,
+                "attempts": 0,
+                "body": orjson.dumps(events[kind]),
+            }
+            for sequence, (receiver, kind) in enumerate(news, history[-1].sequence + 1 if history else 1)
+        ]
+        outbox.append(connection, rows)
+
+
+def _news(heard: Sequence[Record], matter: Matter, is_paging: bool, is_wanted: bool) -> list[EventKind]:
+    """What one receiver has yet to hear."""
+    last = _matter_of(heard[-1]) if heard else None
+    if last and heard[-1].standing:
+        if not (is_paging and matter["open"]):
+            return ["resolved"]
+        has_changed = len(heard) < _MOST_EVENTS and _differs(last, matter)
+        return ["updated"] if has_changed or matter["severity"] != last["severity"] else []
+    if not (is_paging and is_wanted):
+        return []
+    if matter["open"]:
+        return ["paged"]
+    # It began to page and closed within one batch, unless its end has been told already.
+    return ["paged", "resolved"] if last is None or last["open"] else []
+
+
+def _differs(last: Matter, matter: Matter) -> bool:
+    has_grown = abs(matter["size"]) > _GROWTH_THAT_MATTERS * abs(last["size"])
+    return has_grown or any(matter[name] != last[name] for name in _FIELDS_THAT_MATTER)
+
+
+def _matter_of(row: Record) -> Matter:
+    matter: Matter = orjson.loads(row.body)["incident"]
+    return matter
+
+
+def _matches(name: str | None, patterns: tuple[str, ...]) -> bool:
+    return name is not None and bool(matcher(patterns)(name))

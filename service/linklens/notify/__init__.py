@@ -1,0 +1,1 @@
+"""Sends the events of the outbox to webhooks, PagerDuty, chat and mail."""

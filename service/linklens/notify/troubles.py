@@ -1,0 +1,85 @@
+"""Pages for a network that is not being watched: its feed is silent, or it cannot score.
+
+It reads the store and loads no network, since one that cannot score may not load either.
+"""
+
+from collections.abc import Callable, Sequence
+
+from linklens.monitor.errors import NotFoundError
+from linklens.monitor.incidents.events import FRESH_SECONDS, Announcer, Matter, Subscription, trouble
+from linklens.monitor.times import iso
+from linklens.queries.networks import NetworkView
+from linklens.store import changes, outbox, reader
+from linklens.store.database import Database
+
+# The same times as in deploy/prometheus/rules.yml.
+_SILENT_WINDOWS = 3
+_LEAST_SILENCE_SECONDS = 300
+# After an outage of the service or its database, senders need a moment to try again.
+# A single failure is cleared by the next window that is scored.
+_PATIENCE_SECONDS = {"feed_silent": 120, "cannot_score": 900}
+_DEMO_NETWORKS = ("abilene-demo", "isp-demo")
+_RECOVERIES = {"feed_silent": "Data arrive again", "cannot_score": "Windows are scored again"}
+
+
+class TroubleWatch:
+    def __init__(
+        self, database: Database, subscriptions: Sequence[Subscription], clock: Callable[[], float]
+    ) -> None:
+        self._database = database
+        self._subscriptions = subscriptions
+        self._clock = clock
+        # By network and kind, when this process first saw each present trouble.
+        self._seen: dict[tuple[int, str], float] = {}
+
+    def look(self) -> None:
+        # A look that fails forgets them, so that the patience begins anew when the database is back.
+        seen, self._seen = self._seen, {}
+        with self._database.read() as connection:
+            rows = reader.networks_with_latest_window(self._database)
+            standing = outbox.standing(connection)
+        now, present, turned = self._clock(), {}, []
+        for row in rows:
+            troubles = self._troubles(NetworkView(self._database, row), now)
+            for kind, patience in _PATIENCE_SECONDS.items():
+                key = (row.id, kind)
+                if kind in troubles:
+                    present[key] = seen.get(key, now)
+                    is_wanted = any(each.wants(row.name, troubles[kind]) for each in self._subscriptions)
+                    if is_wanted and key not in standing and now - present[key] >= patience:
+                        turned.append((row.name, kind))
+                elif key in standing:
+                    turned.append((row.name, kind))
+        self._seen = present
+        for name, kind in turned:
+            self._announce(name, kind)
+
+    def _announce(self, name: str, kind: str) -> None:
+        with self._database.write() as connection:
+            changes.lock_network(connection, name)
+            # Read again under the lock, or a slow replica could page for what another has just resolved.
+            try:
+                view = NetworkView.find(self._database, name)
+            except NotFoundError:
+                return
+            now = self._clock()
+            matter = self._troubles(view, now).get(kind) or trouble(
+                kind, _RECOVERIES[kind], now, is_open=False
+            )
+            announcer = Announcer(view.row.id, name, self._subscriptions, now)
+            announcer.tell(connection, matter, is_paging=matter["open"], may_page=True)
+
+    def _troubles(self, view: NetworkView, now: float) -> dict[str, Matter]:
+        # Data that fail are not counted as received, so such a feed would only seem silent.
+        if view.failure:
+            since = self._seen.get((view.row.id, "cannot_score"), now)
+            return {"cannot_score": trouble("cannot_score", f"Data cannot be scored: {view.failure}", since)}
+        received_at, window_seconds = view.summary.received_at, view.summary.window_seconds
+        if received_at is None or view.name in _DEMO_NETWORKS:
+            return {}
+        # Like a demo, a replay of old weeks ends on purpose.
+        was_live = (view.row.last_time or received_at) + window_seconds >= received_at - FRESH_SECONDS
+        if was_live and now - received_at > max(_SILENT_WINDOWS * window_seconds, _LEAST_SILENCE_SECONDS):
+            summary = f"The feed is silent: no data since {iso(received_at)}"
+            return {"feed_silent": trouble("feed_silent", summary, received_at)}
+        return {}

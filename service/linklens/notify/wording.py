@@ -1,0 +1,72 @@
+"""Events in words, for channels that would read a link's name as markup."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from linklens.monitor.incidents.events import is_trouble
+
+Event = Mapping[str, Any]
+
+# No escape works in every chat and mail program, so what they act on gives way to something that looks alike.
+_DISARMED = (
+    (re.compile(r"[@＠]"), "(at)"),
+    (re.compile(r"<"), "‹"),
+    (re.compile(r"\["), "("),
+    (re.compile(r"]"), ")"),
+    (re.compile(r"`"), "'"),
+    (re.compile(r"//|\\\\"), "∕∕"),
+    # A host's name becomes a link even without a scheme.
+    (re.compile(r"(?<=\S)[.。](?=[^\W\d_]{2})"), "․"),
+    # An HTML entity, and an encoded word in a mail's header.
+    (re.compile(r"&(?=#|\w+;)"), "& "),
+    (re.compile(r"=\?"), "= ?"),
+)
+_INVISIBLE = ("Cc", "Cf", "Zl", "Zp")
+_ENDINGS = {"closed": "resolved", "muted": "muted", "deleted": "network deleted"}
+
+
+def one_line(text: str) -> str:
+    return "".join(" " if unicodedata.category(each) in _INVISIBLE else each for each in text)
+
+
+def inert(text: str) -> str:
+    """One line that holds no mention, link or tag."""
+    text = one_line(text)
+    for pattern, replacement in _DISARMED:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def headline(event: Event) -> str:
+    return inert(f"{event['network']}: {event['incident']['summary']}")
+
+
+def state(event: Event) -> str:
+    severity: str = event["incident"]["severity"]
+    if event["event"] == "resolved":
+        return _ENDINGS[event["reason"]]
+    return severity if event["event"] == "paged" else f"update, {severity}"
+
+
+def facts(event: Event) -> dict[str, str]:
+    matter = event["incident"]
+    found = {
+        "Incident": None if is_trouble(matter) else str(matter["id"]),
+        "Since": matter["start"],
+        "Until": matter.get("end"),
+        "Links": ", ".join(each["link"] for each in matter["links"]),
+        "Device": matter["device"],
+        "Group": matter["group"],
+        "Labels": ", ".join(f"{name}={value}" for name, value in matter["labels"].items()),
+        "History": matter.get("kinship"),
+    }
+    return {name: inert(text) for name, text in found.items() if text}
+
+
+def with_console(event: Event, console_url: str | None) -> Event:
+    """Adds the address of the event's page in the console, if the console's own is known."""
+    matter = event["incident"]
+    page = f"networks/{event['network']}" + ("" if is_trouble(matter) else f"/incidents/{matter['id']}")
+    return {**event, "console": console_url and f"{console_url.rstrip('/')}/#/{page}"}

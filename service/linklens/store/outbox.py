@@ -1,0 +1,104 @@
+"""The events that wait for their receivers, and those that have reached them.
+
+A subject is what a page is about: an incident, or a trouble of the network itself. A row is pending while it
+has a `due_at`. It is `standing` while it is the last word to its receiver on a page that is not resolved.
+"""
+
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
+
+from linklens.store.database import Database
+from linklens.store.reader import Condition, Record, fetch
+from linklens.store.tables import deliveries, networks
+from linklens.store.upsert import Values
+
+# No attempt is put off for longer, so one that seems to be was planned by a wrong clock.
+LONGEST_WAIT_SECONDS = 900
+
+_COLUMNS = deliveries.c
+_PENDING = _COLUMNS.due_at.is_not(None)
+
+
+def history(connection: Connection, network_id: int, subject: str) -> Sequence[Record]:
+    query = select(deliveries).where(_COLUMNS.network_id == network_id, _COLUMNS.subject == subject)
+    return connection.execute(query.order_by(_COLUMNS.sequence)).all()
+
+
+def standing(connection: Connection, network_id: int | None = None) -> set[tuple[int, str]]:
+    """The network and subject of each page that is not resolved."""
+    query = select(_COLUMNS.network_id, _COLUMNS.subject).where(_COLUMNS.standing)
+    if network_id is not None:
+        query = query.where(_COLUMNS.network_id == network_id)
+    return {(row.network_id, row.subject) for row in connection.execute(query)}
+
+
+def pending(connection: Connection, network_id: int, event: str) -> list[Values]:
+    query = select(deliveries).where(_COLUMNS.network_id == network_id, _COLUMNS.event == event, _PENDING)
+    return [row._asdict() for row in connection.execute(query)]
+
+
+def append(connection: Connection, rows: Sequence[Values]) -> None:
+    """Each takes the place of the standing row of its subject and receiver. Hold the network's row lock."""
+    for row in rows:
+        same = (_COLUMNS[name] == row[name] for name in ("network_id", "subject", "receiver"))
+        connection.execute(update(deliveries).where(*same, _COLUMNS.standing).values(standing=False))
+        connection.execute(insert(deliveries), row)
+
+
+def claim(database: Database, receiver: str, clock: Callable[[], float], seconds: float) -> Record | None:
+    """The receiver's next event, which no other process gets for that long. `attempts` excludes this one."""
+    while row := _next_due(database, receiver, clock()):
+        unchanged = (_COLUMNS.attempts == row.attempts, _COLUMNS.due_at == row.due_at)
+        with database.write() as connection:
+            lease = {"due_at": clock() + seconds, "attempts": row.attempts + 1}
+            if connection.execute(update(deliveries).where(*_key(row), *unchanged).values(lease)).rowcount:
+                return row
+    return None
+
+
+def note_delivered(database: Database, row: Record, now: float) -> None:
+    _settle(database, row, {"due_at": None, "delivered_at": now})
+
+
+def note_failed(database: Database, row: Record, error: str, due_at: float) -> None:
+    _settle(database, row, {"due_at": due_at, "error": error})
+
+
+def backlog(database: Database) -> dict[str, tuple[int, float]]:
+    """For each receiver that events wait for: their number, and when the oldest was written."""
+    query = select(_COLUMNS.receiver, func.count(), func.min(_COLUMNS.created_at)).where(_PENDING)
+    rows = fetch(database, query.group_by(_COLUMNS.receiver))
+    return {receiver: (count, oldest) for receiver, count, oldest in rows}
+
+
+def prune(database: Database, oldest: float) -> int:
+    """Delete old rows, and the delivered ones of deleted networks. Returns how many were never delivered."""
+    is_old = (_COLUMNS.created_at < oldest) & ~_COLUMNS.standing
+    is_orphan = ~exists().where(networks.c.id == _COLUMNS.network_id)
+    with database.write() as connection:
+        connection.execute(delete(deliveries).where(~_PENDING, is_old | is_orphan))
+        return connection.execute(delete(deliveries).where(is_old)).rowcount
+
+
+def _next_due(database: Database, receiver: str, now: float) -> Record | None:
+    earlier = deliveries.alias().c
+    is_blocked = exists().where(
+        *(earlier[name] == _COLUMNS[name] for name in ("network_id", "subject", "receiver")),
+        earlier.sequence < _COLUMNS.sequence,
+        earlier.due_at.is_not(None),
+    )
+    is_due = (_COLUMNS.due_at <= now) | (_COLUMNS.due_at > now + 2 * LONGEST_WAIT_SECONDS)
+    query = select(deliveries).where(_COLUMNS.receiver == receiver, is_due, ~is_blocked)
+    # A new page does not queue behind events that the receiver keeps refusing. Incident 9 goes before 10.
+    order = (_COLUMNS.attempts, _COLUMNS.created_at, func.length(_COLUMNS.subject), _COLUMNS.subject)
+    return next(iter(fetch(database, query.order_by(*order).limit(1))), None)
+
+
+def _settle(database: Database, row: Record, values: Values) -> None:
+    with database.write() as connection:
+        connection.execute(update(deliveries).where(*_key(row), _PENDING).values(values))
+
+
+def _key(row: Record) -> list[Condition]:
+    return [column == getattr(row, column.name) for column in deliveries.primary_key]

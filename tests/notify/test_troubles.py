@@ -1,0 +1,86 @@
+import pytest
+
+from linklens.cli import demo
+from linklens.detect.detector import Detector
+from linklens.detect.settings import DAY
+from linklens.notify import notifier
+from linklens.notify.troubles import TroubleWatch
+from tests.notify.stand_ins import Clock, drain
+from tests.service import HOUR, NET, batch, create, ok, post, service_client, traffic
+
+TABLE = traffic(1)
+
+
+class Watched:
+    def __init__(self, client, clock, receivers):
+        self.client, self.clock, self._receivers = client, clock, receivers
+        self.restart()
+
+    def restart(self):
+        self._watch = TroubleWatch(self.client.app.service.database, self._receivers, self.clock)
+
+    def after(self, *seconds):
+        for each in seconds:
+            self.clock.now += each
+            self._watch.look()
+        drain(self.client)
+
+
+@pytest.fixture
+def watched(database_url, hook, monkeypatch):
+    # The test does the looking.
+    monkeypatch.setattr(notifier.Notifier, "_look", lambda _: 3600)
+    clock, receivers = Clock(TABLE.times[-1]), [hook.receiver(groups=["core"])]
+    with service_client(database_url, clock=clock, receivers=receivers) as client:
+        create(client)
+        yield Watched(client, clock, receivers)
+
+
+def test_a_silent_feed_pages_once_until_data_come(watched, hook):
+    post(watched.client, TABLE, slice(-1))
+    watched.after(3 * HOUR, 1, 119)
+    assert hook.story == []
+
+    watched.after(1, HOUR)
+    watched.restart()
+    watched.after(1, HOUR)
+    assert hook.story == [("feed_silent", "paged")]
+    assert hook.events[0]["incident"]["summary"] == "The feed is silent: no data since 2024-01-01T23:00:00Z"
+
+    post(watched.client, TABLE, slice(-1, None))
+    watched.after(1, 1)
+    assert hook.story == [("feed_silent", "paged"), ("feed_silent", "resolved")]
+
+
+def test_senders_get_time_after_an_outage_of_the_service(watched, hook):
+    post(watched.client, TABLE, slice(-1))
+    watched.after(10 * HOUR, 60)
+    post(watched.client, TABLE, slice(-1, None))
+    watched.after(100)
+    assert hook.story == []
+
+
+def test_an_import_a_demo_and_a_replay_of_old_weeks_are_never_silent(watched, hook):
+    create(watched.client, "imported")
+    ok(watched.client.post("/v1/networks/imported/import", json=batch(TABLE)))
+    create(watched.client, demo.NETWORK)
+    post(watched.client, TABLE, name=demo.NETWORK)
+    watched.clock.now += 7 * DAY
+    post(watched.client, TABLE)
+    watched.after(DAY, DAY)
+    assert hook.story == []
+
+
+def test_a_network_that_cannot_score_pages_as_that_alone(watched, hook, monkeypatch):
+    post(watched.client, TABLE, slice(-1))
+    with monkeypatch.context() as patch:
+        patch.setattr(Detector, "process", lambda *_: 1 / 0)
+        assert watched.client.post(f"{NET}/windows", json=batch(TABLE, slice(-1, None))).status_code == 500
+    watched.after(1, 899)
+    assert hook.story == []
+
+    watched.after(1, DAY, DAY)
+    post(watched.client, TABLE, slice(-1, None))
+    watched.after(1)
+    assert hook.story == [("cannot_score", "paged"), ("cannot_score", "resolved")]
+    assert "ZeroDivisionError" in hook.events[0]["incident"]["summary"]

@@ -1,0 +1,126 @@
+"""The configuration file, through the commands that read it."""
+
+import json
+import re
+import time
+
+import pytest
+
+from tests.forked_service import ForkedService
+from tests.incident_traffic import FIRST
+from tests.notify.stand_ins import stand_in
+from tests.service import HOUR, NET, invoke, ok, post, traffic
+from tests.support import ROOT, wait_for
+
+SECRET = "c2l4dGVlbiBieXRlcyBhbmQgbW9yZSE="
+WEBHOOK = '[[receivers]]\nkind = "webhook"\n'
+WITH_URL = WEBHOOK + 'url = "http://127.0.0.1/hidden"\n'
+
+
+@pytest.fixture
+def config(tmp_path):
+    return tmp_path / "linklens.toml"
+
+
+def test_a_served_file_sets_networks_and_pages(config, sqlite_url):
+    now = int(time.time())
+    table = traffic((FIRST + 1) / 24, start=now - now % HOUR - (FIRST + 1) * HOUR)
+    table.values[-1, 3] += 2e9
+    settings = "[networks.net]\nwindow_seconds = {}\nminimum_size = 1e8\nalpha = 0.002\n"
+    with stand_in(500) as hook:
+        config.write_text(f'{WEBHOOK}url = "{hook.url}"\n{settings.format(HOUR)}')
+        with ForkedService(sqlite_url, "--config", config) as service:
+            post(service.http, table)
+            ok(service.http.put(NET, json={"alpha": 0.01, "unit": "bit/s"}))
+            wait_for(lambda: "cannot send paged of net/1 to webhook" in service.log)
+            assert service.stop() == 0
+            hook.status = 200
+            network = ok(service.start().http.get(NET))
+            wait_for(lambda: hook.events)
+            deliveries = service.http.get(f"{NET}/incidents/1/deliveries").text
+
+            assert (network["alpha"], network["unit"], hook.story) == (0.002, "bit/s", [(1, "paged")])
+            assert "the configuration file has changed alpha of net" in service.log
+            assert "answered 500" in deliveries and "hidden-path" not in deliveries + service.log
+
+            service.kill()
+            config.write_text(settings.format(600))
+            assert service.launch().exit_code() == 1
+            assert "networks.net.window_seconds: cannot change from 3600 to 600" in service.log
+
+            config.write_text('[[receivers]]\nkind = "apprise"\nurl = "nothing://hidden-path"')
+            assert service.launch().exit_code() == 1 and "hidden-path" not in service.log
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[server\n", "is not valid TOML"),
+        ("port = 1", "port: is not known"),
+        ("[server]\nport = 70000", "server.port: must be less than or equal to 65535"),
+        ('[server]\ndatabase = "mysql://me:hidden@localhost/x"', "must be sqlite:///FILE or postgresql://"),
+        ('[receivers]\nkind = "webhook"', "must be written [[receivers]]"),
+        ('[[receivers]]\nkind = "slack"', "receivers[0]: kind must be one of webhook, pagerduty, apprise"),
+        (WEBHOOK, "receivers[0].url: is required"),
+        (WEBHOOK + 'url = "ftp://localhost/hidden"', "receivers[0].url: must start with http://"),
+        (WEBHOOK + 'url_env = "hidden"', "url_env names a variable that is unset or empty"),
+        (WITH_URL + 'url_file = "x"', "url and url_file cannot both be given"),
+        (WITH_URL + 'secret = "hidden"', "give secret_file or secret_env"),
+        (WITH_URL + 'secret_file = "hidden"', "secret_file names a file that cannot be read"),
+        (WITH_URL + 'secret_env = "WEAK"', "receivers[0].secret: must be base64"),
+        (WITH_URL + 'token = "hidden"', "receivers[0].token: is not a known field"),
+        (WITH_URL + 'severities = ["high"]', "severities[0]: must be 'critical', 'warning' or 'info'"),
+        ((WITH_URL + 'name = "a"\n') * 2, "receivers[1]: another receiver has the name 'a'"),
+        ('[[receivers]]\nkind = "pagerduty"\nrouting_key_env = "WEAK"', "must be the 32 characters"),
+        ('[[receivers]]\nkind = "apprise"\nurl = "nothing://hidden"', "must be one URL that Apprise knows"),
+        ("[networks.core]\nalpha = 7", "networks.core: alpha"),
+        ("[networks.core]\nretention_days = 7", "retention_days: must be greater than or equal to 60, got 7"),
+        ('[networks."a b"]', "networks.a b: must be 1 to 64 letters"),
+    ],
+)
+def test_a_mistake_is_named_without_its_secret(config, text, message):
+    config.write_text(text)
+    result = invoke("config", "check", "--config", config, env={"WEAK": "hidden"})
+
+    assert result.exit_code == 1 and message in result.output
+    assert "hidden" not in result.output
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "notifications.md"])
+def test_the_manuals_examples_are_valid(config, page):
+    config.write_text(re.search(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1])
+    secrets = {"PAGERDUTY_KEY": "k" * 32, "NOC_CHAT_URL": "json://127.0.0.1", "TICKETS_SECRET": SECRET}
+    assert "is valid" in invoke("config", "check", "--config", config, env=secrets).output
+
+
+def test_one_check_names_all_mistakes(config):
+    config.write_text(f"[server]\nprot = 1\n{WEBHOOK * 2}[networks.a]\nalfa = 1\nseed = 0.5")
+    assert len(invoke("config", "check", "--config", config).output.splitlines()) == 5
+
+
+def test_show_hides_secrets_and_finds_files_beside_the_configuration(config, tmp_path):
+    (tmp_path / "secret").write_text(f"{SECRET}\r\n", "utf-8-sig")
+    server = '[server]\ndatabase = "postgresql://me:hidden@localhost/x"\ntoken_file = "token"\n'
+    config.write_text(
+        f'{server}{WITH_URL}secret_file = "secret"\n{WITH_URL}[networks.a]\nseed = 1', "utf-8-sig"
+    )
+    output = invoke("config", "show", "--config", config).output
+    shown = json.loads(output)
+
+    assert shown["server"] == {"database": "x on PostgreSQL at localhost", "token_file": f"{tmp_path}/token"}
+    assert [each["name"] for each in shown["receivers"]] == ["webhook", "webhook-2"]
+    assert shown["networks"] == {"a": {"seed": 1}}
+    assert "hidden" not in output and SECRET not in output
+
+
+def test_a_trial_reaches_each_receiver_and_reports_those_that_fail(config):
+    with stand_in(500) as broken, stand_in() as hook:
+        config.write_text(f'{WEBHOOK}url = "{broken.url}"\n{WEBHOOK}name = "pager"\nurl_env = "PAGER"')
+        trial = ("notify", "test", "--config", config)
+        every = invoke(*trial, env={"PAGER": hook.url})
+        one = invoke(*trial, "--receiver", "pager", "--no-resolve", env={"PAGER": hook.url})
+        unknown = invoke(*trial, "--receiver", "x", env={"PAGER": hook.url})
+
+    assert every.output == "webhook: failed: the receiver answered 500\npager: paged and resolved\n"
+    assert (every.exit_code, one.exit_code, unknown.exit_code) == (1, 0, 1)
+    assert hook.story == [("test", "paged"), ("test", "resolved"), ("test", "paged")]
