@@ -50,10 +50,9 @@ def record_of(arrived: Floats, arrivals: Integers) -> Record:
 
 
 @step
-def recent(record: Record, which: int) -> Floats:
-    """A statistic's values, sorted."""
-    values: Floats = record.ordered[which, : min(record.arrivals[which], MEMORY)]
-    return values
+def held(record: Record, which: int) -> int:
+    """How many values of a statistic the record holds."""
+    return int(min(record.arrivals[which], MEMORY))
 
 
 @step
@@ -89,7 +88,8 @@ def value_at(score: float, knots: Knots) -> float:
 @step
 def remember(record: Record, which: int, value: float) -> None:
     """Add a value, in place of the oldest once the ring is full."""
-    ordered, count, known = record.ordered[which], record.arrivals[which], recent(record, which)
+    ordered, count = record.ordered[which], record.arrivals[which]
+    known = ordered[: held(record, which)]
     gap = count if count < MEMORY else rank(known, record.arrived[which, count % MEMORY])
     place = rank(known, value)
     # Unsigned positions spare the check for negative ones, so that these shifts become block moves.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +22,9 @@ _FLOOR, _CUSHION = 1e-3, 0.1
 
 
 @step
-def squash(residual: float) -> float:
+def squash(residual: Any, usual: float) -> Any:
     """A residual in units of the usual one, as a coordinate of the sketch."""
-    return residual / (1 + abs(residual) / _SQUASH)
+    return residual / (usual + abs(residual) * (1 / _SQUASH))
 
 
 @step

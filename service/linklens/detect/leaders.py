@@ -19,13 +19,15 @@ def rank_links(
     """
     total = 0.0
     for j in range(len(changes)):
-        total += changes[j] ** 2 if changes[j] == changes[j] else 0.0
+        weight = changes[j] ** 2
+        total += weight if weight == weight else 0.0
     bonus, least = total if favourite != NOBODY else 0.0, -1.0
     for column in order:
         weight = changes[np.uint64(column)] ** 2 + (bonus if column == favourite else 0.0)
         if weight > least:
             least = _insert(leaders, column, weight)
-    for leader in leaders:
+    for place in range(len(leaders)):
+        leader = leaders[place]
         if leader["column"] != NOBODY:
             leader["observed"], leader["expected"] = observed[leader["column"]], expected[leader["column"]]
             leader["share"] = leader["share"] / (total + bonus) if total else 0.0

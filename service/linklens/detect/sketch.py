@@ -6,7 +6,7 @@ them in hashing at several widths at once, so that far outliers do not all tie a
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Floats, Integers
-from linklens.compiled import entry, step
+from linklens.compiled import borrowing_entry, step
 from linklens.detect.settings import HashFamily
 
 _WORD = 2.0**32
-_CACHE_LINE = 64
+# Points are projected this many at a time, so that memory does not grow with their number.
+_BLOCK = 256
 # The odd constants of SplitMix64. They spread a table's hashes over 64 bits, and mix them.
 _SPREADER, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
@@ -43,25 +44,15 @@ def _draw_hashes(names: tuple[str, ...], count: int, widths: int, seed: int) -> 
     random = np.random.default_rng(seed)
     # An offset that is uniform over the widest bucket is uniform over each narrower one too.
     offsets = random.uniform(0, 2 ** (widths - 1), count)
-    return Hashes(_aligned(projections), offsets, random.integers(0, 2**52, count))
-
-
-def _aligned(array: Floats) -> Floats:
-    """A copy that starts on a cache line, so that no vector instruction has to read two."""
-    spare = np.empty(array.size + _CACHE_LINE // array.itemsize)
-    start = -spare.ctypes.data % _CACHE_LINE // array.itemsize
-    copy = spare[start : start + array.size].reshape(array.shape)
-    copy[:] = array
-    return copy
+    return Hashes(projections, offsets, random.integers(0, 2**52, count))
 
 
 @step
-def _locate(point: Floats, hashes: Hashes, width: float, buckets: int, sums: Floats, cells: Integers) -> None:
-    """Fill cells[widths, tables] with the point's buckets. `sums` is scratch space, one for each hash.
+def _locate(sums: Floats, hashes: Hashes, width: float, buckets: int, cells: Integers) -> None:
+    """Fill cells[widths, tables] with the buckets of a point, given its projections, which are used up.
 
     `width` is that of the narrowest bucket, or 0 for the cosine family.
     """
-    _project(point, hashes.projections, sums)
     tables, offsets, salts = cells.shape[1], hashes.offsets, hashes.salts
     for h in range(len(sums)):
         sums[h] = np.floor(min(max(sums[h] / width + offsets[h], -1e15), 1e15)) if width else sums[h] > 0
@@ -79,47 +70,34 @@ def _locate(point: Floats, hashes: Hashes, width: float, buckets: int, sums: Flo
             cells[level, table] = ((key >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
 
 
-@step
-def _project(point: Floats, axes: Floats, sums: Floats) -> None:
-    """Four coordinates at a time, because storing the sums costs more than the products."""
-    for h in range(len(sums)):
-        sums[h] = 0.0
-    for block in range(len(point) // 4):
-        j = 4 * block
-        a, b, c, d = point[j], point[j + 1], point[j + 2], point[j + 3]
-        for h in range(len(sums)):
-            sums[h] += a * axes[j, h] + b * axes[j + 1, h] + c * axes[j + 2, h] + d * axes[j + 3, h]
-    for j in range(len(point) // 4 * 4, len(point)):
-        a = point[j]
-        for h in range(len(sums)):
-            sums[h] += a * axes[j, h]
-
-
-@entry
-def _add(points: Floats, hashes: Hashes, width: float, counts: Counts) -> None:
+@borrowing_entry
+def _count(projected: Floats, hashes: Hashes, width: float, cells: Integers, counts: Counts) -> None:
     widths, tables, buckets = counts.shape
-    sums, cells = np.empty(len(hashes.offsets)), np.empty((widths, tables), np.int64)
-    for i in range(len(points)):
-        _locate(points[i], hashes, width, buckets, sums, cells)
+    for point in range(len(projected)):
+        _locate(projected[point], hashes, width, buckets, cells)
         for level in range(widths):
             for table in range(tables):
                 counts[level, table, cells[level, table]] += 1
 
 
-@entry
-def _look_up(points: Floats, hashes: Hashes, width: float, counts: Counts) -> tuple[Floats, Floats]:
-    """The mean counter of each point at each width, and its typical counter over all."""
-    widths, tables, buckets = counts.shape
-    sums, cells = np.empty(len(hashes.offsets)), np.empty((widths, tables), np.int64)
-    means, typical = np.empty((len(points), widths)), np.empty(len(points))
-    for i in range(len(points)):
-        _locate(points[i], hashes, width, buckets, sums, cells)
-        logs = 0.0
-        for level in range(widths):
-            means[i, level], mean_log = _read_counters(counts[level], cells[level])
-            logs += mean_log * 0.5**level
-        typical[i] = math.expm1(logs / (2 - 0.5 ** (widths - 1)))
-    return means, typical
+@borrowing_entry
+def _read(
+    projected: Floats,
+    hashes: Hashes,
+    width: float,
+    cells: Integers,
+    counts: Counts,
+    means: Floats,
+    typical: Floats,
+) -> None:
+    """Fill in each point's mean counter at each width, and its typical counter over all."""
+    for point in range(len(projected)):
+        _locate(projected[point], hashes, width, counts.shape[2], cells)
+        logs, weights, weight = 0.0, 0.0, 1.0
+        for level in range(len(counts)):
+            means[point, level], mean_log = _read_counters(counts[level], cells[level])
+            logs, weights, weight = logs + weight * mean_log, weights + weight, weight / 2
+        typical[point] = math.expm1(logs / weights)
 
 
 @step
@@ -171,11 +149,13 @@ class DensitySketch:
         self.counts = np.zeros((widths, tables, buckets), np.int32)
 
     def add(self, points: Floats) -> None:
-        _add(self._checked(points), self._hashes, self._width, self.counts)
+        cells = np.empty(self.counts.shape[:2], np.int64)
+        for _, projected in self._project(self._checked(points)):
+            _count(projected, self._hashes, self._width, cells, self.counts)
 
     def densities(self, points: Floats) -> Floats:
         """[points, widths]: the mean, over the points added, of the chance of sharing a bucket."""
-        shares = _look_up(self._checked(points), self._hashes, self._width, self.counts)[0] / self._size
+        shares = self._look_up(self._checked(points))[0] / self._size
         # Folding puts one in `buckets` of all other points into the same counter.
         buckets: int = self.counts.shape[2]
         return (shares * buckets - 1) / (buckets - 1)
@@ -186,11 +166,23 @@ class DensitySketch:
         One chance collision with a crowded bucket sways an unbiased mean, but not this. Each width weighs in
         by its inverse, so the narrowest counts most and the wider ones order what it misses.
         """
-        return _look_up(self._checked(points), self._hashes, self._width, self.counts)[1] / self._size
+        return self._look_up(self._checked(points))[1] / self._size
 
     @property
     def _size(self) -> int:
         return max(int(self.counts[0, 0].sum()), 1)
+
+    def _look_up(self, points: Floats) -> tuple[Floats, Floats]:
+        means, typical = np.empty((len(points), len(self.counts))), np.empty(len(points))
+        cells = np.empty(self.counts.shape[:2], np.int64)
+        for rows, projected in self._project(points):
+            _read(projected, self._hashes, self._width, cells, self.counts, means[rows], typical[rows])
+        return means, typical
+
+    def _project(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(points), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            yield rows, points[rows] @ self._hashes.projections
 
     def _checked(self, points: Floats) -> Floats:
         points, size = np.ascontiguousarray(points, np.float64), len(self._hashes.projections)

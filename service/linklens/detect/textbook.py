@@ -112,7 +112,7 @@ def _fit(links: tuple[str, ...], values: Floats, known: Flags, order: Order) -> 
 
 
 def _fit_density(links: tuple[str, ...], left: Floats, settings: DetectorSettings) -> Arrays:
-    points = np.asarray(squash(left))  # type: ignore[arg-type]
+    points = squash(left, 1.0)
     parameters = fit_density(links, points, settings)
     # Each point has met itself in the sketch, which a new one does not.
     densities = np.maximum(load_density(links, parameters).density(points) - 1 / len(points), 0)
@@ -170,7 +170,7 @@ def _judge(
             if not math.isnan(residual[j]):
                 out.expected[row, j] = values[row, j] - left[j] * usual.scale
                 out.deviation[row, j] = left[j] * usual.scale / usual.spread[j]
-                points[row, j], residual[j] = squash(left[j]), left[j]
+                points[row, j], residual[j] = squash(left[j], 1.0), left[j]
         rank_links(residual, usual.order, NOBODY, values[row], out.expected[row], out.leaders[row])
 
 

@@ -41,18 +41,25 @@ SIZE_WEIGHT = 0.1
 LEVEL_GAIN = 0.3
 # This share of a link's steps are below its usual one. The median would overlook how bursty a network is.
 USUAL_SHARE = 0.8
+# A jump is measured against the move that its link exceeds about five times a week.
+RARE_SHARE = 0.005
 # A change of this many usual steps is an event, which the level does not follow.
-GATE = 5.5
+GATE = 6.5
 # The gate doubles in this time, so an event becomes a level within hours, and a huge one within a day or two.
 PATIENCE = 4 * 3600
 # A link may move at some hour as far as it did around then on this many of the last seven days.
 HABIT_DAYS = 5
+# That habit weighs this little beside the scale that all links share in Q, so it tells only at a sharp edge.
+HABIT_WEIGHT = 0.05
 # The calmest share of the sample, on which the components are fitted. Bursts would become components.
 KEPT_SHARE = 0.55
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
-CEILING = 0.32
+CEILING = 0.38
 # But the ceiling is at least this many deviations of Q above what the habits of the hour lead one to expect.
 ALLOWANCE = 10.0
+# Nor is it nearer to the median Q than this many times the way from the lowest tenth to the median, in
+# logarithms. Where traffic is all bursts, half of the windows would alarm.
+BULK = 1.3
 # Four statistics share alpha. Taking this off the largest of their scores leaves each about a quarter.
 SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.

@@ -12,9 +12,9 @@ from linklens.detect.adaptive.links import LinkVerdicts, LinkView
 from linklens.detect.adaptive.links.clock import utc_offsets
 from linklens.detect.adaptive.network import decision, recurrence
 from linklens.detect.adaptive.network.fitting import fit_model
-from linklens.detect.adaptive.network.recurrence import SAMPLE_SIZE, Measured, Windows
+from linklens.detect.adaptive.network.recurrence import Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
-from linklens.detect.adaptive.report import report_links
+from linklens.detect.adaptive.report import report
 from linklens.detect.calibration import record_of
 from linklens.detect.faults import Outlook
 from linklens.detect.method import Fit, Order, Stretch
@@ -31,24 +31,18 @@ class Adaptive:
     def __init__(self, settings: DetectorSettings, width: int) -> None:
         self.settings, self._zone = settings, ZoneInfo(settings.timezone)
         self._links = LinkView(width, settings.window_seconds, settings.timezone)
-        self._state, self._progress = recurrence.new_state(width), recurrence.new_progress()
-        self._past = decision.new_past()
+        self._progress, self._past = recurrence.new_progress(), decision.new_past()
+        self._make_state(width)
 
     def process(self, stretch: Stretch, scorer: Scorer | None, findings: Findings) -> Floats:
         # With less than a week there would be nothing worth keeping.
         frozen = stretch.frozen and self._count("experience") >= WEEK
         links = self._links.process(stretch.times, stretch.values, stretch.learn, frozen)
         measures, points, forecast = self._measure(stretch, links, scorer)
-        if not scorer:
-            decision.remember_only(self._past.record, measures)
-            return forecast
-        causes = decision.decide(
-            self._past, measures, scorer.sketch.density(points), scorer.point, findings.windows
-        )
-        report_links(stretch.values, links, forecast, causes, scorer.is_modelled, scorer.in_use, findings)
-        findings.windows["analytic_limit"] = scorer.limit.value * measures["scale"] ** 2
-        for name in ("surprise", "fault", "lasted", "hard", "young"):
-            getattr(findings, name)[:] = getattr(links, name)
+        densities = scorer.sketch.density(points) if scorer else np.zeros(len(points))
+        decision.decide(self._past, measures, densities, scorer.point if scorer else 0.0, findings.windows)
+        if scorer:
+            report(stretch.values, links, measures, forecast, scorer, findings)
         return forecast
 
     def fit(self, order: Order) -> Fit | None:
@@ -57,13 +51,13 @@ class Adaptive:
         if not columns.size:
             return None
         windows = min(self._count("windows"), training_span(self.settings) // window_seconds)
-        model = fit_model(self._state, min(self._count("samples"), SAMPLE_SIZE), columns, windows, order)
+        model = fit_model(self._state, self._count("samples"), columns, windows, order)
         return Fit(model, self._count("experience") > WEEK - DAY)
 
     def select(self, columns: Integers) -> None:
         self._links.select(columns)
         before, kept = dict(self._by_link()), columns >= 0
-        self._state = recurrence.new_state(len(columns))
+        self._make_state(len(columns))
         for name, array in self._by_link():
             array[..., kept] = before[name][..., columns[kept]]
 
@@ -75,41 +69,37 @@ class Adaptive:
         return self._links.outlook(time)
 
     def to_arrays(self) -> Arrays:
-        arrays = {name: array.copy() for name, array in self._by_link()}
-        arrays |= {"record": self._past.record.arrived.copy(), "recorded": self._past.record.arrivals.copy()}
-        arrays["unrest"] = self._past.unrest.copy()
-        return (
-            arrays
-            | {"progress": self._progress.view(np.int64).copy()}
-            | nest("links", self._links.to_arrays())
-        )
+        record, unrest = self._past
+        arrays = dict(self._by_link()) | {"progress": self._progress.view(np.int64), "unrest": unrest}
+        arrays |= {"record": record.arrived, "arrivals": record.arrivals}
+        return {name: array.copy() for name, array in arrays.items()} | nest("links", self._links.to_arrays())
 
     def load(self, arrays: SavedArrays) -> None:
-        settings = self.settings
-        self._links = LinkView.from_arrays(
-            unnest("links", arrays), settings.window_seconds, settings.timezone
-        )
-        self._state = recurrence.new_state(len(arrays["levels.level"]))
+        window_seconds, timezone = self.settings.window_seconds, self.settings.timezone
+        self._links = LinkView.from_arrays(unnest("links", arrays), window_seconds, timezone)
+        self._make_state(len(arrays["levels.level"]))
         for name, array in self._by_link():
             array[...] = arrays[name]
         self._progress.view(np.int64)[:] = arrays["progress"]
-        self._past = decision.Past(
-            record_of(arrays["record"], arrays["recorded"]), np.array(arrays["unrest"])
-        )
+        record = record_of(arrays["record"], arrays["arrivals"])
+        self._past = decision.Past(record, np.array(arrays["unrest"]))
+
+    def _make_state(self, width: int) -> None:
+        self._state, self._room = recurrence.new_state(width), recurrence.new_room(width)
 
     def _measure(self, stretch: Stretch, links: LinkVerdicts, scorer: Scorer | None) -> Measured:
+        """Until the first model, Q is measured with no components, so that it has a past by then."""
         times, values, learn, late, _ = stretch
-        windows = Windows(
-            times, utc_offsets(times, self._zone), values, learn, late, self.settings.window_seconds
-        )
-        measured = Measured(np.zeros(len(times), MEASURES), *np.empty((2, *values.shape)))
         if scorer:
             subspace, is_modelled = scorer.subspace, scorer.is_modelled
         else:
-            # Until the first model, Q is measured on all links and with no components.
             subspace = Subspace(np.empty((0, values.shape[1])), np.empty(0), np.empty(0))
-            is_modelled = np.ones(values.shape[1], np.bool_)
-        recurrence.run(self._state, self._progress, windows, links, subspace, is_modelled, measured)
+            is_modelled = np.zeros(values.shape[1], np.bool_)
+        offsets, window_seconds = utc_offsets(times, self._zone), self.settings.window_seconds
+        windows = Windows(times, offsets, values, learn, late, window_seconds, is_modelled)
+        measured = Measured(np.zeros(len(times), MEASURES), np.empty(values.shape), np.empty(values.shape))
+        if values.size:
+            recurrence.run(self._state, self._progress, self._room, windows, links, subspace, measured)
         return measured
 
     def _count(self, name: str) -> int:

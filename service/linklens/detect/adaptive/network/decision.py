@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linklens.arrays import Floats, Integers
-from linklens.compiled import entry, step
-from linklens.detect.adaptive.constants import CEILING, SHARING, UNREST_GAIN, UNREST_SCORE
-from linklens.detect.adaptive.links.arithmetic import smaller
+from linklens.arrays import Floats
+from linklens.compiled import borrowing_entry, step
+from linklens.detect.adaptive.constants import BULK, CEILING, SHARING, UNREST_GAIN, UNREST_SCORE
+from linklens.detect.adaptive.links.arithmetic import larger, smaller
 from linklens.detect.adaptive.network.statistics import DEVIATION
 from linklens.detect.calibration import (
+    Knots,
     Record,
+    held,
     knots_of,
     new_record,
+    quantile,
     rank,
-    recent,
     remember,
     standard_score,
     value_at,
@@ -30,8 +32,7 @@ from linklens.detect.verdicts import Records
 _USUAL_POINT, _SLOPE = upper_point(DetectorSettings().alpha), 1.3
 # Added to the mean term of Q, so that a window that is met exactly has a logarithm.
 _CUSHION = 1e-3
-# The score of a statistic that has no past yet.
-_LOWEST_SCORE = -8.0
+_LOWEST_SCORE, _MOST_UNREST = -8.0, 10.0
 
 
 class Statistics(NamedTuple):
@@ -56,38 +57,24 @@ def new_past() -> Past:
     return Past(new_record(len(Statistics._fields)), np.zeros(1))
 
 
-@entry
-def decide(past: Past, measures: Records, densities: Floats, point: float, windows: Records) -> Integers:
-    """Score each window, then learn its statistics. Returns the link that each alarm is about, if one is."""
-    causes = np.full(len(measures), NOBODY)
-    for row in range(len(densities)):
+@borrowing_entry
+def decide(past: Past, measures: Records, densities: Floats, point: float, windows: Records) -> None:
+    """Score each window that the model can, then learn its statistics. Sets the `cause` of the measures."""
+    for row in range(len(measures)):
         found, window = measures[row], windows[row]
-        if not found["links"]:
-            continue
-        sizes, ceiling = _sizes(found, densities[row]), _ceiling(found)
-        scores = _scores(past.record, sizes, ceiling)
-        unrest = past.unrest[0] + UNREST_GAIN * (
-            min(max(scores.jump - UNREST_SCORE, 0.0), 10.0) - past.unrest[0]
-        )
-        largest = max(scores) - SHARING
-        if found["hard_link"] != NOBODY:
-            largest = max(largest, point + 1)
-        score = _ranked(largest, unrest, point)
-        window["score"], window["alarm"] = score, largest > point
-        window["p_value"], window["t2"] = math.erfc(score / math.sqrt(2)) / 2, found["t2"]
-        _report_q(past.record, found, ceiling, point, window)
-        _report_density(past.record, densities[row], point, window)
-        causes[row] = _cause(found, scores, point)
-        past.unrest[0] = unrest if found["is_learned"] else past.unrest[0]
-        _remember(past.record, sizes, found)
-    return causes
-
-
-@entry
-def remember_only(record: Record, measures: Records) -> None:
-    """For windows before the first model, so that it has a past to be calibrated by."""
-    for found in measures:
-        _remember(record, _sizes(found, math.nan), found)
+        sizes = _sizes(found, densities[row] if found["is_scored"] else math.nan)
+        if found["is_scored"]:
+            ceiling = _ceiling(past.record, found)
+            of_q, of_density = _knots_below(past.record, _OF_Q, ceiling), _knots(past.record, _OF_DENSITY)
+            scores = _scores(past.record, sizes, ceiling, of_q, of_density)
+            unrest = _report_score(scores, found, past.unrest[0], point, window)
+            _report_q(found, ceiling, of_q, point, window)
+            _report_density(densities[row], of_density, point, window)
+            found["cause"] = _cause(found, scores, point)
+            past.unrest[0] = unrest if found["is_learned"] else past.unrest[0]
+        for which in range(len(sizes) if found["is_recorded"] else 0):
+            if not math.isnan(sizes[which]):
+                remember(past.record, which, sizes[which])
 
 
 @step
@@ -103,38 +90,53 @@ def _logarithm(squares: float, found: Any) -> float:
 
 
 @step
-def _ceiling(found: Any) -> float:
+def _ceiling(record: Record, found: Any) -> float:
     """Bursts can fill a third of the past, so no upper quantile alone can be a limit for Q.
 
     What passes this is an anomaly however common it is, and only the rest calibrates the score.
     """
-    usual_steps = found["links"] / DEVIATION
-    return _logarithm(max((CEILING * usual_steps) ** 2, found["allowance"]), found)
+    ordered = record.ordered[_OF_Q, : held(record, _OF_Q)]
+    usual_steps, median = found["links"] / DEVIATION, quantile(ordered, 0.5)
+    ceiling = _logarithm(max((CEILING * usual_steps) ** 2, found["allowance"]), found)
+    return float(larger(ceiling, median + BULK * (median - quantile(ordered, 0.1))))
 
 
 @step
-def _below(record: Record, ceiling: float) -> Floats:
-    ordered = recent(record, _OF_Q)
-    return ordered[: rank(ordered, ceiling)]
+def _knots(record: Record, which: int) -> Knots:
+    return knots_of(record.ordered[which, : held(record, which)])
 
 
 @step
-def _scores(record: Record, sizes: Statistics, ceiling: float) -> Statistics:
+def _knots_below(record: Record, which: int, ceiling: float) -> Knots:
+    ordered = record.ordered[which, : held(record, which)]
+    return knots_of(ordered[: rank(ordered, ceiling)])
+
+
+@step
+def _scores(record: Record, sizes: Statistics, ceiling: float, of_q: Knots, of_density: Knots) -> Statistics:
+    """A statistic with no past yet gets the lowest score."""
     by_ceiling = _USUAL_POINT + SHARING + _SLOPE * (sizes.q - ceiling)
     # Below 1 a link is within its own record, however rare that is.
     surprise = sizes.surprise if sizes.surprise > 1 else math.nan
     return Statistics(
-        max(by_ceiling, _score(sizes.q, _below(record, ceiling))),
-        _score(sizes.density, recent(record, _OF_DENSITY)),
-        _score(sizes.jump, recent(record, _OF_JUMP)),
-        _score(surprise, recent(record, _OF_SURPRISE)),
+        larger(by_ceiling, standard_score(sizes.q, of_q)),
+        larger(_LOWEST_SCORE, standard_score(sizes.density, of_density)),
+        larger(_LOWEST_SCORE, standard_score(sizes.jump, _knots(record, _OF_JUMP))),
+        larger(_LOWEST_SCORE, standard_score(surprise, _knots(record, _OF_SURPRISE))),
     )
 
 
 @step
-def _score(size: float, ordered: Floats) -> float:
-    score = standard_score(size, knots_of(ordered))
-    return _LOWEST_SCORE if math.isnan(score) else score
+def _report_score(scores: Statistics, found: Any, unrest: float, point: float, window: Any) -> float:
+    """Returns the unrest, with this window in it."""
+    unrest += UNREST_GAIN * (min(max(scores.jump - UNREST_SCORE, 0.0), _MOST_UNREST) - unrest)
+    largest = max(scores.q, scores.density, scores.jump, scores.surprise) - SHARING
+    if found["hard_link"] != NOBODY:
+        largest = max(largest, point + 1)
+    score = _ranked(largest, unrest, point)
+    window["score"], window["alarm"] = score, score > point
+    window["p_value"], window["t2"] = math.erfc(score / math.sqrt(2)) / 2, found["t2"]
+    return unrest
 
 
 @step
@@ -157,25 +159,16 @@ def _cause(found: Any, scores: Statistics, point: float) -> int:
 
 
 @step
-def _report_q(record: Record, found: Any, ceiling: float, point: float, window: Any) -> None:
+def _report_q(found: Any, ceiling: float, knots: Knots, point: float, window: Any) -> None:
     """The limit is the Q at which a window of this shape would alarm if Q had all of alpha."""
-    size = smaller(
-        ceiling + (point - _USUAL_POINT) / _SLOPE, value_at(point, knots_of(_below(record, ceiling)))
-    )
+    size = smaller(ceiling + (point - _USUAL_POINT) / _SLOPE, value_at(point, knots))
     share = found["q"] / (found["q"] + found["largest_term"]) if found["q"] else 0.5
     limit, unit = max(math.exp(size) - _CUSHION, 0.0) * found["links"] * share, found["scale"] ** 2
     window["q"], window["q_limit"], window["q_alarm"] = found["q"] * unit, limit * unit, found["q"] > limit
 
 
 @step
-def _report_density(record: Record, density: float, point: float, window: Any) -> None:
-    limit = density_at(value_at(point, knots_of(recent(record, _OF_DENSITY))))
+def _report_density(density: float, knots: Knots, point: float, window: Any) -> None:
+    limit = density_at(value_at(point, knots))
     window["density"], window["density_limit"] = density, 0.0 if math.isnan(limit) else limit
     window["density_alarm"] = density < limit
-
-
-@step
-def _remember(record: Record, sizes: Statistics, found: Any) -> None:
-    for which in range(len(sizes) if found["is_recorded"] else 0):
-        if not math.isnan(sizes[which]):
-            remember(record, which, sizes[which])

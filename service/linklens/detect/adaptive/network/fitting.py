@@ -4,6 +4,7 @@ import numpy as np
 
 from linklens.arrays import Integers
 from linklens.detect.adaptive.constants import KEPT_SHARE
+from linklens.detect.adaptive.network import sample
 from linklens.detect.adaptive.network.recurrence import State
 from linklens.detect.adaptive.network.statistics import DEVIATION
 from linklens.detect.density import fit_density
@@ -15,10 +16,10 @@ from linklens.detect.subspace import choose_size, decompose
 _IDLE_NOISE = 0.05
 
 
-def fit_model(state: State, rows: int, columns: Integers, windows: int, order: Order) -> Model:
-    """`rows` of the sample are filled."""
+def fit_model(state: State, samples: int, columns: Integers, windows: int, order: Order) -> Model:
+    """The components are those of the jumps, in which a long event counts only once."""
     settings, links = order.settings, tuple(order.names[column] for column in columns)
-    jumps, points = (each[:rows].take(columns, axis=1).astype(np.float64) for each in state.sample)
+    jumps, points = sample.read(state.sample, samples, columns)
     lengths = np.vecdot(jumps, jumps)
     kept = jumps[lengths <= np.quantile(lengths, KEPT_SHARE, method="higher")]
     spectrum = decompose(kept, settings, exact=False)

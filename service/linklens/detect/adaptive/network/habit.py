@@ -16,7 +16,7 @@ class Habits(NamedTuple):
     last_load: Floats
     # [days * hours, links]: a ring of the largest change between two windows in each hour.
     largest: Table
-    # For the present hour.
+    # The change that most days have seen within an hour of the present one.
     usual: Floats
 
 
@@ -24,28 +24,36 @@ def new_habits(links: int) -> Habits:
     return Habits(np.full(links, np.nan), np.zeros((_DAYS * _HOURS + 2, links), np.float32), np.zeros(links))
 
 
+def new_ranking(links: int) -> Table:
+    """Room for the largest changes of HABIT_DAYS days, and for one more."""
+    return np.empty((HABIT_DAYS + 1, links), np.float32)
+
+
 @step
-def begin_hour(habits: Habits, last_hour: int, hour: int, days: int) -> None:
+def begin_hour(habits: Habits, last_hour: int, hour: int, days: int, ranking: Table) -> None:
     """Hours are local, and count from 1970. A habit needs fewer days if only few `days` have been seen."""
-    for skipped in range(max(last_hour + 1, hour - len(habits.largest) + 1), hour + 1):
-        habits.largest[skipped % len(habits.largest)] = 0
-    top = np.zeros((min(HABIT_DAYS, days * HABIT_DAYS // _DAYS + 1), len(habits.usual)), np.float32)
-    peak = np.empty(len(habits.usual), np.float32)
-    for day in range(1, _DAYS + 1):
-        _peak_around(habits.largest, hour - day * _HOURS, peak)
-        for kept in top:
+    largest, size, peak = habits.largest, len(habits.largest), ranking[HABIT_DAYS]
+    for skipped in range(max(last_hour + 1, hour - size + 1), hour + 1):
+        _clear(largest[skipped % size])
+    needed = min(HABIT_DAYS, days * HABIT_DAYS // _DAYS + 1)
+    for place in range(needed):
+        _clear(ranking[place])
+    for then in range(hour - _DAYS * _HOURS, hour, _HOURS):
+        before, during, after = largest[(then - 1) % size], largest[then % size], largest[(then + 1) % size]
+        for link in range(len(peak)):
+            peak[link] = larger(larger(before[link], during[link]), after[link])
+        for place in range(needed):
+            kept = ranking[place]
             for link in range(len(peak)):
                 kept[link], peak[link] = larger(kept[link], peak[link]), smaller(kept[link], peak[link])
     for link in range(len(peak)):
-        habits.usual[link] = top[len(top) - 1, link]
+        habits.usual[link] = ranking[needed - 1, link]
 
 
 @step
-def _peak_around(largest: Table, hour: int, peak: Table) -> None:
-    size = len(largest)
-    before, during, after = largest[(hour - 1) % size], largest[hour % size], largest[(hour + 1) % size]
-    for link in range(len(peak)):
-        peak[link] = larger(larger(before[link], during[link]), after[link])
+def _clear(row: Table) -> None:
+    for link in range(len(row)):
+        row[link] = 0
 
 
 @step
@@ -53,6 +61,7 @@ def learn_habit(habits: Habits, hour: int, load: Floats, wanted: Flags) -> None:
     largest = habits.largest[hour % len(habits.largest)]
     for link in range(len(load)):
         change = np.float32(abs(load[link] - habits.last_load[link]))
-        largest[link] = larger(largest[link], change) if wanted[link] else largest[link]
+        largest[link] = larger(largest[link], change if wanted[link] else np.float32(0))
     for link in range(len(load)):
-        habits.last_load[link] = load[link] if wanted[link] else habits.last_load[link]
+        before, now = habits.last_load[link], load[link]
+        habits.last_load[link] = now if wanted[link] else before

@@ -1,33 +1,26 @@
 """One window after another through the network's stages: forecast, measure, learn."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.compiled import entry, step
+from linklens.compiled import borrowing_entry, step
 from linklens.detect.adaptive.links import LinkVerdicts
-from linklens.detect.adaptive.links.arithmetic import Table, either
+from linklens.detect.adaptive.links.arithmetic import Table
 from linklens.detect.adaptive.links.clock import HOUR
-from linklens.detect.adaptive.network import habit, level, statistics
-from linklens.detect.adaptive.network.level import Changes
+from linklens.detect.adaptive.network import habit, level, sample, statistics
 from linklens.detect.adaptive.network.statistics import DEVIATION, Scratch
 from linklens.detect.calibration import MEMORY
 from linklens.detect.settings import DAY, NEVER, WEEK
 from linklens.detect.subspace import Subspace, take_out
 from linklens.detect.verdicts import Records
 
-# Neighbouring windows are much alike, so this many of the last week serve for a fit.
-SAMPLE_SIZE = 200
-# Beyond this many deviations a jump is simply large, and fits 16 bits.
-_LARGEST_JUMP = 1e3
-
-
-class Sample(NamedTuple):
-    """[SAMPLE_SIZE, links]: rings of what the next model is fitted on. Both are on a scale near 1."""
-
-    jumps: Table
-    points: Table
+# `experience` is the seconds learned from, with no gap counting for more than a day. The times of the last
+# sampled and recorded windows are on that clock.
+_COUNTERS = ("newest", "hour", "experience", "windows", "samples", "sampled_at", "recorded_at")
+_PROGRESS = np.dtype([(name, np.int64) for name in _COUNTERS])
 
 
 class State(NamedTuple):
@@ -35,13 +28,15 @@ class State(NamedTuple):
 
     levels: level.Levels
     habits: habit.Habits
-    sample: Sample
+    sample: sample.Sample
 
 
-# `experience` is the seconds learned from, with no gap counting for more than a day. The times of the last
-# sampled and recorded windows are on that clock.
-_COUNTERS = ("newest", "hour", "experience", "windows", "samples", "sampled_at", "recorded_at")
-PROGRESS = np.dtype([(name, np.int64) for name in _COUNTERS])
+class Room(NamedTuple):
+    """For one window's figures on their way from stage to stage."""
+
+    changes: level.Changes
+    scratch: Scratch
+    ranking: Table
 
 
 class Windows(NamedTuple):
@@ -52,6 +47,8 @@ class Windows(NamedTuple):
     learn: Flags
     late: bool
     window_seconds: int
+    # By link.
+    is_modelled: Flags
 
 
 class Measured(NamedTuple):
@@ -63,70 +60,75 @@ class Measured(NamedTuple):
 
 
 def new_state(links: int) -> State:
-    sample = Sample(*np.zeros((2, SAMPLE_SIZE, links), np.float32))
-    return State(level.new_levels(links), habit.new_habits(links), sample)
+    return State(level.new_levels(links), habit.new_habits(links), sample.new_sample(links))
+
+
+def new_room(links: int) -> Room:
+    return Room(level.new_changes(links), statistics.new_scratch(links), habit.new_ranking(links))
 
 
 def new_progress() -> Records:
-    progress = np.zeros(1, PROGRESS)
+    progress = np.zeros(1, _PROGRESS)
     progress[["newest", "hour"]] = NEVER
     return progress
 
 
-@entry
+@borrowing_entry
 def run(
     state: State,
     progress: Records,
+    room: Room,
     windows: Windows,
     links: LinkVerdicts,
     subspace: Subspace,
-    is_modelled: Flags,
     out: Measured,
 ) -> None:
-    flags, floats = np.empty((2, len(is_modelled)), np.bool_), np.empty((7, len(is_modelled)))
-    scratch = Scratch(flags[0], flags[1], floats[0], floats[1], floats[2], floats[3], floats[4])
-    changes = Changes(floats[5], floats[6])
+    (levels, habits, kept), (changes, scratch, ranking) = state, room
+    counters, seconds, watched, wanted = progress[0], windows.window_seconds, scratch.watched, scratch.wanted
     for row in range(len(windows.times)):
+        load, baseline, found = windows.values[row], links.baseline[row], out.windows[row]
         hour = (windows.times[row] + windows.offsets[row]) // HOUR
-        if not windows.late and hour > progress[0]["hour"]:
-            habit.begin_hour(state.habits, progress[0]["hour"], hour, progress[0]["experience"] // DAY)
-            progress[0]["hour"] = hour
-        level.compare(state.levels, windows.values[row], links.baseline[row], changes)
-        _measure(state, changes, links, subspace, is_modelled, scratch, out, row)
-        level.forecast(
-            state.levels, windows.values[row], links.baseline[row], scratch.watched, out.forecast[row]
+        if not windows.late and hour > counters["hour"]:
+            habit.begin_hour(habits, counters["hour"], hour, counters["experience"] // DAY, ranking)
+            counters["hour"] = hour
+
+        level.compare(levels, load, baseline, changes)
+        count, found["is_scored"] = statistics.choose_links(
+            changes.residual, windows.is_modelled, links.young[row], watched
         )
-        if not windows.late and _want(windows.values[row], windows.learn[row], scratch.wanted):
-            _learn_links(state, windows, links, changes, scratch, out.windows[row]["scale"], hour, row)
-            _keep(state.sample, progress, windows, changes, scratch, out, row)
+        level.forecast(levels, load, baseline, watched, out.forecast[row])
+
+        scale = DEVIATION * statistics.mean_step(levels, watched, count)
+        found["links"], found["scale"] = count, scale
+        found["allowance"] = statistics.weigh(levels, habits.usual, changes.residual, scale, scratch)
+        found["t2"] = take_out(subspace, scratch.residual, scratch.spare, scratch.left)
+        statistics.locate(levels, scale, scratch, out.points[row])
+        _sum_up(levels, changes, links, row, scratch, found)
+
+        if windows.late or not _want(load, windows.learn[row], wanted):
+            continue
+        if _count(counters, windows.times[row], seconds, found):
+            sample.keep(kept, counters["samples"] - 1, levels, changes, scale, scratch)
+        level.find_events(levels, changes)
+        level.learn_level(levels, load, changes.is_event, wanted, seconds)
+        level.learn_steps(levels, baseline, changes, wanted, scale / DEVIATION, seconds)
+        level.learn_means(levels, baseline, changes.move, wanted, seconds)
+        habit.learn_habit(habits, hour, load, wanted)
 
 
 @step
-def _measure(
-    state: State,
-    changes: Changes,
-    links: LinkVerdicts,
-    subspace: Subspace,
-    is_modelled: Flags,
-    scratch: Scratch,
-    out: Measured,
-    row: int,
+def _sum_up(
+    levels: level.Levels, changes: level.Changes, links: LinkVerdicts, row: int, scratch: Scratch, found: Any
 ) -> None:
-    found, residuals = out.windows[row], scratch.residual
-    count = statistics.choose_links(changes.residual, is_modelled, links.young[row], scratch.watched)
-    scale = DEVIATION * statistics.mean_step(state.levels, scratch.watched, count)
-    found["links"], found["scale"] = count, scale
-    found["allowance"] = statistics.weigh(
-        state.habits.usual, state.levels.usual_step, scale, scratch.watched, scratch.weight
-    )
-    for link in range(len(residuals)):
-        residuals[link] = changes.residual[link] * scratch.weight[link]
-    found["t2"] = take_out(subspace, residuals, scratch.filled, scratch.left)
-    found["q"], largest = statistics.squares_of(scratch.left, scratch.filled)
-    found["largest_term"] = scratch.filled[largest]
-    statistics.locate(state.levels, scale, scratch, out.points[row])
-    found["jump"], found["jumper"] = statistics.measure_jumps(state.levels, changes, scratch)
-    found["surprise"], found["surpriser"], found["hard_link"] = statistics.find_news(links, row, scratch)
+    sizes = scratch.spare
+    found["q"] = statistics.sum_of_squares(scratch.left, sizes)
+    found["largest_term"] = sizes[statistics.largest_of(sizes)]
+    found["jump"] = statistics.measure_jumps(levels, changes.jump, scratch.watched, sizes)
+    found["jumper"] = statistics.largest_of(sizes)
+    has_any = statistics.list_surprises(links, row, scratch.watched, sizes)
+    found["surpriser"] = statistics.largest_of(sizes)
+    found["surprise"] = sizes[found["surpriser"]] if has_any else math.nan
+    found["hard_link"] = statistics.newest_hard_fault(links.hard[row], links.lasted[row])
 
 
 @step
@@ -139,51 +141,22 @@ def _want(load: Floats, learn: Flags, wanted: Flags) -> bool:
 
 
 @step
-def _learn_links(
-    state: State,
-    windows: Windows,
-    links: LinkVerdicts,
-    changes: Changes,
-    scratch: Scratch,
-    scale: float,
-    hour: int,
-    row: int,
-) -> None:
-    load, wanted, seconds = windows.values[row], scratch.wanted, windows.window_seconds
-    level.learn_level(state.levels, load, changes.residual, wanted, seconds)
-    level.learn_load(state.levels, links.baseline[row], wanted, seconds)
-    level.learn_steps(state.levels, load, links.baseline[row], wanted, scale / DEVIATION, seconds)
-    habit.learn_habit(state.habits, hour, load, wanted)
+def _count(counters: Any, time: int, window_seconds: int, found: Any) -> bool:
+    """Count a window that is learned. Returns whether it goes into the sample.
 
-
-@step
-def _keep(
-    sample: Sample,
-    progress: Records,
-    windows: Windows,
-    changes: Changes,
-    scratch: Scratch,
-    out: Measured,
-    row: int,
-) -> None:
-    """Keep windows at a pace at which the sample comes to span a week, and the calibration two."""
-    counters, time = progress[0], windows.times[row]
-    gap = min(time - counters["newest"], DAY) if counters["windows"] else windows.window_seconds
-    counters["newest"], now = time, counters["experience"] + gap
-    counters["experience"], counters["windows"] = now, counters["windows"] + 1
-    out.windows[row]["is_learned"] = True
-    if counters["windows"] <= 2 or not out.windows[row]["links"]:
-        # The first steps have nothing to be measured by.
-        return
+    Windows are picked at a pace at which the sample comes to span a week, and the calibration two.
+    """
+    gap = min(time - counters["newest"], DAY) if counters["windows"] else window_seconds
+    now = counters["experience"] + gap
+    counters["newest"], counters["experience"], found["is_learned"] = time, now, True
+    counters["windows"] += 1
+    # The first steps have nothing to be measured by.
+    if counters["windows"] <= 2 or not found["links"]:
+        return False
     if now - counters["recorded_at"] >= min(now, 2 * WEEK) // MEMORY:
-        counters["recorded_at"], out.windows[row]["is_recorded"] = now, True
-    if now - counters["sampled_at"] >= min(now // 2, WEEK) // SAMPLE_SIZE:
-        jumps, points = (
-            sample.jumps[counters["samples"] % SAMPLE_SIZE],
-            sample.points[counters["samples"] % SAMPLE_SIZE],
-        )
-        counters["sampled_at"], counters["samples"] = now, counters["samples"] + 1
-        for link in range(len(jumps)):
-            jump = either(changes.jump[link] * scratch.weight[link], 0.0)
-            jumps[link] = min(max(jump, -_LARGEST_JUMP), _LARGEST_JUMP) if scratch.wanted[link] else 0.0
-            points[link] = out.points[row, link] if scratch.wanted[link] else 0.0
+        counters["recorded_at"], found["is_recorded"] = now, True
+    if now - counters["sampled_at"] < min(now // 2, WEEK) // sample.SIZE:
+        return False
+    counters["sampled_at"] = now
+    counters["samples"] += 1
+    return True

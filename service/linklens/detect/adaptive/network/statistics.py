@@ -4,20 +4,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import ALLOWANCE, NEWS
+from linklens.detect.adaptive.constants import ALLOWANCE, HABIT_WEIGHT, NEWS
 from linklens.detect.adaptive.links import LinkVerdicts
 from linklens.detect.adaptive.links.arithmetic import TINY, larger
-from linklens.detect.adaptive.network.level import Changes, Levels
+from linklens.detect.adaptive.network.level import Levels
 from linklens.detect.density import squash
 from linklens.detect.leaders import NOBODY
 
 # For normal noise: its deviation in usual steps, and the largest change of three hours in deviations.
 DEVIATION, _HABIT_DEVIATIONS = 0.8, 2.8
-# A link's own habit weighs this little in its scale, so it tells only where it is far above the usual.
-_HABIT_WEIGHT = 0.05
 # In the density, each link has its own scale, but at least this share of the network's.
 _LEAST_SCALE = 0.02
 
@@ -35,8 +34,9 @@ MEASURES = np.dtype(
             "surprise",
         )
     ]
-    + [(name, np.int64) for name in ("jumper", "surpriser", "hard_link")]
-    + [("is_learned", np.bool_), ("is_recorded", np.bool_)],
+    # The links with the largest jump and surprise, with the newest hard fault, and that an alarm is about.
+    + [(name, np.int64) for name in ("jumper", "surpriser", "hard_link", "cause")]
+    + [(name, np.bool_) for name in ("is_scored", "is_learned", "is_recorded")],
     align=True,
 )
 
@@ -46,102 +46,124 @@ class Scratch(NamedTuple):
 
     watched: Flags
     wanted: Flags
-    # What a residual is multiplied by for Q.
+    # What a residual is divided by for Q, and the inverse of that.
+    unit: Floats
     weight: Floats
+    # The weighted residuals, and what the subspace leaves of them.
     residual: Floats
-    filled: Floats
     left: Floats
-    ratio: Floats
+    spare: Floats
+
+
+def new_scratch(links: int) -> Scratch:
+    return Scratch(np.empty(links, np.bool_), np.empty(links, np.bool_), *np.empty((5, links)))
 
 
 @step
-def choose_links(residual: Floats, is_modelled: Flags, young: Flags, watched: Flags) -> int:
-    """A young link is watched only if all are young. Returns how many are watched."""
-    seasoned = count = 0
+def choose_links(residual: Floats, is_modelled: Flags, young: Flags, watched: Flags) -> tuple[int, bool]:
+    """Watch the best links that have a value: in the model and not young, else in the model, else any.
+
+    Returns their number, and whether they are in the model.
+    """
+    modelled = seasoned = count = 0
     for link in range(len(residual)):
-        watched[link] = is_modelled[link] & (residual[link] == residual[link])
-        seasoned += watched[link] & ~young[link]
+        counts = is_modelled[link] & (residual[link] == residual[link])
+        modelled += counts
+        seasoned += counts & ~young[link]
     for link in range(len(residual)):
-        watched[link] &= (seasoned == 0) | ~young[link]
+        is_best = ((modelled == 0) | is_modelled[link]) & ((seasoned == 0) | ~young[link])
+        watched[link] = is_best & (residual[link] == residual[link])
         count += watched[link]
-    return count
+    return count, modelled > 0
 
 
 @step
 def mean_step(levels: Levels, watched: Flags, count: int) -> float:
     total = 0.0
     for link in range(len(watched)):
-        total += levels.usual_step[link] if watched[link] else 0.0
+        usual = levels.usual_step[link]
+        total += usual if watched[link] else 0.0
     return total / max(count, 1) + TINY
 
 
 @step
-def weigh(habit: Floats, usual_step: Floats, scale: float, watched: Flags, weight: Floats) -> float:
+def weigh(levels: Levels, habit: Floats, residual: Floats, scale: float, scratch: Scratch) -> float:
     """All links share one scale, since a flow matters as much on any of them. Returns the allowance."""
     total = squares = 0.0
     for link in range(len(habit)):
-        deviation = larger(habit[link] / _HABIT_DEVIATIONS, DEVIATION * usual_step[link]) / scale
-        inverse = 1 / math.sqrt(1 + _HABIT_WEIGHT * deviation * deviation)
-        variance = (deviation * inverse) ** 2 if watched[link] else 0.0
-        weight[link] = inverse / scale if watched[link] else np.nan
+        deviation = larger(habit[link] * (1 / _HABIT_DEVIATIONS), DEVIATION * levels.usual_step[link])
+        unit = math.sqrt(scale * scale + HABIT_WEIGHT * deviation * deviation)
+        scratch.unit[link], scratch.weight[link] = unit, 1 / unit
+        variance = (deviation * (1 / unit)) ** 2 if scratch.watched[link] else 0.0
         total += variance
         squares += variance * variance
+    for link in range(len(habit)):
+        weighted = residual[link] * scratch.weight[link]
+        scratch.residual[link] = weighted if scratch.watched[link] else np.nan
     return total + ALLOWANCE * math.sqrt(2 * squares)
 
 
 @step
-def squares_of(terms: Floats, squared: Floats) -> tuple[float, int]:
-    """The sum of the squares, and the link with the largest."""
+def sum_of_squares(terms: Floats, squared: Floats) -> float:
     total = 0.0
     for link in range(len(terms)):
         squared[link] = terms[link] * terms[link]
         total += squared[link]
-    return total, largest_of(squared)
+    return total
 
 
 @step
 def largest_of(sizes: Floats) -> int:
-    # Sizes of 0 or more are in the same order as their bits, and integers are compared many at once.
-    bits, best, first = sizes.view(np.int64), 0, len(sizes)
+    """The first link with the largest of these sizes, which must be 0 or more."""
+    # Such numbers are in the same order as their bits, and integers are compared many at once.
+    bits, best, first = sizes.view(np.int64), 0, len(sizes) - 1
     for link in range(len(bits)):
         best = max(best, bits[link])
     for link in range(len(bits)):
         first = min(first, link if bits[link] == best else len(bits))
-    return min(first, len(bits) - 1)
+    return first
+
+
+@step
+def coordinate(residual: float, usual_step: float, scale: float) -> float:
+    """A residual on its link's own scale, as a coordinate of the density sketch."""
+    return squash(residual, DEVIATION * usual_step + _LEAST_SCALE * scale)
 
 
 @step
 def locate(levels: Levels, scale: float, scratch: Scratch, point: Floats) -> None:
-    """The window as a point of the density sketch: what the subspace left, on each link's own scale."""
     for link in range(len(point)):
-        own = DEVIATION * levels.usual_step[link] + _LEAST_SCALE * scale
-        coordinate = squash(scratch.left[link] / (scratch.weight[link] * own))
-        point[link] = coordinate if scratch.watched[link] else 0.0
+        point[link] = coordinate(scratch.left[link] * scratch.unit[link], levels.usual_step[link], scale)
 
 
 @step
-def measure_jumps(levels: Levels, changes: Changes, scratch: Scratch) -> tuple[float, int]:
-    """The length of all jumps, each in its link's rare steps, and the link with the largest."""
-    ratio = scratch.ratio
-    for link in range(len(ratio)):
-        ratio[link] = changes.jump[link] / (levels.rare_step[link] + TINY) if scratch.watched[link] else 0.0
-    total, largest = squares_of(ratio, scratch.filled)
-    return math.sqrt(total), largest
+def measure_jumps(levels: Levels, jump: Floats, watched: Flags, squared: Floats) -> float:
+    """The length of all jumps, each in its link's rare steps."""
+    total = 0.0
+    for link in range(len(jump)):
+        ratio = jump[link] / (levels.rare_step[link] + TINY)
+        squared[link] = ratio * ratio if watched[link] else 0.0
+        total += squared[link]
+    return math.sqrt(total)
 
 
 @step
-def find_news(links: LinkVerdicts, row: int, scratch: Scratch) -> tuple[float, int, int]:
-    """The largest surprise, NaN if all links are young; its link; and the link with the newest hard fault."""
-    surprise, lasted, young, hard = links.surprise[row], links.lasted[row], links.young[row], links.hard[row]
-    seasoned = hard_links = 0
-    for link in range(len(lasted)):
-        counts = scratch.watched[link] & ~young[link] & (lasted[link] < NEWS)
-        scratch.ratio[link] = larger(np.float32(0), surprise[link]) if counts else np.float32(0)
-        seasoned += counts
-        hard_links += hard[link]
-    newest, least = NOBODY, NEWS
-    for link in range(len(lasted) if hard_links else 0):
+def list_surprises(links: LinkVerdicts, row: int, watched: Flags, surprises: Floats) -> bool:
+    """Those of young links and of old faults are left out. Returns whether any link is left."""
+    surprise, lasted, young, count = links.surprise[row], links.lasted[row], links.young[row], 0
+    for link in range(len(watched)):
+        size, counts = surprise[link], watched[link] & ~young[link] & (lasted[link] < NEWS)
+        surprises[link] = larger(np.float32(0), size) if counts else np.float32(0)
+        count += counts
+    return count > 0
+
+
+@step
+def newest_hard_fault(hard: Flags, lasted: NDArray[np.int32]) -> int:
+    count, newest, least = 0, NOBODY, NEWS
+    for link in range(len(hard)):
+        count += hard[link]
+    for link in range(len(hard) if count else 0):
         if hard[link] and lasted[link] < least:
             newest, least = link, lasted[link]
-    largest = largest_of(scratch.ratio)
-    return scratch.ratio[largest] if seasoned else math.nan, largest, newest
+    return newest
