@@ -18,18 +18,35 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": 
 
 def entry(function: Function) -> Function:
     """A loop that Python calls. It is cached on disk and runs without the interpreter's lock."""
-    # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
-    function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
-    loop = njit(nogil=True, **_OPTIONS)(function)
-    # A user who can write nowhere compiles at every start.
-    with suppress(RuntimeError):
-        loop.enable_caching()
-    return cast(Function, loop)
+    return _compile(function)
+
+
+def borrowing_entry(function: Function) -> Function:
+    """An entry that makes no arrays, and so need not count references to those that it is given.
+
+    Counting takes most of the time of a loop that hands many small arrays from step to step.
+    """
+    return _compile(function, _nrt=False)
 
 
 def step(function: Function) -> Function:
     """A part of such a loop, from the same package. Called from Python, it runs as plain Python."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def allocating_step(function: Function) -> Function:
+    """A step that may make arrays for its own use, even inside a borrowing entry."""
+    return register_jitable(_nrt=True, **_OPTIONS)(function)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
+    function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
+    loop = njit(nogil=True, **_OPTIONS, **options)(function)
+    # A user who can write nowhere compiles at every start.
+    with suppress(RuntimeError):
+        loop.enable_caching()
+    return cast(Function, loop)
 
 
 @cache
