@@ -1,6 +1,7 @@
 """The stated limits on what a feed may send, and the errors for going past them."""
 
 import re
+import unicodedata
 
 # After decompression. Prometheus's usual request of 2,000 samples is under 1 MiB.
 MAX_BODY_BYTES = 16 * 2**20
@@ -22,6 +23,7 @@ MAX_BUFFERED_SAMPLES = 6_000_000
 MAX_CELLS = 200_000_000
 
 _LINK_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_LINK_NAME}}}")
+_NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 
 
 class TooLargeError(ValueError):
@@ -35,6 +37,11 @@ class UnsupportedTypeError(ValueError):
 def is_link_name(name: str) -> bool:
     """Whether the name is short enough, not empty and free of control characters."""
     return _LINK_NAME.fullmatch(name) is not None
+
+
+def same_name(name: str) -> str:
+    """The form in which names are compared. Spellings that look alike on a screen are one link."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name).translate(_NO_BREAK_SPACES)
 
 
 def check_count(count: int, limit: int, what: str) -> None:

@@ -1,9 +1,11 @@
 """Link loads on a grid of equal time windows: what every source of data becomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+from linklens.ingest.facts import LinkFacts
 
 
 @dataclass(eq=False)
@@ -12,12 +14,14 @@ class Table:
 
     `times` holds the start of each window in Unix seconds: sorted, unique and multiples of
     `window_seconds`. A window without data has no row. A missing value is NaN.
+    `facts` holds what the source says about some of the links.
     """
 
     links: tuple[str, ...]
     times: NDArray[np.int64]
     values: NDArray[np.float64]
     window_seconds: int
+    facts: dict[str, LinkFacts] = field(default_factory=dict)
 
 
 def numbered_links(count: int) -> tuple[str, ...]:
