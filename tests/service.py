@@ -112,6 +112,13 @@ def create(client, name="net", window_seconds=HOUR, **settings):
     return ok(client.put(f"/v1/networks/{name}", json={"window_seconds": window_seconds, **settings}))
 
 
+def stored_network(client):
+    """The network's settings and state, without its note of refused requests."""
+    network = ok(client.get(NET))
+    del network["state"]["refusals"]
+    return network
+
+
 def post(client, table, rows=slice(None), name="net"):
     """The verdicts for some rows of a table."""
     return ok(client.post(f"/v1/networks/{name}/windows", json=batch(table, rows)))["verdicts"]

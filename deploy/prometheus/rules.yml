@@ -97,6 +97,16 @@ groups:
           description: The others are still scored. Check the poller, or retire the links that are gone.
           console: "{{ $externalLabels.console_url }}/#/networks/{{ $labels.network }}"
 
+      - alert: LinklensSamplesLost
+        expr: max by (job, network, reason) (increase(linklens_lost_samples_total[15m])) > 0
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.network }}: samples are lost as {{ $labels.reason }}"
+          description: The network's state.losses has an example and the remedy.
+          console: "{{ $externalLabels.console_url }}/#/networks/{{ $labels.network }}/settings"
+
       - alert: LinklensRetrainFailed
         # An operator who has rolled back has already acted.
         expr: max by (job, network) (linklens_retrain_failing == 1 and linklens_model_pinned == 0)

@@ -18,7 +18,7 @@ from linklens.monitor.limits import MAX_WINDOWS_PER_BATCH
 from linklens.monitor.runtime import cache, registry
 from tests.forked_service import ForkedService
 from tests.ingest.feeds import V1, varint
-from tests.service import NET, create, ok, post, service_client, traffic
+from tests.service import NET, create, ok, post, service_client, stored_network, traffic
 
 JSON = {"Content-Type": "application/json"}
 HEADROOM_BYTES = 600 << 20
@@ -103,7 +103,7 @@ TOO_MUCH = {
 @pytest.mark.parametrize("limit", TOO_MUCH)
 def test_past_a_limit_comes_a_clear_refusal_that_changes_nothing(capped, limit):
     path, make, status, message = TOO_MUCH[limit]
-    body, before = make(), ok(capped.http.get(NET))
+    body, before = make(), stored_network(capped.http)
 
     reply = capped.http.request(
         "POST" if path else "PUT",
@@ -114,7 +114,7 @@ def test_past_a_limit_comes_a_clear_refusal_that_changes_nothing(capped, limit):
 
     assert reply.status_code == status and re.search(message, reply.json()["detail"]), reply.text[:500]
     assert len(reply.content) < 400
-    assert ok(capped.http.get(NET)) == before
+    assert stored_network(capped.http) == before
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,8 @@ def test_abilene_as_jittered_counters_gives_the_alarms_of_its_vectors(sqlite_url
         clock.now += 3600
         wait_for(lambda: state(client)["windows"] == len(direct))
         sampled = {verdict["time"]: verdict["alarm"] for verdict in listed(client, "verdicts")}
-        assert state(client)["dropped"] == {"reset": 2 * len(table.links)}
+        dropped = state(client)["dropped"]
+        assert 2 * len(table.links) <= dropped["reset"] <= sum(dropped.values()) < 2.2 * len(table.links)
     agreement = np.mean([sampled[time] == alarm for time, alarm in direct.items()])
     print(f"same alarm in {agreement:.2%} of {len(direct)} windows")
     assert sum(direct.values()) > 50

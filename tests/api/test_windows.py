@@ -8,7 +8,19 @@ import pytest
 from linklens import Detector, DetectorSettings
 from linklens.api.bodies import SMALL_BYTES
 from linklens.api.verdicts import Verdict
-from tests.service import HOUR, START, batch, create, listed, ok, post, scrape, service_client, traffic
+from tests.service import (
+    HOUR,
+    START,
+    batch,
+    create,
+    listed,
+    ok,
+    post,
+    scrape,
+    service_client,
+    stored_network,
+    traffic,
+)
 
 WINDOWS = "/v1/networks/net/windows"
 
@@ -187,13 +199,13 @@ BAD_BODIES = [
 def test_bad_input_names_the_field_and_the_rule_and_changes_nothing(client):
     create(client)
     post(client, traffic(2 / 24, links="abc"))
-    before = ok(client.get("/v1/networks/net"))
+    before = stored_network(client)
 
     for body, status, message in BAD_BODIES:
         response = client.post(WINDOWS, content=body, headers={"content-type": "application/json"})
         assert (response.status_code, message in response.json()["detail"]) == (status, True), response.text
 
-    assert ok(client.get("/v1/networks/net")) == before
+    assert stored_network(client) == before
     assert scrape(client, "linklens_refusals_total", network="net")[0].value == len(BAD_BODIES)
 
 
@@ -209,7 +221,7 @@ def test_a_form_body_is_told_to_be_json(client):
 
     assert (response.status_code, response.json()) == (
         422,
-        {"detail": "Content-Type: must be application/json"},
+        dict.fromkeys(("detail", "message"), "Content-Type: must be application/json"),
     )
 
 

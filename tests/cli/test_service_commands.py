@@ -29,6 +29,24 @@ def linklens(service):
     return run
 
 
+def test_links_are_listed_described_matched_and_retired(service, linklens, tmp_path):
+    table = traffic(1, ("r1.example.net ae0 in", "lab:1:in", "lab:2:in"))
+    linklens("import", write_exported(tmp_path / "history.csv", table), "--network", "ports")
+    live = {"time": int(table.times[-1]) + 3600, "values": {"r1:ae0:in": 5.8e9}}
+    ok(service.http.post("/v1/networks/ports/windows", json=live))
+    (tmp_path / "links.csv").write_text("name,description,capacity\nr1:ae0,to [bold]Oslo,10G\ntypo,x,\n")
+
+    assert "such as 'typo'" in linklens("links", "ports", "--set", tmp_path / "links.csv")
+    assert "--apply" in linklens("networks", "match-links", "ports")
+    linklens("networks", "match-links", "ports", "--apply")
+    assert "2 links are retired" in linklens("networks", "retire-link", "ports", "lab:*")
+    assert "no active link" in linklens("networks", "retire-link", "ports", "lab:*", status=1)
+
+    assert "r1:ae0:in missing to [bold]Oslo 10G" in " ".join(linklens("links", "ports", "*Oslo").split())
+    retired = json.loads(linklens("links", "ports", "lab*", "--state", "retired", "--json"))
+    assert [link["name"] for link in retired] == ["lab:1:in", "lab:2:in"]
+
+
 def write_exported(path, table):
     """As `export` writes it, so that any name survives."""
     with path.open("wb") as file:

@@ -119,6 +119,24 @@ tests:
               description: Retrains fail or find too few windows. Look for gaps and for periods excluded from training.
               console: /#/networks/core
 
+  - name: a loss that needs mending warns at once, and a harmless drop never
+    interval: 1m
+    input_series:
+      - {series: 'linklens_lost_samples_total{network="core", reason="future"}', values: 0x5 40x30}
+      - {series: 'linklens_lost_samples_total{network="core", reason="late"}', values: 7x36}
+      - {series: 'linklens_dropped_samples_total{network="core", reason="duplicate"}', values: 0+9x36}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: LinklensSamplesLost}
+      - eval_time: 7m
+        alertname: LinklensSamplesLost
+        exp_alerts:
+          - exp_labels: {network: core, reason: future, severity: warning}
+            exp_annotations:
+              summary: "core: samples are lost as future"
+              description: The network's state.losses has an example and the remedy.
+              console: /#/networks/core/settings
+      - {eval_time: 30m, alertname: LinklensSamplesLost}
+
   - name: the service is down when no replica answers, or none is found
     interval: 1m
     input_series:

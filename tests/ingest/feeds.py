@@ -6,6 +6,9 @@ import struct
 import cramjam
 import numpy as np
 
+from linklens.ingest.counters.rates import port_limits
+from linklens.ingest.facts import take_reports
+from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Samples, series_key
 
 V1 = "application/x-protobuf"
@@ -70,11 +73,23 @@ def octets(link, bits=64, origin=""):
     return series_key(link, "octets", bits, origin)
 
 
+def counter(metric="ifHCInOctets", port="a", **labels):
+    """The key of a series as snmp_exporter labels it."""
+    return Selection().series(metric, snmp(port, **labels))
+
+
+def report(metric, value, second=0, port="a", **labels):
+    """A row for `batch` that tells of a port."""
+    return Selection().port_series(metric, snmp(port, **labels)), second, value
+
+
 def batch(rows):
     """Samples from (series key, seconds after START, value) rows."""
+    reports = [(key, (START + at) * 1000, value) for key, at, value in rows if not isinstance(key, str)]
+    rows = [row for row in rows if isinstance(row[0], str)]
     keys, seconds, values = zip(*rows, strict=True) if rows else ((), (), ())
     times = [round((START + second) * 1000) for second in seconds]
-    return Samples(list(keys), np.arange(len(keys)), np.array(times), np.array(values))
+    return Samples(list(keys), np.arange(len(keys)), np.array(times), np.array(values), reports=reports)
 
 
 def steady(key, seconds, rate=8000.0, base=1e9):
@@ -89,12 +104,14 @@ class Feed:
         self.assembler = assembler
         self.cells = {}
         self.closed_at = {}
+        self.ports = {}
         self._now = 0
 
     def send(self, rows, now):
         """Let the timer run up to `now`, then deliver the rows."""
         self.wait(now)
-        self.assembler.add(batch(rows), START + now)
+        self.assembler.add(samples := batch(rows), START + now)
+        take_reports(self.ports, samples.reports, self.assembler.series.naming.name)
         self._close(START + now)
         return self
 
@@ -116,10 +133,13 @@ class Feed:
         """The link's values by window start."""
         return {time: value for (link, time), value in self.cells.items() if link == name}
 
+    def limits(self, links):
+        return port_limits(self.ports.get(link, {}) for link in links)
+
     def _close(self, now):
         self._now = now
         while self.assembler.ready(now):
-            table = self.assembler.close(now)
+            table = self.assembler.close(now, self.limits)
             for time, row in zip((table.times - START).tolist(), table.values.tolist(), strict=True):
                 assert time > max(self.closed_at, default=-math.inf), "windows close once, in order"
                 self.closed_at[time] = now - START

@@ -33,6 +33,7 @@ def test_the_newest_stored_database_has_rows_in_every_table(tmp_path):
             tables.probes,
             tables.snapshots,
             tables.deliveries,
+            tables.links,
         }:
             assert reader.fetch(database, select(func.count()).select_from(table))[0][0], table.name
 

@@ -8,8 +8,10 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.exceptions import HTTPException
 
 from linklens.api.access import Gate
+from linklens.api.errors import error_response
 from linklens.api.routes import (
     charts,
     console,
@@ -19,6 +21,7 @@ from linklens.api.routes import (
     health,
     imports,
     incidents,
+    links,
     metrics,
     models,
     networks,
@@ -35,6 +38,7 @@ _ROUTERS = (
     windows.router,
     feeds.router,
     networks.router,
+    links.router,
     incidents.router,
     deliveries.router,
     families.router,
@@ -74,6 +78,8 @@ def create_app(
         redoc_url=None,
     )
     app.service = service
+    # A sender with a wrong path logs this too.
+    app.add_exception_handler(HTTPException, lambda _, error: error_response(error))
     for router in _ROUTERS:
         app.include_router(router)
     return app

@@ -20,7 +20,7 @@ TURN_SECONDS = 20.0
 UPLOAD_SECONDS = 120.0
 # The routing of the largest topology has half as many.
 MAX_CONTAINERS = 500_000
-_BULK_FIELDS = ("windows", "values", "links", "routing", "topology")
+_BULK_FIELDS = ("windows", "values", "links", "names", "routing", "topology")
 _MOST_FIELDS = 100
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from linklens.ingest import limits
@@ -32,6 +32,7 @@ _LONGEST_ECHO = 60
 
 class Problem(BaseModel):
     detail: str
+    message: str = Field(description="The same, under the name by which Telegraf logs it.")
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -51,16 +52,22 @@ def outage() -> StoreUnavailableError:
     return StoreUnavailableError("the database is full, locked or gone; the service's log has the cause")
 
 
-def error_response(error: Exception) -> JSONResponse:
-    headers: Mapping[str, str] | None = None
+def status_and_detail(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
-        status, detail, headers = error.status_code, error.detail, error.headers
+        status, detail = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, detail = 413 if first["type"] == "too_long" else 422, explain(first)
     else:
         status, detail = next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error)
-    return JSONResponse({"detail": detail}, status, {"Retry-After": "1"} if status == 503 else headers)
+    return status, detail
+
+
+def error_response(error: Exception) -> JSONResponse:
+    status, detail = status_and_detail(error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    body = {"detail": detail, "message": detail}
+    return JSONResponse(body, status, {"Retry-After": "1"} if status == 503 else headers)
 
 
 def explain(error: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.bodies import BoundedRequest
-from linklens.api.errors import EXPECTED_ERRORS, PROBLEMS, error_response
+from linklens.api.errors import EXPECTED_ERRORS, PROBLEMS, error_response, status_and_detail
 from linklens.api.service import Service
 from linklens.monitor.settings import NETWORK_NAME
 from linklens.store import reader
@@ -57,8 +57,8 @@ class GuardedRoute(APIRoute):
                 # Its frames hold both the error and the decoded body, which only a collection would free.
                 traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
-                if scope == "write" and response.status_code not in (401, 403, 404, 500, 503):
-                    await _count_refusal(service, network)
+                if scope == "write" and response.status_code not in (404, 500, 503):
+                    await _note_refusal(service, network, *status_and_detail(error))
             finally:
                 if request.taken:
                     service.bodies.give_back(request.taken)
@@ -70,8 +70,12 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
-async def _count_refusal(service: Service, network: str | None) -> None:
+async def _note_refusal(service: Service, network: str | None, status: int, detail: str) -> None:
     if network is None or not NETWORK_NAME.fullmatch(network):
+        return
+    service.instruments.note_refusal(network, int(service.clock()), status, detail)
+    # Anyone can send a wrong token. The status shows it, but the metric counts only known senders.
+    if status in (401, 403):
         return
     refusals = service.instruments.refusals
     if network not in refusals:

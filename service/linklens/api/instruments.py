@@ -2,7 +2,11 @@
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
+from linklens.monitor.limits import MAX_NETWORKS
+from linklens.queries.networks import Refusals
+
 _FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 500, 503)
+_LONGEST_DETAIL = 500
 
 
 class Instruments:
@@ -33,3 +37,14 @@ class Instruments:
             self.failures.labels(status)
         # By network name. Only known networks are counted, so that a client cannot mint labels.
         self.refusals: dict[str, int] = {}
+        self.last_refusals: dict[str, Refusals] = {}
+
+    def note_refusal(self, network: str, time: int, status: int, detail: str) -> None:
+        """The network need not exist, so the name that was refused longest ago makes room."""
+        earlier = self.last_refusals.pop(network, None)
+        count = earlier.count + 1 if earlier else 1
+        self.last_refusals[network] = Refusals(
+            count=count, time=time, status=status, detail=detail[:_LONGEST_DETAIL]
+        )
+        if len(self.last_refusals) > MAX_NETWORKS:
+            del self.last_refusals[next(iter(self.last_refusals))]

@@ -7,6 +7,7 @@ import orjson
 from prometheus_client import generate_latest
 
 from linklens.api import series
+from linklens.ingest.samples import TO_BE_MENDED
 from linklens.queries.networks import NetworkView, exposed_incidents
 from linklens.store import reader
 from linklens.store.arrays import fitted_matrices
@@ -72,6 +73,11 @@ class Scrape:
         self._families.add(labels | {"status": view.status}, [("status", 1)])
         for reason, count in summary.dropped.items():
             self._families.add(labels | {"reason": reason}, [("dropped_samples", count)])
+        # Prometheus sees no increase in a series that is born above 0.
+        for reason in TO_BE_MENDED if summary.sample_sequence else ():
+            self._families.add(
+                labels | {"reason": reason}, [("lost_samples", summary.dropped.get(reason, 0))]
+            )
 
     def _add_links(self, view: NetworkView, most: int) -> None:
         names = view.links.names

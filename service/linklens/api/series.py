@@ -54,6 +54,7 @@ COUNTERS = {
     "family_refit_failures": "Such fits that failed.",
     "refusals": "Requests with data that this process refused.",
     "dropped_samples": "Samples that reached no window.",
+    "lost_samples": "Those of them that are lost until somebody mends the sender or the settings.",
 }
 SAMPLE_NAMES = {name: PREFIX + name for name in GAUGES} | {name: f"{PREFIX}{name}_total" for name in COUNTERS}
 

@@ -11,6 +11,7 @@ from linklens.cli.backfill import backfill
 from linklens.cli.backtest import backtest
 from linklens.cli.demo import demo
 from linklens.cli.export import export
+from linklens.cli.links import links
 from linklens.cli.output import plain_errors
 from linklens.cli.replay import import_history, replay
 from linklens.cli.serve import serve
@@ -49,6 +50,7 @@ app.command()(serve)
 app.command()(replay)
 app.command("import")(import_history)
 app.command()(export)
+app.command()(links)
 app.command()(backtest)
 app.command()(backfill)
 app.command()(backup)

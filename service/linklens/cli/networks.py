@@ -1,6 +1,7 @@
 """`linklens networks`."""
 
 import json
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 import typer
@@ -63,14 +64,43 @@ def rename_link(network: NetworkArgument, old: str, new: str, url: UrlOption = D
 
 
 @app.command()
-def retire_link(network: NetworkArgument, links: list[str], url: UrlOption = DEFAULT_URL) -> None:
+def retire_link(
+    network: NetworkArgument,
+    links: Annotated[list[str], typer.Argument(help="Names, or shell patterns such as 'r1:*'.")],
+    url: UrlOption = DEFAULT_URL,
+) -> None:
     """Take links out of service. Their history stays, and one that reports again starts anew."""
+    from linklens.ingest.limits import same_name
+
     with connect(url, network) as client:
-        active = client.call("GET")["links"]
-        if unknown := [name for name in links if name not in active]:
-            raise ValueError(f"the network {network!r} has no active link named {unknown[0]!r}")
-        kept = client.call("PUT", body={"links": [name for name in active if name not in links]})["links"]
-    typer.echo(f"{len(kept)} links stay active.")
+        active, leaving = client.call("GET")["links"], set[str]()
+        for given in links:
+            # A name with a bracket or a star in it means that one link.
+            fitting = [name for name in active if fnmatchcase(same_name(name), same_name(given))]
+            if not (found := [given] if given in active else fitting):
+                raise ValueError(f"the network {network!r} has no active link named {given!r}")
+            leaving.update(found)
+        kept = client.call("PUT", body={"links": [name for name in active if name not in leaving]})["links"]
+    typer.echo(f"{len(leaving)} links are retired, and {len(kept)} links stay active.")
+
+
+@app.command()
+def match_links(
+    network: NetworkArgument,
+    apply: Annotated[bool, typer.Option("--apply", help="Rename them so.")] = False,
+    url: UrlOption = DEFAULT_URL,
+) -> None:
+    """Show which links that no longer report, such as imported ones, seem to be live ones."""
+    with connect(url, network) as client:
+        found = client.call("POST", "/links/match", {})
+        if not found["mapping"]:
+            typer.echo(f"{found['live']} links report live, and no other looks like one of them.")
+            return
+        print_table(["Stored link", "Live link"], found["mapping"].items())
+        for old, new in found["mapping"].items() if apply else ():
+            client.call("POST", "/links/rename", {"old": old, "new": new})
+    advice = "Give --apply to rename them all, or use rename-link for single ones."
+    typer.echo(f"{len(found['mapping'])} links are renamed." if apply else advice)
 
 
 @app.command()

@@ -1,9 +1,27 @@
-"""What is known of a link besides its traffic."""
+"""What is known of a link besides its traffic, and how feeds report it."""
 
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
+
+from linklens.ingest.limits import MAX_LINK_NAME, MAX_LINKS
 
 PortStatus = Literal["up", "down"]
+# Of each pair, the second counts only without the first. `alias` is a label on the counters themselves.
+Fact = Literal["description", "alias", "speed", "rough_speed", "admin", "rough_admin", "oper", "rough_oper"]
+Statement = tuple[tuple[Fact, str | float], ...]
+# The fact behind each field of `LinkFacts`.
+FACTS: dict[str, Fact] = {
+    "description": "description",
+    "capacity": "speed",
+    "admin_status": "admin",
+    "oper_status": "oper",
+}
+
+# Room for a network's links, and for as many ports that have no counter or have been renamed.
+MAX_PORTS = 2 * MAX_LINKS
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +32,91 @@ class LinkFacts:
     capacity: float | None = None
     admin_status: PortStatus | None = None
     oper_status: PortStatus | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PortSeries:
+    """A series that tells of a port. `read` turns one of its values into what that says about `links`."""
+
+    links: tuple[str, ...]
+    labels: str | None
+    read: Callable[[float | str], Statement]
+
+
+# A series, a time in milliseconds, and its value then.
+Report = tuple[PortSeries, int, float | str]
+
+
+class Known(NamedTuple):
+    """A fact's value since a time in seconds. The value before it held from `earlier`, if there was one."""
+
+    value: Any
+    since: float
+    earlier: float | None = None
+
+
+Port = dict[Fact, Known]
+_UNKNOWN = Known(None, 0.0)
+
+
+def description(text: str) -> str:
+    """A device's free text as one line of a bounded length."""
+    return _CONTROL.sub(" ", text[:MAX_LINK_NAME]).strip()
+
+
+def while_one(statement: Statement, value: float | str) -> Statement:
+    """Reads a series that says one thing, and is 1 for as long as that holds."""
+    return statement if value == 1 else ()
+
+
+def take_reports(
+    ports: dict[str, Port], reports: Iterable[Report], name_of: Callable[[str, str | None], str]
+) -> set[str]:
+    """Update the ports, which are by link name, and return the names of those that changed."""
+    changed = set()
+    for series, time, value in reports:
+        statement = series.read(value)
+        for link in series.links:
+            name = name_of(link, series.labels)
+            port = ports.get(name)
+            for fact, said in statement:
+                known = port.get(fact, _UNKNOWN) if port else _UNKNOWN
+                # An older report comes from a server that is catching up.
+                if known.value == said or time / 1000 < known.since or (known is _UNKNOWN and not said):
+                    continue
+                if port is None and len(ports) >= MAX_PORTS:
+                    break
+                port = ports.setdefault(name, {})
+                port[fact] = Known(said, time / 1000, known.since if known.value == "down" else None)
+                changed.add(name)
+    return changed
+
+
+def facts_of(port: Mapping[Fact, Known]) -> LinkFacts:
+    admin, oper = status_of(port, "admin").value, status_of(port, "oper").value
+    return LinkFacts(
+        _either(port, "description", "alias").value or None,
+        capacity_of(port),
+        admin if admin in ("up", "down") else None,
+        oper if oper in ("up", "down") else None,
+    )
+
+
+def capacity_of(port: Mapping[Fact, Known]) -> float | None:
+    capacity: float | None = _either(port, "speed", "rough_speed").value
+    return capacity
+
+
+def status_of(port: Mapping[Fact, Known], which: Literal["admin", "oper"]) -> Known:
+    return _either(port, which, "rough_admin" if which == "admin" else "rough_oper")
+
+
+def last_down(status: Known) -> tuple[float, float]:
+    """The start and end of the latest period in which the status was down. It is empty if there was none."""
+    if status.value == "down":
+        return status.since, float("inf")
+    return (float("inf"), 0.0) if status.earlier is None else (status.earlier, status.since)
+
+
+def _either(port: Mapping[Fact, Known], first: Fact, second: Fact) -> Known:
+    return port.get(first) or port.get(second, _UNKNOWN)

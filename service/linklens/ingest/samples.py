@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Literal
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
-from linklens.arrays import Arrays, SavedArrays, read_facts, write_facts
-from linklens.ingest.limits import MAX_LABELS, MAX_LINK_NAME, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
+from linklens.arrays import Arrays, SavedArrays, read_facts
+from linklens.ingest.facts import Report
+from linklens.ingest.limits import (
+    MAX_LABELS,
+    MAX_LINK_NAME,
+    MAX_LINKS,
+    MAX_SECONDS_AHEAD,
+    MAX_VALUE,
+    same_name,
+)
 
 Kind = Literal["octets", "counter", "gauge"]
 
@@ -34,15 +43,34 @@ class Drop(StrEnum):
     RESET = "reset"
     GARBLED = "garbled"
     AMBIGUOUS_WRAP = "ambiguous_wrap"
+    CAPPED = "capped"
+    STALLED = "stalled"
+    CLOCK_STEP = "clock_step"
+    CONFLICT = "conflict"
 
     @property
     def explanation(self) -> str:
         return _EXPLANATIONS[self]
 
 
+# Nothing that a link needs is lost.
+HARMLESS = (Drop.NOT_SELECTED, Drop.DUPLICATE, Drop.SUPERSEDED)
+# These go on until somebody mends the sender or the settings. The others are a device's passing faults.
+TO_BE_MENDED = (
+    Drop.BAD_LINE,
+    Drop.BAD_NAME,
+    Drop.TOO_MANY_LINKS,
+    Drop.OUT_OF_RANGE,
+    Drop.FUTURE,
+    Drop.LATE,
+    Drop.AMBIGUOUS_WRAP,
+    Drop.CAPPED,
+    Drop.CONFLICT,
+)
+
 _EXPLANATIONS = {
     Drop.NOT_SELECTED: "The series is not a link under the network's selection.",
-    Drop.BAD_LINE: "The line is not valid line protocol, or is too long. The log shows an example.",
+    Drop.BAD_LINE: "The line is not valid line protocol, or is too long.",
     Drop.BAD_NAME: f"The series lacks a label that its link name needs or has over {MAX_LABELS} labels, "
     f"or the name has control characters or is longer than {MAX_LINK_NAME} characters.",
     Drop.TOO_MANY_LINKS: f"The network already has {MAX_LINKS:,} links, or too many series for them. "
@@ -51,12 +79,18 @@ _EXPLANATIONS = {
     Drop.FUTURE: f"The time is over {MAX_SECONDS_AHEAD} seconds ahead. Check the sender's clock.",
     Drop.LATE: "Its window had closed. Check the sender's clock, or lengthen the grace period.",
     Drop.DUPLICATE: "The reading had already arrived.",
-    Drop.SUPERSEDED: "The counter has 32 bits, and the link also has a 64-bit one.",
+    Drop.SUPERSEDED: "Another counter of the same link is used instead.",
     Drop.GAP: "Too many polls were missed to tell when the traffic flowed.",
     Drop.RESET: "The counter fell, as it does when a device restarts.",
     Drop.GARBLED: "The reading does not fit its neighbours, or implies an impossible rate.",
     Drop.AMBIGUOUS_WRAP: "A 32-bit counter may have wrapped more than once between polls. "
     "Poll the 64-bit counter, or poll more often.",
+    Drop.CAPPED: "The counter stands at the largest value that the device or the collector can hold. "
+    "Clear it, or set Telegraf's influx_uint_support.",
+    Drop.STALLED: "The counter stood still, but not for lack of traffic: the device or the collector "
+    "gave an old or empty reading.",
+    Drop.CLOCK_STEP: "The sender's clock was set forward or back, so the time between two polls is unknown.",
+    Drop.CONFLICT: "Different counters report under one name. Give each sender a label of its own.",
 }
 
 
@@ -71,6 +105,33 @@ class Meter(IntEnum):
 
 
 _ORIGIN_DIGITS = 12
+_LONGEST_LABELS = 2000
+
+
+class LabelledKey(str):
+    """A series' key that also holds its labels, as JSON. They are read only when the series is new."""
+
+    __slots__ = ("labels",)
+    labels: str
+
+
+def labelled(key: str, labels: str) -> LabelledKey:
+    result = LabelledKey(key)
+    result.labels = labels
+    return result
+
+
+def write_labels(labels: Mapping[str, str]) -> str:
+    """As JSON of a bounded size. Long values are cut, and if there are too many, the longest are left out."""
+    kept, size = {}, 0
+    for name, value in sorted(labels.items(), key=lambda pair: len(pair[0]) + len(pair[1])):
+        if (size := size + len(name) + len(value := value[:MAX_LINK_NAME])) <= _LONGEST_LABELS:
+            kept[name] = value
+    return orjson.dumps(kept, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def read_labels(labels: str | None) -> dict[str, str]:
+    return dict(orjson.loads(labels)) if labels else {}
 
 
 def meter_of(kind: Kind, bits: int = 64) -> Meter:
@@ -87,7 +148,11 @@ def series_key(link: str, kind: Kind, bits: int = 64, origin: str = "") -> str:
 
 
 def key_link(key: str) -> str:
-    return key[1 + _ORIGIN_DIGITS :]
+    return same_name(key[1 + _ORIGIN_DIGITS :])
+
+
+def key_origin(key: str) -> str:
+    return key[1 : 1 + _ORIGIN_DIGITS]
 
 
 def key_meter(key: str) -> int:
@@ -104,7 +169,8 @@ class Samples:
     """A batch of readings: sample i belongs to `series[index[i]]`.
 
     Times are Unix milliseconds. A NaN value says that the series has stopped for now.
-    `reply_headers` is what the sender expects with its acknowledgement, and is not stored.
+    `examples` are of what the parser dropped. Not stored with a batch are `reports` on the ports, and
+    `reply_headers`, which the sender expects with its acknowledgement.
     """
 
     series: list[str]
@@ -112,6 +178,8 @@ class Samples:
     times: NDArray[np.int64]
     values: NDArray[np.float64]
     dropped: Counter[Drop] = field(default_factory=Counter)
+    reports: list[Report] = field(default_factory=list)
+    examples: dict[Drop, str] = field(default_factory=dict)
     reply_headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -122,15 +190,28 @@ class Samples:
     def __len__(self) -> int:
         return len(self.times)
 
-    def to_arrays(self) -> Arrays:
-        facts = write_facts({"series": self.series, "dropped": self.dropped})
-        return facts | {"index": self.index, "times": self.times, "values": self.values}
+    def to_arrays(self, new: Iterable[LabelledKey] = ()) -> Arrays:
+        """Only the series that are `new` keep their labels, which would take most of the room."""
+        labels = {key: key.labels for key in new}
+        facts = {"series": self.series, "labels": labels, "dropped": self.dropped, "examples": self.examples}
+        # As `write_facts` would, but several times faster.
+        text = np.frombuffer(orjson.dumps(facts, option=orjson.OPT_NON_STR_KEYS), np.uint8)
+        return {"facts": text, "index": self.index, "times": self.times, "values": self.values}
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> Samples:
         facts = read_facts(arrays)
+        labels = facts.get("labels", {})
+        series = [labelled(key, labels[key]) if key in labels else key for key in facts["series"]]
+        examples = {Drop(reason): text for reason, text in facts.get("examples", {}).items()}
         return cls(
-            facts["series"], arrays["index"], arrays["times"], arrays["values"], drop_counts(facts["dropped"])
+            series,
+            arrays["index"],
+            arrays["times"],
+            arrays["values"],
+            drop_counts(facts["dropped"]),
+            [],
+            examples,
         )
 
 

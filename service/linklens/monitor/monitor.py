@@ -25,6 +25,7 @@ from linklens.monitor.incidents.incident import Incident
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.incidents.tracking import IncidentTracker
 from linklens.monitor.intake.sample_buffer import SampleBuffer
+from linklens.monitor.inventory import Inventory
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.log.snapshots import Snapshots
 from linklens.monitor.log.state import EntryKind, ModelState
@@ -83,6 +84,7 @@ class Monitor:
         self._rules: tuple[object, LinkRules] | None = None
         self.catalogue = Catalogue(self.reader)
         self.samples = SampleBuffer(self.reader)
+        self.inventory = Inventory(self.reader, lambda: self.links)
         # Why the last data could not be scored. The next window that is clears it.
         self.failure: str | None = None
         # Whether another process has lately written this network too.
@@ -105,10 +107,23 @@ class Monitor:
     @property
     def rules(self) -> LinkRules:
         """Worked out again only after a change to what they rest on."""
-        profile = self.state.profile
-        basis = self.links.names, profile.settings, list(profile.maintenance)
+        profile, settings, facts = self.state.profile, self.settings, self.inventory.columns()
+        # A port that is in use again may have been shut in the window that is scored next.
+        is_shut = facts.shut_until > (self.detector.last_time or 0) + settings.window_seconds
+        basis = (
+            self.links.names,
+            settings,
+            list(profile.maintenance),
+            self.inventory.version,
+            is_shut.tobytes(),
+        )
         if self._rules is None or self._rules[0] != basis:
-            self._rules = basis, LinkRules(self.links.names, profile.settings, profile.maintenance.values())
+            capacity = facts.capacity if settings.unit in (None, "bit/s") else None
+            maintenance = profile.maintenance.values()
+            self._rules = (
+                basis,
+                LinkRules(self.links.names, settings, maintenance, facts.description, capacity, is_shut),
+            )
         return self._rules[1]
 
     @property
@@ -134,6 +149,7 @@ class Monitor:
             self.summary.incidents, map(records.from_row, current), self.summary.budget
         )
         self.samples.catch_up(self.settings, self.summary.sample_sequence)
+        self.inventory.catch_up(self.summary.inventory)
         self.revision = row.revision
         self._clear()
         if state is None:
@@ -149,6 +165,7 @@ class Monitor:
             rows.put_retrains(self)
             rows.put_incidents(self)
             rows.put_state(self)
+            self.inventory.put(changes)
             changes.head = rows.head(self)
         self._clear()
         return changes

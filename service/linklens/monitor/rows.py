@@ -95,6 +95,7 @@ def head(monitor: "Monitor") -> Values:
     summary.describe(monitor.detector)
     summary.incidents, summary.budget = monitor.tracker.count, monitor.tracker.budget.to_dict()
     summary.sample_sequence, summary.dropped = samples.sequence, samples.dropped
+    summary.loss_examples, summary.inventory = samples.examples, monitor.inventory.mark
     chores_at = summary.backlog.due_at if summary.backlog else None
     is_unpruned = monitor.retention not in (None, summary.pruned)
     return {

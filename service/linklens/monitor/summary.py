@@ -79,6 +79,9 @@ class Summary:
     family_refit_error: str | None = None
     sample_sequence: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
+    # For each reason that is not harmless: the latest sample that was lost, and the wall time.
+    loss_examples: dict[str, tuple[str, int]] = field(default_factory=dict)
+    inventory: list[int] = field(default_factory=lambda: [0, 0])
     # Copied from the settings, which a scrape would otherwise have to parse for every network.
     alpha: float = 0.0
     window_seconds: int = 0

@@ -13,6 +13,7 @@ from linklens.arrays import Floats
 from linklens.detect.saved import read_roster
 from linklens.detect.settings import WEEK
 from linklens.detect.verdicts import Status
+from linklens.ingest.samples import HARMLESS, Drop
 from linklens.monitor.errors import NotFoundError, unknown_incident, unknown_network
 from linklens.monitor.incidents import records
 from linklens.monitor.incidents.lessons import Lessons
@@ -20,6 +21,7 @@ from linklens.monitor.incidents.records import IncidentReport
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.summary import Summary
 from linklens.monitor.times import Time, iso
+from linklens.queries.links import not_ignored
 from linklens.store import reader, tables
 from linklens.store.arrays import observed_matrix
 from linklens.store.database import Database
@@ -31,6 +33,23 @@ _MOST_COMPARED_VALUES = 4_000_000
 
 
 NetworkStatus = Literal[Status, "failing"]
+
+
+class Loss(BaseModel):
+    reason: str
+    count: int
+    explanation: str
+    example: str | None = Field(description="The latest.")
+    time: Time | None = Field(description="When that came, by the service's clock.")
+
+
+class Refusals(BaseModel):
+    """The requests with data that this process has refused since it started, and the latest of them."""
+
+    count: int
+    time: Time
+    status: int
+    detail: str
 
 
 class NetworkState(BaseModel):
@@ -50,9 +69,13 @@ class NetworkState(BaseModel):
     retrain_error: str | None = Field(description="Why the last retrain failed, if it did.")
     failure: str | None = Field(description="Why the network cannot score, if it cannot.")
     link_count: int
-    missing_links: list[str] = Field(description="Active links without a value in the last window.")
+    missing_links: list[str] = Field(
+        description="Active links without a value in the last window, unless ignored."
+    )
     retired_links: list[str]
     dropped: dict[str, int] = Field(description="Samples that reached no window, by reason.")
+    losses: list[Loss] = Field(description="Those of them that are not harmless.")
+    refusals: Refusals | None
     last_verdict: dict[str, Any] | None
 
 
@@ -136,9 +159,21 @@ class NetworkView:
         if self.row.observed is None or not unknown.any():
             return []
         missing = {self.links.names[column] for column in np.flatnonzero(unknown)}
-        return [name for name in self.links.active if name in missing]
+        names = [name for name in self.links.active if name in missing]
+        return not_ignored(self.reader, names) if names else []
 
-    def state(self) -> NetworkState:
+    def losses(self) -> list[Loss]:
+        losses = []
+        for reason, count in self.summary.dropped.items():
+            example, time = self.summary.loss_examples.get(reason, (None, None))
+            if reason not in HARMLESS:
+                explanation = Drop(reason).explanation
+                losses.append(
+                    Loss(reason=reason, count=count, explanation=explanation, example=example, time=time)
+                )
+        return losses
+
+    def state(self, refusals: Refusals | None = None) -> NetworkState:
         summary = self.summary
         return NetworkState(
             first_window=summary.first_time,
@@ -146,6 +181,8 @@ class NetworkView:
             failure=self.failure,
             link_count=len(self.links.active),
             missing_links=self.missing_links(),
+            losses=self.losses(),
+            refusals=refusals,
             retired_links=[self.links.names[column] for column in self.links.retired],
             last_verdict=self.row.verdict and orjson.loads(self.row.verdict),
             **{name: getattr(summary, name) for name in NetworkState.model_fields if hasattr(summary, name)},

@@ -40,7 +40,7 @@ def windows_per_page(links: int) -> int:
 
 def observed_blobs(values: NDArray[np.float64]) -> list[bytes]:
     """One blob for each row of `values`, shape (windows, links)."""
-    return [row.tobytes() for row in np.asarray(values, _OBSERVED)]
+    return _blobs(np.asarray(values, _OBSERVED))
 
 
 def observed_matrix(blobs: Sequence[bytes], width: int) -> NDArray[np.float64]:
@@ -53,7 +53,7 @@ def fitted_blobs(expected: NDArray[np.float64], deviation: NDArray[np.float64]) 
     """One blob for each window, holding a pair for each link. They only feed charts: 32 bits suffice."""
     pairs = np.empty((len(expected), 2 * expected.shape[1]), _FITTED)
     pairs[:, 0::2], pairs[:, 1::2] = expected, deviation
-    return [row.tobytes() for row in pairs]
+    return _blobs(pairs)
 
 
 def fitted_matrices(blobs: Sequence[bytes], width: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -62,10 +62,31 @@ def fitted_matrices(blobs: Sequence[bytes], width: int) -> tuple[NDArray[np.floa
     return pairs[:, 0::2], pairs[:, 1::2]
 
 
+def _blobs(matrix: NDArray[Any]) -> list[bytes]:
+    """A row with many missing values, as retired links leave, holds a bit for each. Its length is odd."""
+    blobs, width = [row.tobytes() for row in matrix], matrix.shape[1]
+    if (missing := np.isnan(matrix)).any():
+        for row in np.flatnonzero(missing.sum(axis=1) > 1 + width // 8).tolist():
+            known = ~missing[row]
+            mask = np.packbits(known).tobytes().ljust((width + 7) // 8 | 1, b"\0")
+            blobs[row] = width.to_bytes(4, "little") + mask + matrix[row, known].tobytes()
+    return blobs
+
+
+def _dense(blob: bytes, dtype: np.dtype[Any]) -> bytes:
+    if len(blob) % 2 == 0:
+        return blob
+    width = int.from_bytes(blob[:4], "little")
+    known = np.unpackbits(np.frombuffer(blob, np.uint8, offset=4), count=width).view(np.bool_)
+    row = np.full(width, np.nan, dtype)
+    row[known] = np.frombuffer(blob, dtype, offset=4 + ((width + 7) // 8 | 1))
+    return row.tobytes()
+
+
 def _matrix(blobs: Sequence[bytes], width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     size = width * dtype.itemsize
     if set(map(len, blobs)) != {size}:
         padding = np.full(width, np.nan, dtype).tobytes()
-        blobs = [(blob + padding)[:size] for blob in blobs]
+        blobs = [(_dense(blob, dtype) + padding)[:size] for blob in blobs]
     joined = bytearray().join(blobs)
     return np.frombuffer(joined, dtype).reshape(len(blobs), width)

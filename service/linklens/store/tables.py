@@ -95,6 +95,15 @@ samples = Table(
     _blob("data"),
 )
 
+links = Table(
+    "links",
+    metadata,
+    _key("network_id"),
+    Column("name", String, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
+    _blob("data"),
+)
+
 incidents = Table(
     "incidents",
     metadata,

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from linklens.ingest.counters import assembler as assembler_module
 from linklens.ingest.counters import series_table
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.bulk import samples_to_table
-from linklens.ingest.samples import Drop, Samples, series_key
+from linklens.ingest.samples import Drop, Samples, key_link, series_key
 from linklens.store.arrays import pack
 from tests.ingest.feeds import START, Feed, batch, octets, steady
 
@@ -20,15 +20,20 @@ window_lengths = st.sampled_from([8, 60, 600])
 
 def troubled_series(random):
     """Rows by series, with uneven polls, missed polls, resets, garbled readings and stale markers."""
-    series = []
+    series, traffic = [], {}
     for key in KEYS:
         steps = random.uniform(40, 80, 60) * random.choice([1, 3, 12], 60, p=[0.92, 0.05, 0.03])
         times = np.cumsum(steps).round(3)
-        values = np.cumsum(random.uniform(0, 1e9, 60) * random.choice([0, 1, 20], 60, p=[0.1, 0.85, 0.05]))
-        reboot = random.integers(60)
-        values[reboot:] -= values[reboot]
+        rises = random.uniform(0, 1e9, 60) * random.choice([0, 1, 20], 60, p=[0.1, 0.85, 0.05])
+        # The two servers of a pair read one counter. Which of them sees it stop first depends on the close.
+        rises += 1e6 * (key_link(key) == "a")
+        *counter, reboot = traffic.setdefault(
+            key_link(key), (times, np.cumsum(rises), random.choice(times[12:]))
+        )
+        values = np.interp(times, *counter) - np.interp(reboot, *counter) * (times >= reboot)
         values = values % 2**32 if key is KEYS[3] else values
-        values[random.integers(1, 60, 3)] = [1e15, 0, np.nan]
+        # A pair must first show that it is one, and how long that is waited for depends on the arrivals.
+        values[random.integers(12 if key_link(key) == "a" else 1, 60, 3)] = [1e15, 0, np.nan]
         series.append([(key, time, value) for time, value in zip(times, values, strict=True)])
     return series
 
@@ -73,6 +78,8 @@ def test_order_across_series_duplicates_and_batching_never_change_the_windows(se
     assert len(at_once.cells) > 5
     assert piecemeal.cells == pytest.approx(at_once.cells, rel=1e-12)
     for feed in (piecemeal, at_once):
+        # Whether the other server is seen to cover for a stall depends on what is still buffered.
+        feed.assembler.dropped[Drop.STALLED] += feed.assembler.dropped.pop(Drop.SUPERSEDED, 0)
         del feed.assembler.dropped[Drop.DUPLICATE], feed.assembler.dropped[Drop.LATE]
     assert piecemeal.assembler.dropped == at_once.assembler.dropped
 
@@ -100,18 +107,19 @@ def test_saving_and_restoring_anywhere_changes_nothing(seed, window):
 
 
 @given(
-    st.lists(st.tuples(st.integers(30, 90), st.integers(0, 10**11)), min_size=2, max_size=60),
+    st.lists(st.tuples(st.integers(30, 90), st.integers(1, 10**11)), min_size=2, max_size=60),
     window_lengths,
     seeds,
 )
 def test_bytes_are_conserved(polls, window, seed):
-    times, counter = np.cumsum([(0, 0), *polls], axis=0).T
+    times, counter = np.cumsum([(0, 2**40), *polls], axis=0).T
     rows = [(A, time, value) for time, value in zip(times.tolist(), counter.tolist(), strict=True)]
-    values = deliver(requests_of([rows], np.random.default_rng(seed)), window).link("a")
-    edges = np.arange(0, times[-1] + 1, window)
+    assume(Drop.CLOCK_STEP not in samples_to_table(batch(rows), window)[1])
+    feed = deliver(requests_of([rows], np.random.default_rng(seed)), window)
+    values, edges = feed.link("a"), np.arange(0, times[-1] + 1, window)
     assert list(values) == edges[:-1].tolist()
     sent = np.cumsum([0, *values.values()]) * window / 8
-    assert sent == pytest.approx(np.interp(edges, times, counter), rel=1e-9, abs=1e-3)
+    assert sent == pytest.approx(np.interp(edges, times, counter - 2**40), rel=1e-9, abs=1e-3)
 
 
 def test_the_saved_state_and_the_batches_since_rebuild_the_assembler():
@@ -174,7 +182,7 @@ def test_a_long_window_is_summed_up_as_it_goes(monkeypatch):
         feed.assembler = Assembler.from_arrays(state := feed.assembler.to_arrays())
         sizes.append(len(pack(state)))
     assert list(feed.link("a").values()) == pytest.approx(np.diff(counter[::1440]) * 8 / 86400)
-    assert max(sizes[-30:]) < 20 * 600
+    assert max(sizes[-30:]) < 20 * 700
 
 
 def test_a_full_buffer_stops_waiting(monkeypatch):
@@ -182,7 +190,7 @@ def test_a_full_buffer_stops_waiting(monkeypatch):
     feed = Feed(Assembler(60)).send(steady(B, [0]), NOW)
     for start in range(0, 300_000, 6000):
         feed.send(steady(A, range(start, start + 6000, 60)), NOW)
-        assert len(pack(feed.assembler.to_arrays())) < 20 * 1100
+        assert len(pack(feed.assembler.to_arrays())) < 20 * 1200
     assert feed.wait().link("a").items() >= dict.fromkeys(range(0, 240_000, 60), 8000).items()
 
 

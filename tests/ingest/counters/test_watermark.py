@@ -55,6 +55,16 @@ def test_a_link_that_returns_is_waited_for_again():
     assert feed.closed_at[3000] == 3631
 
 
+@pytest.mark.parametrize("missed", [0, 2])
+def test_a_series_that_was_replaced_is_not_waited_for(missed):
+    renumbered = steady(octets("c", origin="new ifIndex"), range(1080 + 60 * missed, 1900, 60))
+    feed = Feed(Assembler(600)).live(
+        polls([A, B], range(0, 1900, 60)) + steady(C, range(0, 1080, 60)) + renumbered
+    )
+    assert feed.closed_at == {0: 601, 600: 1201, 1200: 1801}
+    assert feed.cells == complete("abc", [0, 600, 1200])
+
+
 def test_a_dead_poller_makes_no_windows():
     feed = Feed(Assembler(600)).live(polls([A, B, C], range(0, 1700, 60))).wait()
     assert feed.cells == complete("abc", [0, 600])

@@ -1,4 +1,5 @@
 import gzip
+from math import inf
 
 import pytest
 
@@ -43,7 +44,10 @@ def test_the_snmp_and_net_plugins_need_no_configuration(body, encoding):
         ("web:eth0:in", T + 1, 1500),
         ("web:eth0:out", T + 1, 2),
     ]
-    assert samples.dropped == {Drop.NOT_SELECTED: 6}
+    assert samples.dropped == {Drop.NOT_SELECTED: 5}
+    assert [(series.links, value) for series, _, value in samples.reports] == [
+        (("r2:Port 1,a=b:in", "r2:Port 1,a=b:out"), '"b", c=1i')
+    ]
 
 
 @pytest.mark.parametrize(
@@ -64,11 +68,11 @@ def test_the_snmp_and_net_plugins_need_no_configuration(body, encoding):
     ],
     ids=lambda line: line[:40],
 )
-def test_a_bad_line_is_counted_and_logged_and_its_neighbours_kept(bad, caplog):
+def test_a_bad_line_is_counted_with_an_example_and_its_neighbours_kept(bad):
     samples = read(f"{GOOD}\r\n{bad}\n{GOOD}")
     assert rows(samples) == [("r1:xe-0/0/0:in", T, 123)] * 2
     assert samples.dropped == {Drop.BAD_LINE: 1}
-    assert repr(bad[:200].rstrip()) in caplog.text
+    assert samples.examples == {Drop.BAD_LINE: bad[:200].rstrip()}
 
 
 @pytest.mark.parametrize(
@@ -76,6 +80,22 @@ def test_a_bad_line_is_counted_and_logged_and_its_neighbours_kept(bad, caplog):
 )
 def test_precision(precision, time):
     assert read(f"{GOOD.rsplit(' ', 1)[0]} {time}", precision).times.tolist() == [T]
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ('"123"', 123),
+        ('" 1.23e2 "', 123),
+        ('"123i"', 123),
+        ('"No Such Instance"', inf),
+        ('""', inf),
+        ("true", inf),
+    ],
+)
+def test_a_counter_sent_as_text_is_read_or_else_out_of_range(written, value):
+    samples = read(GOOD.replace("123i", written))
+    assert (rows(samples), samples.dropped) == ([("r1:xe-0/0/0:in", T, value)], {})
 
 
 def test_a_backslash_in_a_tag_stays():

@@ -22,6 +22,8 @@ def name(metric, labels, selection=None):
         ("ifHCInOctets", snmp(ifIndex="530", ifAlias="edited", replica="b"), "r1:xe-0/0/0:in"),
         ("ifHCInOctets", snmp(ifName=""), "r1:Ethernet xe-0/0/0:in"),
         ("ifHCInOctets", {"agent_host": "10.0.0.1", "host": "poller", "ifIndex": "3"}, "10.0.0.1:3:in"),
+        ("ifHCInOctets", {"source": "r1", "index": "3"}, "r1:3:in"),
+        ("ifHCInOctets", snmp("Zu\u0308rich\u00a01"), "r1:Z\u00fcrich 1:in"),
         (NODE, {"instance": "web:9100", "device": "eth0"}, "web:9100:eth0:in"),
         (NODE, {"instance": "web:9100", "device": "lo"}, Drop.NOT_SELECTED),
         (NODE, {"instance": "web:9100", "device": "veth12ab34c"}, Drop.NOT_SELECTED),
@@ -51,6 +53,10 @@ def test_a_selection_comes_from_json():
     assert name("ifHCInOctets", snmp(), selection) == Drop.NOT_SELECTED
     again = adapter.validate_json(adapter.dump_json(selection))
     assert (again, hash(again)) == (selection, hash(selection))
+
+
+def test_the_default_leaves_out_container_devices_and_no_city():
+    assert [Selection().selects(link) for link in ("web:cali12ab:in", "SEA:california")] == [False, True]
 
 
 def test_include_narrows_the_default_metrics():

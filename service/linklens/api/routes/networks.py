@@ -1,4 +1,4 @@
-"""Networks, their settings and their links."""
+"""Networks and their settings."""
 
 from typing import Annotated, Any, Self
 
@@ -14,7 +14,7 @@ from linklens.api.service import service_of, view_of
 from linklens.api.submissions import LinkNames
 from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINK_NAME, MAX_LINKS, TooLargeError, is_link_name
-from linklens.monitor import administration, links
+from linklens.monitor import administration
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.fields import Name, Number, Text
 from linklens.monitor.settings import NetworkSettings
@@ -98,11 +98,8 @@ class NetworkPage(Page):
     networks: list[NetworkBrief]
 
 
-class Renaming(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    old: Name
-    new: Name
+def _state(request: Request, view: NetworkView) -> NetworkState:
+    return view.state(service_of(request).instruments.last_refusals.get(view.name))
 
 
 @router.get("/v1/networks")
@@ -115,7 +112,9 @@ def list_networks(
     rows = reader.networks_with_latest_window(database, column >= start, *visible, limit=limit + 1)
     views = [NetworkView(database, row) for row in rows[:limit]]
     return NetworkPage(
-        networks=[NetworkBrief(name=view.name, status=view.status, state=view.state()) for view in views],
+        networks=[
+            NetworkBrief(name=view.name, status=view.status, state=_state(request, view)) for view in views
+        ],
         next=with_query(request, {"start": rows[-1].name}) if len(rows) > limit else None,
     )
 
@@ -126,7 +125,7 @@ def get_network(request: Request, name: NetworkName) -> Network:
     view = view_of(request, name)
     settings = dict(view.profile.settings)
     return Network(
-        name=name, status=view.status, state=view.state(), links=list(view.links.active), **settings
+        name=name, status=view.status, state=_state(request, view), links=list(view.links.active), **settings
     )
 
 
@@ -152,15 +151,4 @@ async def delete_network(request: Request, name: NetworkName) -> None:
     service = service_of(request)
     await service.registry.delete(name)
     service.instruments.refusals.pop(name, None)
-
-
-@router.post("/v1/networks/{name}/links/rename", status_code=204)
-async def rename_link(
-    request: Request,
-    name: NetworkName,
-    renaming: Annotated[Renaming, Body(examples=[{"old": "CHINng:NYCMng", "new": "Chicago to New York"}])],
-) -> None:
-    """Rename a link. It keeps its history and model, and data under the old name still reaches it."""
-    await service_of(request).registry.run(
-        name, lambda monitor: links.rename(monitor, renaming.old, renaming.new)
-    )
+    service.instruments.last_refusals.pop(name, None)

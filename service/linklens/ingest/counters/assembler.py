@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.arrays import Arrays, SavedArrays, read_facts, write_facts
+from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays, read_facts, write_facts
+from linklens.ingest.counters import readings as outcomes
+from linklens.ingest.counters import recent
+from linklens.ingest.counters.arrivals import follow, last_rates
 from linklens.ingest.counters.grid import touched_windows, window_means
-from linklens.ingest.counters.rates import NEVER, Intervals, RateReader, Readings, blank_memory
+from linklens.ingest.counters.identity import Identities
+from linklens.ingest.counters.ledger import Ledger
+from linklens.ingest.counters.rates import RateReader, Rates, in_order, unknown_ports
+from linklens.ingest.counters.readings import NEVER, NO_READINGS, Intervals, Readings, by_age, joined
+from linklens.ingest.counters.series_state import SeriesState
 from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.counters.watermark import FeedClock, Watermark
+from linklens.ingest.facts import Report
 from linklens.ingest.limits import MAX_BUFFERED_SAMPLES, MAX_SECONDS_AHEAD
-from linklens.ingest.samples import Drop, Meter, Samples, drop_counts, out_of_range, series_key
+from linklens.ingest.samples import Drop, LabelledKey, Meter, Samples, key_link, out_of_range, series_key
 from linklens.ingest.table import Table
 
 MAX_CELLS_PER_CLOSE = 2_000_000
@@ -22,11 +33,22 @@ _FOLD_FROM = 250_000  # Buffered samples, from which those of the open window ar
 _BATCH_WEIGHT = 100  # What a batch costs to keep, counted in samples.
 _SAMPLES_PER_PAUSE_SECOND = 500_000  # A close reads the whole buffer, so a large one closes less often.
 _FORGET_MS = 24 * 3600 * 1000
-
-# Per series: the time of its first reading, and what has been summed up of the open window.
-_TALLY = np.dtype([("first", "i8"), ("covered_ms", "i8"), ("mean", "f8")])
+_WITNESSES = 16
+_TRIAL_POLLS = 8  # For so long, windows wait to learn whether a new series is its link's.
 _READINGS = ("index", "times", "values")
-_NO_READINGS = Readings(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))
+# Gives the judge's PORT records for links.
+Ports = Callable[[Collection[str]], NDArray[np.void]]
+
+
+class News(NamedTuple):
+    """Of a batch: the series whose labels were not known, and the descriptions that labels give."""
+
+    labelled: list[LabelledKey]
+    reports: list[Report]
+
+
+def _no_ports(links: Collection[str]) -> NDArray[np.void]:
+    return unknown_ports(len(links))
 
 
 @dataclass
@@ -48,15 +70,18 @@ class Assembler:
         if window_seconds < 1:
             raise ValueError(f"window_seconds is {window_seconds}, and must be at least 1")
         self.window_seconds = window_seconds
-        self.dropped: Counter[Drop] = Counter()
+        self.series = SeriesTable()
+        self.state = SeriesState.blank(0)
+        self.ledger = Ledger()
         self._window_ms = window_seconds * 1000
-        self._series = SeriesTable()
-        self._memory = blank_memory(0)
-        self._tally = np.zeros(0, _TALLY)
         self._watermark = Watermark(grace=0.0)
-        self._batches = [_NO_READINGS]
+        self._batches = [NO_READINGS]
         self._position = _Position()
         self.grace_seconds = grace_seconds
+
+    @property
+    def dropped(self) -> Counter[Drop]:
+        return self.ledger.dropped
 
     @property
     def grace_seconds(self) -> float | None:
@@ -70,28 +95,37 @@ class Assembler:
         self._grace_seconds = seconds
         # A minute outlasts Prometheus's 30-second timeout and its retry.
         self._watermark.grace = min(max(self.window_seconds / 5, 60), 300) if seconds is None else seconds
+        self._forget_deadline()
 
-    def add(self, samples: Samples, now: float) -> None:
+    def add(self, samples: Samples, now: float) -> News:
         """Buffer a batch, and count what it drops along with what its parser dropped."""
-        self.dropped += samples.dropped
+        for reason, count in samples.dropped.items():
+            self.ledger.note(reason, count, samples.examples.get(reason), now)
         if not len(samples):
-            return
+            return News([], [])
+        self._forget_deadline()
         if self._watermark.is_ahead_of(now) and samples.times.min() <= (now + MAX_SECONDS_AHEAD) * 1000:
             self._set_back(now)
-        readings = self._admit(samples, now)
+        rows, labelled = self._rows(samples.series, now)
+        readings, begun = self._admit(samples, rows, now)
         stops = np.isnan(readings.values)
-        rows, times, _ = readings.take(~stops)
-        np.minimum.at(self._tally["first"], rows, times)
-        self._watermark.observe(rows, times / 1000, self._position.closed_ms / 1000, now)
+        self._observe(readings.take(~stops & (readings.values != outcomes.BREAK)), now)
         if stops.any():
             self._watermark.observe_stops(readings.series[stops], readings.times[stops] / 1000, now)
             # A counter's next reading makes up for a failed poll. A gauge is unknown until then.
-            readings = readings.take(~stops | (self._series.meter[readings.series] == Meter.GAUGE))
+            readings = readings.take(~stops | (self.series.meter[readings.series] == Meter.GAUGE))
         if len(readings.times):
             self._batches.append(readings)
             self._position.weight += len(readings.times) + _BATCH_WEIGHT
+        return News(
+            labelled, self.descriptions({*begun.tolist(), *map(self.series.rows.__getitem__, labelled)})
+        )
 
-    @property
+    def descriptions(self, rows: Iterable[int]) -> list[Report]:
+        """What the labels of these series said of their ports when they last reported."""
+        return self.series.descriptions(rows, self.state.arrivals["time"])
+
+    @cached_property
     def deadline(self) -> float | None:
         """The wall time from which `close` has work to do. None if that takes more samples."""
         position = self._position
@@ -99,7 +133,7 @@ class Assembler:
             return 0.0
         if position.weight >= position.fold_at_weight:
             return position.paused_until
-        open_from = max(position.closed_ms, int(self._tally["first"].min(initial=NEVER)))
+        open_from = max(position.closed_ms, int(self.state.tally["first"].min(initial=NEVER)))
         complete_at = self._watermark.reaches_at(
             open_from // self._window_ms * self.window_seconds + self.window_seconds
         )
@@ -109,110 +143,205 @@ class Assembler:
         deadline = self.deadline
         return deadline is not None and now >= deadline
 
-    def close(self, now: float) -> Table:
+    def tell_apart(self, stored: Collection[str], now: float) -> list[str]:
+        """Keep apart the series that share a name and disagree, and return the new names.
+
+        `stored` are the links that have a history. `close` does the same, but knows of none.
+        """
+        before = self.series.links
+        if self.series.naming.adopt(stored):
+            self.series.rename()
+        self._identities(stored).settle(self._in_order(now))
+        if self.series.links is before:
+            return []
+        self._expect_handovers()
+        return [name for name in self.series.links if name not in before]
+
+    def close(self, now: float, ports: Ports = _no_ports) -> Table:
         """The windows that are complete, perhaps none, with the links that have a value in them.
 
         One call returns about MAX_CELLS_PER_CLOSE values at most, so call again while `ready`.
         """
-        reader = RateReader(self._series.link, self._series.meter, self._tally["first"], self._window_ms)
-        readings = reader.prepare(self._buffered(), self.dropped)
-        rates = reader.read(readings, self._memory)
-        self._watermark.measure(rates.poll / 1000, rates.unconfirmed_from / 1000)
-        self._pass_over_strays(readings)
+        self._forget_deadline()
+        readings, identities = self._in_order(now), self._identities(())
+        seniors = identities.settle(readings)
+        reader = self._reader(ports)
+        rates = reader.read(readings, self.state.memory)
+        self._measure(rates, seniors, *identities.undecided(seniors))
+        self._pass_over_strays(readings, now)
         boundary = self._boundary(readings, now)
-        intervals = self._with_tally(rates.intervals.between(self._position.closed_ms, boundary))
-        most = MAX_CELLS_PER_CLOSE // max(len(self._series.links), 1)
+        intervals = self._with_tally(rates.judged.known().between(self._position.closed_ms, boundary))
+        most = MAX_CELLS_PER_CLOSE // max(len(self.series.links), 1)
         windows = touched_windows(intervals.between(0, self._floor(boundary)), self._window_ms, most + 1)
         if len(windows) > most:
             boundary, windows = int(windows[most]) * self._window_ms, windows[:most]
         table = self._table(intervals.between(0, self._floor(boundary)), windows)
         self._keep_tally(intervals.between(self._floor(boundary), boundary))
-        rates = reader.read(readings, self._memory, checkpoint=boundary)
-        self._memory = rates.memory
-        self.dropped += rates.dropped
-        self._move_to(boundary, readings.take(readings.times > boundary), now)
+        if (done := readings.times <= boundary).any():
+            judged, state = rates.judged, self.state
+            past = np.flatnonzero(judged.intervals.end <= boundary)
+            self._count(judged.intervals.series[past], judged.intervals.end[past], judged.outcome[past], now)
+            state.last = recent.last_two(judged, boundary, state.last)
+            state.memory = reader.memory_at(readings, state.memory, boundary)
+        self._move_to(boundary, readings.take(~done), now)
         return table
+
+    def rough_rates(self) -> Floats:
+        """By link in `series.links`, the rate between its last two readings, unjudged. It costs little."""
+        return last_rates(self.state.arrivals, self.series.meter, self.series.link, len(self.series.links))
+
+    def recent_rates(self, links: Integers, ports: Ports = _no_ports) -> recent.RecentRates:
+        """The judged rates of the last two intervals of these links. It changes nothing."""
+        table, readings = self.series, joined(self._batches)
+        chosen, devices = np.isin(table.link, links), table.devices()
+        chosen |= np.isin(devices, devices[chosen]) & (devices >= 0)
+        # A few counters that have just moved show that the collector has not frozen.
+        arrivals = self.state.arrivals
+        chosen[np.argsort(np.where(arrivals["rise"] > 0, arrivals["time"], -1))[-_WITNESSES:]] = True
+        readings, _, _ = in_order(readings.take(chosen[readings.series]), table.meter)
+        judged = self._reader(ports).read(readings, self.state.memory).judged
+        pairs = recent.last_two(judged, NEVER, self.state.last)
+        return recent.by_link(pairs, table.link, list(table.links), links)
 
     def to_arrays(self) -> Arrays:
         facts = {
             "window_seconds": self.window_seconds,
             "grace_seconds": self.grace_seconds,
-            "series": list(self._series.rows),
-            "dropped": self.dropped,
             "position": asdict(self._position),
             "clock": asdict(self._watermark.clock),
+            **self.series.to_facts(),
+            **self.ledger.to_facts(),
         }
-        by_series = {"memory": self._memory, "tally": self._tally, "progress": self._watermark.series}
-        return write_facts(facts) | by_series | dict(zip(_READINGS, self._buffered(), strict=True))
+        by_series = {**vars(self.state), "progress": self._watermark.series}
+        return write_facts(facts) | by_series | dict(zip(_READINGS, joined(self._batches), strict=True))
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> Assembler:
         facts = read_facts(arrays)
         assembler = cls(facts["window_seconds"], facts["grace_seconds"])
-        assembler.dropped = drop_counts(facts["dropped"])
-        assembler._series = SeriesTable(facts["series"])
+        assembler.ledger, assembler.series = Ledger.from_facts(facts), SeriesTable.from_facts(facts)
+        assembler.state = SeriesState.from_arrays(arrays)
         assembler._position = _Position(**facts["position"])
         assembler._watermark.clock = FeedClock(**facts["clock"])
-        assembler._memory, assembler._tally = np.array(arrays["memory"]), np.array(arrays["tally"])
         assembler._watermark.series = np.array(arrays["progress"])
         assembler._batches = [Readings(*(arrays[name] for name in _READINGS))]
+        assembler._expect_handovers()
         return assembler
+
+    def _forget_deadline(self) -> None:
+        vars(self).pop("deadline", None)
 
     def _set_back(self, now: float) -> None:
         """The wall clock was ahead and has been corrected. What it let in from the future must not block."""
         self._watermark.set_back(now)
         self._position.paused_until = 0.0
         if self._position.closed_ms > (now + MAX_SECONDS_AHEAD) * 1000:
-            self._position.closed_ms, self._tally["covered_ms"] = 0, 0
+            self._position.closed_ms, self.state.tally["covered_ms"] = 0, 0
         self._keep_series(self._watermark.series["newest"] <= now + MAX_SECONDS_AHEAD)
 
-    def _admit(self, samples: Samples, now: float) -> Readings:
-        """The samples that can be used, by row number."""
-        readings = Readings(self._rows(samples.series, now)[samples.index], samples.times, samples.values)
-        readings = self._drop(readings, readings.series < 0, Drop.TOO_MANY_LINKS)
-        readings = self._drop(
-            readings, out_of_range(readings.values) | (readings.times < 0), Drop.OUT_OF_RANGE
-        )
-        readings = self._drop(readings, readings.times > (now + MAX_SECONDS_AHEAD) * 1000, Drop.FUTURE)
-        read_to = self._memory["read_to"][readings.series]
-        readings = self._drop(readings, readings.times <= read_to, Drop.DUPLICATE)
-        self._count_late(readings)
-        return readings
+    def _rows(self, keys: list[str], now: float) -> tuple[NDArray[np.int32], list[LabelledKey]]:
+        rows, labelled = self.series.look_up(keys)
+        if added := len(self.series) - len(self.state.memory):
+            self.state = self.state.extended(added)
+            self._watermark.append(added, now)
+        return rows, labelled
 
-    def _count_late(self, readings: Readings) -> None:
+    def _admit(self, samples: Samples, rows: NDArray[np.int32], now: float) -> tuple[Readings, Integers]:
+        """The samples that can be used, by row number, and the rows that begin with them or begin again."""
+        readings = Readings(rows[samples.index], samples.times, samples.values)
+        if (homeless := readings.series < 0).any():
+            example = key_link(samples.series[samples.index[homeless.argmax()]])
+            self.ledger.note(Drop.TOO_MANY_LINKS, int(homeless.sum()), example, now)
+            readings = readings.take(~homeless)
+        is_absurd = out_of_range(readings.values) | (readings.times < 0)
+        readings = self._drop(readings, is_absurd, outcomes.OUT_OF_RANGE, now)
+        is_early = readings.times > (now + MAX_SECONDS_AHEAD) * 1000
+        readings = self._drop(readings, is_early, outcomes.FUTURE, now)
+        is_set_back, breaks, begun = follow(self.state.arrivals, self.series.meter, readings)
+        readings = self._drop(readings, is_set_back, outcomes.CLOCK_STEP, now)
+        is_old = readings.times <= self.state.memory["read_to"][readings.series]
+        readings = self._drop(readings, is_old, outcomes.DUPLICATE, now)
+        self._count_late(readings, now)
+        return joined([readings, breaks]) if len(breaks.times) else readings, begun
+
+    def _observe(self, readings: Readings, now: float) -> None:
+        first = self.state.tally["first"]
+        are_first = (readings.times < first[readings.series]).any()
+        self._watermark.observe(readings.series, readings.times / 1000, self._position.closed_ms / 1000, now)
+        if are_first:
+            np.minimum.at(first, readings.series, readings.times)
+            self._expect_handovers()
+
+    def _expect_handovers(self) -> None:
+        self._forget_deadline()
+        first = self.state.tally["first"]
+        order, same_link = by_age(self.series.link, self.series.meter, first)
+        earlier, later = order[np.flatnonzero(same_link) - 1], order[same_link]
+        self._watermark.expect_handovers(earlier, first[earlier] / 1000, first[later] / 1000)
+
+    def _count_late(self, readings: Readings, now: float) -> None:
         """A late reading misses its own window, but is kept as the start of the next interval."""
-        self.dropped += drop_counts({Drop.LATE: int((readings.times < self._position.closed_ms).sum())})
+        if not (is_late := readings.times < self._position.closed_ms).any():
+            return
+        series, times, _ = readings.take(is_late)
+        # Nothing is lost if the other server of a pair was on time.
+        read_to = np.full(len(self.series.links), -1)
+        np.maximum.at(read_to, self.series.link, self.state.memory["read_to"])
+        is_covered = times <= read_to[self.series.link[series]]
+        self._count(series, times, np.where(is_covered, outcomes.DUPLICATE, outcomes.LATE), now)
 
-    def _drop(self, readings: Readings, unwanted: NDArray[np.bool_], reason: Drop) -> Readings:
-        if not (count := int(np.count_nonzero(unwanted))):
+    def _drop(self, readings: Readings, unwanted: Flags, outcome: int, now: float) -> Readings:
+        if not unwanted.any():
             return readings
-        self.dropped[reason] += count
+        series, times, _ = readings.take(unwanted)
+        self._count(series, times, np.full(len(series), outcome), now)
         return readings.take(~unwanted)
 
-    def _rows(self, keys: list[str], now: float) -> NDArray[np.int32]:
-        rows = self._series.look_up(keys)
-        if added := len(self._series) - len(self._memory):
-            self._memory = np.concatenate([self._memory, blank_memory(added)])
-            self._tally = np.concatenate([self._tally, np.array([(NEVER, 0, 0.0)], _TALLY).repeat(added)])
-            self._watermark.append(added, now)
-        return rows
+    def _count(
+        self, series: NDArray[np.int32], times: Integers, found: NDArray[np.integer], now: float
+    ) -> None:
+        self.ledger.count(found, lambda row: self.series.link_of(series[row]), times, now)
+        self.state.note_losses(series, times.clip(0, int(now * 1000)), found)
 
-    def _buffered(self) -> Readings:
-        series, times, values = zip(*self._batches, strict=True)
-        return Readings(np.concatenate(series), np.concatenate(times), np.concatenate(values))
+    def _in_order(self, now: float) -> Readings:
+        readings, repeats, found = in_order(joined(self._batches), self.series.meter)
+        self._batches = [readings]
+        self._count(repeats.series, repeats.times, found, now)
+        return readings
+
+    def _identities(self, stored: Collection[str]) -> Identities:
+        state = self.state
+        return Identities(
+            self.series, state.tally["first"], state.memory, state.agreement, self._window_ms, stored
+        )
+
+    def _reader(self, ports: Ports) -> RateReader:
+        table, first = self.series, self.state.tally["first"]
+        return RateReader(table.link, table.meter, first, self._window_ms, ports(table.links), table.devices)
+
+    def _measure(self, rates: Rates, seniors: Integers, undecided: Flags, doubted: Flags) -> None:
+        """Windows wait while a new series may be another port's, and never average it in while in doubt."""
+        first, newest, poll = self.state.tally["first"], self.state.arrivals["time"], rates.poll
+        slower = np.maximum(poll, poll[seniors])
+        waits = (
+            undecided & (newest <= first + _TRIAL_POLLS * slower) & (newest <= newest[seniors] + 2 * slower)
+        )
+        unconfirmed_from = np.where(waits, first, rates.unconfirmed_from)
+        self._watermark.measure(poll / 1000, unconfirmed_from / 1000)
+        rates.judged.withhold(doubted, seniors, first)
 
     def _floor(self, time_ms: int) -> int:
         return time_ms - time_ms % self._window_ms
 
-    def _pass_over_strays(self, readings: Readings) -> None:
+    def _pass_over_strays(self, readings: Readings, now: float) -> None:
         """A sender whose clock was never set must not date the network's first window years back."""
-        first = self._tally["first"]
+        first = self.state.tally["first"]
         if self._position.closed_ms or not (first < NEVER).any():
             return
         stray = self._watermark.series["newest"] * 1000 < np.median(first[first < NEVER]) - _FORGET_MS
         if (stray & (first < NEVER)).any():
             self._position.closed_ms = self._floor(int(first[~stray].min()))
-            self._count_late(readings)
+            self._count_late(readings, now)
 
     def _boundary(self, readings: Readings, now: float) -> int:
         """The event time to close up to. It lies inside a window only when the buffer must shrink."""
@@ -228,24 +357,24 @@ class Assembler:
 
     def _with_tally(self, intervals: Intervals) -> Intervals:
         """Add what was summed up of the open window, as one interval for each series."""
-        rows = np.flatnonzero(self._tally["covered_ms"]).astype(np.int32)
+        rows = np.flatnonzero(self.state.tally["covered_ms"]).astype(np.int32)
         start = np.full(len(rows), self._floor(self._position.closed_ms))
         return Intervals(
             np.append(rows, intervals.series),
             np.append(start, intervals.start),
-            np.append(start + self._tally["covered_ms"][rows], intervals.end),
-            np.append(self._tally["mean"][rows], intervals.rate),
+            np.append(start + self.state.tally["covered_ms"][rows], intervals.end),
+            np.append(self.state.tally["mean"][rows], intervals.rate),
         )
 
     def _keep_tally(self, intervals: Intervals) -> None:
         lengths = intervals.end - intervals.start
-        covered = np.bincount(intervals.series, lengths, len(self._series))
-        total = np.bincount(intervals.series, lengths * intervals.rate, len(self._series))
-        self._tally["covered_ms"], self._tally["mean"] = covered, total / np.maximum(covered, 1)
+        covered = np.bincount(intervals.series, lengths, len(self.series))
+        total = np.bincount(intervals.series, lengths * intervals.rate, len(self.series))
+        self.state.tally["covered_ms"], self.state.tally["mean"] = covered, total / np.maximum(covered, 1)
 
     def _table(self, intervals: Intervals, windows: NDArray[np.int64]) -> Table:
-        names = list(self._series.links)
-        times, values = window_means(intervals, self._series.link, len(names), windows, self._window_ms)
+        names = list(self.series.links)
+        times, values = window_means(intervals, self.series.link, len(names), windows, self._window_ms)
         columns = sorted(np.flatnonzero(~np.isnan(values).all(axis=0)).tolist(), key=names.__getitem__)
         links = tuple(names[column] for column in columns)
         return Table(links, times, values.take(columns, axis=1), self.window_seconds)
@@ -257,29 +386,31 @@ class Assembler:
         self._position = _Position(boundary, count, fold_at, float(now + pause) if pause else 0.0)
         self._batches = [remaining]
         self._forget_old_series()
+        self._forget_deadline()
 
     def _forget_old_series(self) -> None:
         """Free the rows of series that have long been gone, so that links can come and go for ever."""
         (remaining,) = self._batches
         horizon_ms = self._position.closed_ms - max(_FORGET_MS, 4 * self._window_ms)
         kept = self._watermark.series["newest"] * 1000 >= horizon_ms
+        kept |= self.state.loss["time"] >= horizon_ms
         kept[remaining.series] = True
         if not kept.all():
             self._keep_series(kept)
 
     def _keep_series(self, kept: NDArray[np.bool_]) -> None:
-        remaining = self._buffered()
+        remaining = joined(self._batches)
         remaining = remaining.take(kept[remaining.series])
-        self._series = self._series.only(kept)
-        self._memory, self._tally = self._memory[kept], self._tally[kept]
+        self.series = self.series.only(kept)
+        self.state = self.state.only(kept)
         self._watermark.series = self._watermark.series[kept]
         self._batches = [remaining._replace(series=(np.cumsum(kept, dtype=np.int32) - 1)[remaining.series])]
+        self._expect_handovers()
 
 
 def warm_up() -> None:
     """Compile or load the compiled loops, so that the first request does not wait for them."""
     assembler = Assembler(1, grace_seconds=0)
-    assembler.add(
-        Samples([series_key("link", "octets")], np.zeros(2, np.int32), np.arange(2), np.zeros(2)), 1
-    )
+    pair = [series_key("link", "octets", origin=server) for server in "ab"]
+    assembler.add(Samples(pair, np.arange(4, dtype=np.int32) % 2, np.arange(4), np.zeros(4)), 1)
     assembler.close(1)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from linklens.ingest.counters.rates import Intervals
+from linklens.ingest.counters.readings import Intervals
 
 # The mean of a shorter stretch is much noisier than a window's, and would raise false alarms.
 _LEAST_COVERAGE = 0.5

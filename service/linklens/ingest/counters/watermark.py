@@ -2,7 +2,8 @@
 
 A series is waited for while it delivers, however old its samples are: that is a lagging shard. It is
 given up on when it falls silent for longer than its patience (a poll plus the grace period), or when
-it stays behind the others without gaining on them, which is a wrong clock. Silence is excused while the
+it stays behind the others without gaining on them, which is a wrong clock, or when a new series has taken
+its place. Silence is excused while the
 whole feed is away or replaying a backlog. All times here are in seconds.
 """
 
@@ -29,6 +30,8 @@ _SHARD_SECONDS = 10.0
 # Prometheus keeps up to three hours of samples for a receiver that is away.
 _LONGEST_BACKLOG = 3 * 3600.0
 _USUAL_SLOW_POLL = 300.0
+# A series that begins within so many polls after another of its link has ended takes its place.
+_HANDOVER_POLLS = (0.5, 3.5)
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Watermark:
         self.grace = grace
         self.series = np.zeros(0, PROGRESS)
         self.clock = FeedClock()
+        self.expect_handovers(np.empty(0, int), np.empty(0), np.empty(0))
 
     def append(self, count: int, now: float) -> None:
         """Make room for new series. At the start, they hint at shards that are yet to be heard."""
@@ -85,6 +89,13 @@ class Watermark:
         current = (times >= self.series["newest"][rows]) & (times > now - _SHARD_SECONDS)
         self.series["stopped"][rows[current]] = True
 
+    def expect_handovers(
+        self, rows: NDArray[np.intp], first: NDArray[np.float64], next_first: NDArray[np.float64]
+    ) -> None:
+        """These series began at `first`, and the next of their link and kind at `next_first`."""
+        open_ended = self.series["newest"][rows] < next_first
+        self._handovers = rows[open_ended], first[open_ended], next_first[open_ended]
+
     def is_ahead_of(self, now: float) -> bool:
         """Whether the wall clock has been set back by more than the feed would wait."""
         return self.clock.heard is not None and self.clock.heard > now + max(self.grace, _USUAL_SLOW_POLL)
@@ -111,7 +122,9 @@ class Watermark:
 
     def reaches_at(self, time: float) -> float | None:
         """The wall time at which `level` reaches `time` if nothing more arrives, or None if it never does."""
-        if self.clock.heard is None or (frontier := self._frontier()) < time:
+        if self.clock.heard is None or self.series["newest"].max(initial=-np.inf) < time:
+            return None
+        if (frontier := self._frontier()) < time:
             return None
         expiry = self._expiry(frontier)[self.series["settled"] < time]
         return max(float(expiry.max(initial=time)), self.clock.discovering_until or time)
@@ -133,7 +146,14 @@ class Watermark:
 
     def _expiry(self, frontier: float) -> NDArray[np.float64]:
         """The wall time until which each series is waited for."""
-        return np.asarray(np.maximum(self._overdue_at(frontier), self.series["excused"]))
+        expiry = np.asarray(np.maximum(self._overdue_at(frontier), self.series["excused"]))
+        rows, first, next_first = self._handovers
+        newest, poll = self.series["newest"][rows], self.series["poll"][rows]
+        polls = (next_first - newest) / np.where(poll > 0, poll, np.minimum(newest - first, 60).clip(min=1))
+        expiry[
+            rows[(newest > first) & (polls >= _HANDOVER_POLLS[0]) & (polls <= _HANDOVER_POLLS[1])]
+        ] = -np.inf
+        return expiry
 
     def _excuse_after_silence(self, now: float) -> None:
         """When the whole feed was away, the first shard back must not close the others' windows."""

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 from typing import Literal
 
-from linklens.ingest.limits import MAX_LINK_NAME, is_link_name
-from linklens.ingest.samples import Drop, Kind, series_key
+from linklens.ingest.facts import PortSeries
+from linklens.ingest.limits import MAX_LINK_NAME, is_link_name, same_name
+from linklens.ingest.protocols.port_metrics import PORT_METRICS
+from linklens.ingest.samples import Drop, Kind, labelled, series_key, write_labels
 
 MAX_RULES = 200
 _NO_UNKNOWN_SETTINGS = {"extra": "forbid"}  # A misspelt setting must not pass for a default.
@@ -63,6 +66,9 @@ class MetricRule:
         if not self.link:
             pairs = ",".join(f"{label}={value}" for label, value in sorted(labels.items()))
             return f"{self.metric}{{{pairs}}}" if pairs else self.metric
+        if "index" in labels:
+            # Telegraf's name for it, in a table that has no such column.
+            labels = {"ifIndex": labels["index"], **labels}
         parts = _PLACEHOLDER.split(self.link)
         for position in range(1, len(parts), 2):
             present = [label for label in parts[position].split("|") if label in labels]
@@ -86,7 +92,7 @@ DEFAULT_METRICS = (
     MetricRule("net_bytes_sent", "{host|instance}:{interface}:out"),
 )
 # Loopback traffic crosses no link. A container's device has a random name and dies with the container.
-LOCAL_DEVICES = ("*:lo:*", "*:veth*", "*:cali*", "*:lxc*", "*:azv*")
+LOCAL_DEVICES = ("*:lo:*", "*:veth*:*", "*:cali*:*", "*:lxc*:*", "*:azv*:*")
 
 
 @dataclass(frozen=True)
@@ -113,19 +119,53 @@ class Selection:
     def selects(self, link: str) -> bool:
         return _matches_any(link, self.include) and not _matches_any(link, self.exclude)
 
+    @property
+    def port_metrics(self) -> list[str]:
+        """The metrics that tell of the ports of the selected counters. One that a rule names is a link."""
+        named = {rule.metric for rule in self.metrics}
+        return [
+            metric
+            for metric, port in PORT_METRICS.items()
+            if metric not in named and any(name.endswith(port.counters) for name in named)
+        ]
+
+    def port_series(self, metric: str, labels: Mapping[str, str]) -> PortSeries | Drop:
+        """A series of one of `port_metrics`. It tells of the links that counters with its labels would be."""
+        port, own = PORT_METRICS[metric], _own(labels)
+        counters = dict.fromkeys(rule.metric for rule in self.metrics if rule.metric.endswith(port.counters))
+        links = (self._link(self._rule(counter, own), own) for counter in counters)
+        names = tuple(dict.fromkeys(same_name(link) for link in links if not isinstance(link, Drop)))
+        return PortSeries(names, write_labels(own), port.reader(own)) if names else Drop.NOT_SELECTED
+
     def series(self, metric: str, labels: Mapping[str, str]) -> str | Drop:
         """The key of a series, or the reason why it is not a link."""
-        rule = next((rule for rule in self.metrics if rule.metric == metric and rule.matches(labels)), None)
+        rule, own = self._rule(metric, labels), _own(labels)
+        link = self._link(rule, own)
+        if rule is None or isinstance(link, Drop):
+            return link
+        key = series_key(link, rule.kind, rule.bits, origin=repr((metric, sorted(own.items()))))
+        return labelled(key, write_labels(own))
+
+    def _rule(self, metric: str, labels: Mapping[str, str]) -> MetricRule | None:
+        return next((rule for rule in self.metrics if rule.metric == metric and rule.matches(labels)), None)
+
+    def _link(self, rule: MetricRule | None, labels: Mapping[str, str]) -> str | Drop:
         if rule is None:
             return Drop.NOT_SELECTED
-        labels = {label: value for label, value in labels.items() if value and label != "__name__"}
         link = rule.link_name(labels)
         if link is None or not is_link_name(link):
             return Drop.BAD_NAME
-        if not self.selects(link):
-            return Drop.NOT_SELECTED
-        return series_key(link, rule.kind, rule.bits, origin=repr((metric, sorted(labels.items()))))
+        return link if self.selects(link) else Drop.NOT_SELECTED
+
+
+def _own(labels: Mapping[str, str]) -> dict[str, str]:
+    return {label: value for label, value in labels.items() if value and label != "__name__"}
 
 
 def _matches_any(link: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(link, pattern) for pattern in patterns)
+    return _any_of(patterns).match(same_name(link)) is not None
+
+
+@lru_cache(maxsize=256)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(same_name(pattern)) for pattern in patterns) or "(?!)")

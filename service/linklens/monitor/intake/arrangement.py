@@ -8,7 +8,7 @@ import numpy as np
 
 from linklens.arrays import Floats, Integers
 from linklens.detect.roster import Roster
-from linklens.ingest.limits import MAX_LINKS, TooLargeError
+from linklens.ingest.limits import MAX_LINKS, TooLargeError, same_name
 from linklens.ingest.table import numbered_links
 from linklens.monitor.errors import RefusedError
 
@@ -29,6 +29,8 @@ class Arrangement:
     values: Floats
     # The links that are new to the network, by the first row that names them. Their columns come last.
     additions: list[tuple[int, list[str]]]
+    # The columns that the last window names. None if the sender counts on the order of the active links.
+    named: list[int] | None
 
     def link_names(self, links: Roster) -> list[str]:
         return [*links.names, *(name for _, names in self.additions for name in names)]
@@ -37,30 +39,48 @@ class Arrangement:
 def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_values: float) -> Arrangement:
     positions = links.columns
     new: dict[str, int] = {}
-    additions = []
+    spellings: dict[str, int] = {}
+    additions: list[tuple[int, list[str]]] = []
     columns_by_block = []
-    count = 0
+    count, width = 0, len(links.names)
     for block in blocks:
-        names = block.links if block.links is not None else _implied_names(block, links.active, list(new))
-        if fresh := [name for name in names if name not in positions and name not in new]:
-            new.update(zip(fresh, range(len(links.names) + len(new), MAX_LINKS), strict=False))
-            if fresh[-1] not in new:
+        names = (
+            block.links
+            if block.links is not None
+            else _implied_names(block, links.active, [name for _, added in additions for name in added])
+        )
+        if unknown := [name for name in names if name not in positions and name not in new]:
+            spellings, fresh = spellings or by_spelling(links), []
+            for name in unknown:
+                new[name] = spellings.setdefault(same_name(name), width)
+                if new[name] == width:
+                    fresh.append(name)
+                    width += 1
+            if width > MAX_LINKS:
                 raise TooLargeError(f"{block.field}: a network can have at most {MAX_LINKS:,} links")
-            additions.append((count, fresh))
+            additions += [(count, fresh)] if fresh else []
         count += len(block.times)
-        _check_size(count * (len(links.names) + len(new)), most_values)
+        _check_size(count * width, most_values)
         columns_by_block.append([positions[name] if name in positions else new[name] for name in names])
 
     times = np.empty(count, np.int64)
-    values = np.full((count, len(links.names) + len(new)), np.nan)
+    values = np.full((count, width), np.nan)
     row = 0
     for block, columns in zip(blocks, columns_by_block, strict=True):
         rows = slice(row, row := row + len(block.times))
         times[rows] = block.times
         values[rows, columns] = block.values
-        if links.aliases and block.links:
+        if (links.aliases or new) and block.links:
             _merge_aliases(values[rows], block, columns, links)
-    return Arrangement(times - times % window_seconds, values, additions)
+    is_named = all(block.links is not None for block in blocks)
+    return Arrangement(
+        times - times % window_seconds, values, additions, columns_by_block[-1] if is_named else None
+    )
+
+
+def by_spelling(links: Roster) -> dict[str, int]:
+    """The columns by the form in which names are compared."""
+    return {same_name(name): column for name, column in links.columns.items()}
 
 
 def _check_size(values: int, most: float) -> None:
@@ -86,7 +106,7 @@ def require_one_each(field: str, width: int, names: Sequence[str], whose: str) -
 
 
 def _merge_aliases(target: Floats, block: Block, columns: list[int], links: Roster) -> None:
-    """Where a link reports under its name and an earlier one, either fills the gaps and its name wins."""
+    """Where a link reports under two names, either fills the other's gaps, and an earlier name gives way."""
     if block.links and len(set(columns)) < len(columns):
         earlier_names_first = np.argsort([name not in links.aliases for name in block.links], kind="stable")
         for given in earlier_names_first:

@@ -1,6 +1,7 @@
 """Accepts windows from every source: posted, imported, or assembled from samples."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import DAY
+from linklens.monitor import links
 from linklens.monitor.errors import ConflictError, RefusedError
 from linklens.monitor.intake.arrangement import Arrangement, Block, arrange
 from linklens.monitor.limits import CLOCK_TOLERANCE_SECONDS, MAX_VALUES_PER_BATCH
@@ -99,11 +101,12 @@ def record(
     if not len(times):
         return []
     replies: list[bytes] = []
+    score = partial(links.record, monitor, imported=imported, named=None if imported else batch.named)
     for row, names in batch.additions:
         span = slice(len(replies), row if rows is None else int(np.searchsorted(rows, row)))
-        replies += monitor.record(times[span], values[span, : len(monitor.links.names)], imported)
-        monitor.log("add-links", {"links": names})
-    replies += monitor.record(times[len(replies) :], values[len(replies) :], imported)
+        replies += score(times[span], values[span, : len(monitor.links.names)])
+        links.add(monitor, names)
+    replies += score(times[len(replies) :], values[len(replies) :])
     if not imported:
         monitor.summary.received_at = monitor.now
     return replies

@@ -24,12 +24,14 @@ function feedCard({ state }) {
       ["Windows", whole(state.windows), `${whole(state.late_windows)} came late`],
       ["Links", whole(state.link_count)],
     ),
+    state.refusals && h("p", h("strong", `Refused on ${moment(state.refusals.time)}:`), " ", state.refusals.detail),
     named("Missing from the newest window:", state.missing_links),
     named("Retired:", state.retired_links),
   );
 }
 
 function droppedCard({ state }) {
+  const latest = (loss) => (loss ? (loss.example ?? "") : "Harmless");
   const rows = Object.entries(state.dropped).sort(([, one], [, other]) => other - one);
   const reasons = table(
     "Dropped samples",
@@ -37,6 +39,7 @@ function droppedCard({ state }) {
     ["Reason", ([reason]) => h("code", reason)],
     ["Samples", ([, count]) => whole(count), ".number"],
     ["Meaning", ([reason]) => served.dropReasons[reason], ".prose"],
+    ["Latest", ([reason]) => latest(state.losses.find((loss) => loss.reason === reason)), ".prose"],
   );
   return card("Dropped samples", null, rows.length ? reasons : empty("No sample has been dropped."));
 }

@@ -10,7 +10,7 @@ const SILENT_WINDOWS = 3;
 const LEAST_SILENCE = 5 * MINUTE;
 
 export const silence = (state) => serviceTime() - seconds(state.received_at);
-export const droppedSamples = (state) => Object.values(state.dropped).reduce((sum, count) => sum + count, 0);
+export const droppedSamples = (state) => state.losses.reduce((sum, { count }) => sum + count, 0);
 
 function progress({ status, state }) {
   if (status === "failing") return { tone: "bad", label: "Cannot score", text: sentence(state.failure) };

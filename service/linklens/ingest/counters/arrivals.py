@@ -1,0 +1,82 @@
+"""Follows each series in the order in which its readings arrive, which alone shows a clock set back."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from linklens.arrays import Flags, Floats, Integers
+from linklens.ingest.counters.readings import BREAK, CLOCK_STEP, KNOWN, PASSED, Readings
+from linklens.ingest.samples import Meter
+
+# Times are in ms, and -1 before the first of their kind.
+ARRIVAL = np.dtype(
+    [
+        ("time", "i8"),  # Of the newest reading.
+        ("value", "f8"),
+        ("step", "f4"),  # The time from the reading before it; 0 if there was none.
+        ("rise", "f4"),  # From the reading before it.
+        ("largest_rise", "f4"),  # Of late.
+        ("fell", "i8"),  # The newest reading that was lower than the one before.
+        ("stepped", "i8"),  # The newest reading from before the clock was last set back.
+    ]
+)
+
+
+def blank_arrivals(count: int) -> NDArray[np.void]:
+    arrivals = np.zeros(count, ARRIVAL)
+    arrivals["time"] = arrivals["fell"] = arrivals["stepped"] = -1
+    return arrivals
+
+
+def follow(
+    arrivals: NDArray[np.void], meter: NDArray[np.int8], readings: Readings
+) -> tuple[Flags, Readings, Integers]:
+    """Which readings have a clock that was set back, the breaks for those, and the series that (re)begin."""
+    outcome, begins = np.zeros(len(readings.times), np.int8), np.zeros(len(readings.times), np.bool_)
+    break_at = np.zeros(len(readings.times), np.int64)
+    _follow(arrivals, meter, tuple(readings), outcome, begins, break_at)
+    rows = np.flatnonzero(outcome == PASSED)
+    breaks = Readings(readings.series[rows], break_at[rows], np.full(len(rows), BREAK))
+    return outcome != KNOWN, breaks, readings.series[begins].astype(np.int64)
+
+
+def last_rates(
+    arrivals: NDArray[np.void], meter: NDArray[np.int8], link: NDArray[np.int32], links: int
+) -> Floats:
+    """By link, the highest rate that any of its current series last showed. A fall is a 32-bit wrap."""
+    time, step, rise = arrivals["time"], arrivals["step"], arrivals["rise"].astype(np.float64)
+    rate = np.where(rise < 0, rise % 2.0**32, rise) / np.where(step > 0, step, np.nan)
+    rate = np.where(
+        meter == Meter.GAUGE, arrivals["value"], rate * np.where(meter >= Meter.OCTETS_64, 8e3, 1e3)
+    )
+    if links == len(link):
+        return rate
+    newest, rates = np.full(links, -1), np.full(links, np.nan)
+    np.maximum.at(newest, link, time)
+    np.fmax.at(rates, link, np.where(time + step > newest[link], rate, np.nan))
+    return rates
+
+
+@njit(cache=True, nogil=True)
+def _follow(arrivals: Any, meters: Any, readings: Any, outcome: Any, begins: Any, break_at: Any) -> None:
+    for i, series in enumerate(readings[0]):
+        last, time, value = arrivals[series], readings[1][i], readings[2][i]
+        rise = value - last.value
+        if np.isnan(value):
+            continue
+        if time > last.time or last.time == -1:
+            begins[i] = last.time == -1 or time - last.time > 1.5 * last.step > 0
+            if last.time != -1:
+                last.step, last.rise = time - last.time, rise
+                last.largest_rise = max(rise, 0.75 * last.largest_rise)
+                last.fell = time if rise < 0 else last.fell
+            last.time, last.value = time, value
+        elif meters[series] == Meter.GAUGE:
+            continue
+        elif last.stepped != -1 and time <= last.stepped:
+            outcome[i] = CLOCK_STEP
+        # An old reading that comes again is no higher than the newest. This one looks like the next poll's.
+        elif time >= last.fell and 0 < last.largest_rise / 2 <= rise <= 8 * last.largest_rise:
+            outcome[i], break_at[i], last.stepped = PASSED, last.time + 1, last.time

@@ -1,0 +1,186 @@
+"""Tells the two servers of a pair from two ports that happen to get one name.
+
+Readings of one counter never fall, whoever takes them. So a series agrees with an older one of its link
+if each of its readings lies between that one's readings from before and after it.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from linklens.arrays import Flags, Integers
+from linklens.ingest.counters.naming import telling_label
+from linklens.ingest.counters.readings import BREAK, NEVER, Readings, by_age, is_narrow
+from linklens.ingest.counters.series_table import SeriesTable
+from linklens.ingest.samples import Meter
+
+# Of a series, against the oldest of its link that reports beside it.
+AGREEMENT = np.dtype(
+    [
+        ("compared_to", "i8"),  # The time of the last reading that was compared, in ms.
+        ("compared", "i4"),
+        ("agreed", "i4"),  # Readings that agreed while there was traffic.
+        ("strikes", "i4"),  # Readings in a row that did not.
+        ("struck", "i8"),  # The older one's reading behind the last of those, as each counts only once.
+        ("was_higher", "?"),  # Where levels are compared, all of those must lie on one side.
+    ]
+)
+
+# One restart or garbled reading makes two strikes at most.
+_STRIKES = 3
+# A pair that has agreed this often is parted only by as many strikes.
+_PROVEN = 12
+# By how much the senders' clocks and the moments at which they read a device may differ.
+_SKEW_MS = 30_000
+# Gauges, and 32-bit counters that wrap at most polls, agree if their levels are within this factor.
+_LEVEL_FACTOR = 1.25
+_NARROW = 2.0**32
+# In one name. Each takes one more pass over the readings.
+_MOST_LABELS = 4
+
+
+@dataclass
+class Identities:
+    """Compares the series in a table, and keeps those that disagree apart in its naming.
+
+    `first` is each series' first time, `memory` its last reading before the ones given, and `agreement`
+    is changed in place. `stored` are the names that have a history.
+    """
+
+    table: SeriesTable
+    first: Integers
+    memory: NDArray[np.void]
+    agreement: NDArray[np.void]
+    window_ms: int
+    stored: Collection[str]
+
+    def settle(self, readings: Readings) -> Integers:
+        """Returns for each series the older one of its link that reports beside it, or -1."""
+        for _ in range(_MOST_LABELS):
+            seniors = self._compare(readings)
+            needed = np.where(self.agreement["agreed"] >= _PROVEN, _PROVEN, _STRIKES)
+            strangers = np.flatnonzero((self.agreement["strikes"] >= needed) & (seniors >= 0))
+            if not len(strangers):
+                break
+            self._part(strangers, seniors)
+        return seniors
+
+    def undecided(self, seniors: Integers) -> tuple[Flags, Flags]:
+        """Which series have yet to show that they are their link's, and which of those seem not to be."""
+        agreement = self.agreement
+        doubted = (seniors >= 0) & (agreement["strikes"] > 0) & (agreement["agreed"] < _STRIKES)
+        return doubted | ((seniors >= 0) & (agreement["compared"] < _STRIKES)), doubted
+
+    def _compare(self, readings: Readings) -> Integers:
+        table, seniors = self.table, np.full(len(self.table), -1)
+        if len(table.links) == len(table):
+            return seniors
+        # A 32-bit twin tells nothing more, and on a fast link it tells nonsense.
+        narrow = is_narrow(table.meter)
+        rows = np.flatnonzero(~(narrow & np.isin(table.link, table.link[~narrow])))
+        order, same_link = by_age(table.link[rows], table.meter[rows], self.first[rows])
+        layout = (rows[order], same_link, readings.offsets(len(table)), table.meter, self.first)
+        _compare_all(layout, (readings.times, readings.values), self.memory, self.agreement, seniors)
+        return seniors
+
+    def _part(self, strangers: Integers, seniors: Integers) -> None:
+        table, names = self.table, list(self.table.links)
+        by_link = np.argsort(table.link, kind="stable")
+        starts = np.searchsorted(table.link[by_link], np.arange(len(names) + 1))
+        is_stranger = np.isin(np.arange(len(table)), strangers)
+        for link in np.unique(table.link[strangers]).tolist():
+            rows = by_link[starts[link] : starts[link + 1]]
+            senior = seniors[rows[is_stranger[rows]][0]]
+            juniors = rows[seniors[rows] == senior]
+            alike = [senior, *juniors[self.agreement["strikes"][juniors] == 0]]
+            self._part_link(names[link], alike, list(juniors[is_stranger[juniors]]))
+            self.agreement[rows] = 0
+        table.rename()
+
+    def _part_link(self, link: str, alike: list[int], others: list[int]) -> None:
+        """The older series keeps a name that has a history. Otherwise none does, whichever came first."""
+        own, foreign = ([self.table.labels_of(row) for row in rows] for rows in (alike, others))
+        label = telling_label(own, foreign)
+        values = {labels.get(label, "") for labels in foreign} - {own[0].get(label, "")}
+        naming = self.table.naming
+        is_taken = link in self.stored or link in naming.names
+        is_taken |= bool(self.first[alike[0]] + self.window_ms <= self.first[others].min())
+        naming.keep_apart(link, label, values, is_vacated=not is_taken)
+        if not is_taken and own[0].get(label):
+            naming.keep_apart(link, label, [own[0][label]], is_vacated=True)
+
+
+@njit(cache=True, nogil=True)
+def _compare_all(layout: Any, readings: Any, memory: Any, agreement: Any, seniors: Any) -> None:
+    order, same_link, offsets, meters, first = layout
+    times, oldest = readings[0], 0
+    for position, series in enumerate(order):
+        oldest = oldest if same_link[position] else position
+        if offsets[series] == offsets[series + 1]:
+            continue
+        for other in order[oldest:position]:
+            if offsets[other] < offsets[other + 1] and times[offsets[other + 1] - 1] >= first[series]:
+                seniors[series] = other
+                own, older = (
+                    _track(readings, offsets, memory, series),
+                    _track(readings, offsets, memory, other),
+                )
+                _compare_pair(agreement[series], meters[series], own, older)
+                break
+
+
+@njit()
+def _track(readings: Any, offsets: Any, memory: Any, series: int) -> tuple[Any, Any]:
+    """The times and values of a series, from the last one that it remembers."""
+    rows = slice(offsets[series], offsets[series + 1])
+    times = np.append(np.array([memory[series].time]), readings[0][rows])
+    values = np.append(np.array([memory[series].value]), readings[1][rows])
+    kept = (times != NEVER) & (values != BREAK) & ~np.isnan(values)
+    return times[kept], values[kept]
+
+
+@njit()
+def _compare_pair(state: Any, meter: int, own: Any, older: Any) -> None:
+    (times, values), (other_times, others) = own, older
+    for i, time in enumerate(times):
+        if time <= state.compared_to or state.strikes >= (_PROVEN if state.agreed >= _PROVEN else _STRIKES):
+            continue
+        before = np.searchsorted(other_times, time - _SKEW_MS, side="right") - 1
+        after = np.searchsorted(other_times, time + _SKEW_MS)
+        if after == len(others):
+            return
+        state.compared_to = time
+        if i == 0 or before < 0:
+            continue
+        around = others[before : after + 1]
+        level, lowest, highest = values[i], around.min(), around.max()
+        if meter != Meter.GAUGE:
+            level = _slope(times[i - 1 : i + 1], values[i - 1 : i + 1])
+            lowest = highest = _slope(other_times[before : after + 1], around)
+        wraps_often = highest * (other_times[after] - other_times[before]) >= _NARROW / 2
+        if meter == Meter.GAUGE or (wraps_often and max(values[i], around.max()) < _NARROW):
+            agrees = lowest / _LEVEL_FACTOR <= level <= highest * _LEVEL_FACTOR
+            state.strikes, state.was_higher = (
+                state.strikes * (state.was_higher == (level > highest)),
+                level > highest,
+            )
+        elif (around[1:] >= around[:-1]).all():
+            agrees = around[0] <= values[i] <= around[-1]
+        else:
+            continue
+        state.compared += 1
+        if agrees:
+            state.agreed, state.strikes = state.agreed + (level > 0), 0
+        # In a proven pair, a server that repeats an old reading is at fault, and is no other port.
+        elif other_times[before] > state.struck and (state.agreed < _PROVEN or min(level, highest) > 0):
+            state.strikes, state.struck = state.strikes + 1, other_times[before]
+
+
+@njit()
+def _slope(times: Any, values: Any) -> float:
+    rises = values[1:] - values[:-1]
+    return float(np.where(rises < 0, rises % _NARROW, rises).sum() / (times[-1] - times[0]))

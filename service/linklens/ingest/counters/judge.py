@@ -1,0 +1,410 @@
+"""Judges each reading of a series by how the series has behaved, and by its port's speed and state.
+
+One compiled pass reads a series in time order and remembers a few numbers about it. It looks ahead only
+from a doubtful reading, and says so if it had to, so the result does not depend on how readings were
+batched. A doubtful interval is left unknown: a gap is harmless, while a made-up spike or dip raises an alarm.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from linklens.ingest.counters.readings import (
+    AMBIGUOUS,
+    BREAK,
+    BUSY_BYTES,
+    CAPPED,
+    CLOCK_STEP,
+    DUPLICATE,
+    GAP,
+    GARBLED,
+    KNOWN,
+    NEVER,
+    PASSED,
+    RESET,
+    STALLED,
+)
+from linklens.ingest.limits import MAX_VALUE
+from linklens.ingest.samples import Meter
+
+# Times are in ms, and a slope is a rise per ms.
+MEMORY = np.dtype(
+    [
+        ("read_to", "i8"),  # The time of the last reading, believed or not; -1 before the first.
+        ("time", "i8"),  # Of the last reading that was believed; NEVER before the first.
+        ("value", "f8"),
+        ("poll", "f8"),  # The longest recent time between readings; 0 until known.
+        ("usual", "f8"),  # The highest recent slope; NaN until known.
+        ("peak", "f8"),  # The value before a fall, until the counter counts again; otherwise 0.
+        ("doubt", "i8"),  # Readings to go until a 32-bit counter is trusted again.
+        ("bits", "i8"),  # 32 once it has wrapped there, 64 once it has counted past that, and else 0.
+        ("falls", "f4"),  # A fading count of its falls.
+        ("slope", "f8"),  # Of the last interval, believed or not; NaN before the first.
+        ("spread", "f4"),  # The usual share by which a slope differs from the last.
+        ("spreads", "i1"),  # How many such shares it is the mean of, up to a few.
+        ("step", "f4"),  # The length of the last interval.
+        ("is_regular", "?"),  # Whether the one before was as long.
+        ("moved", "i8"),  # When the value last changed.
+        ("pace", "f4"),  # The highest recent slope from one change to the next; NaN until known.
+        ("refresh", "f4"),  # How long it has lately stood still and then caught up.
+    ]
+)
+# By link: the speed as a slope or NaN, and the latest period in which the port was down.
+PORT = np.dtype([("speed", "f8"), ("down_from", "f8"), ("down_until", "f8")])
+
+_SUDDEN = 4.0  # A rise this many times the usual one waits for the next reading to confirm it.
+_MISSED_POLLS = 3.5  # Bridges two missed polls, with jitter.
+_JITTER = 1.5  # Up to this many polls, no poll was missed.
+_SLOWEST_FIRST_POLL_MS = 2 * 3600 * 1000
+_LONGEST_WINDOWS = 1000  # No interval spans more, so a jump in time costs nothing.
+_TERABIT = 1e12  # Few ports are faster, so a sudden rise to this must last for two polls.
+_IMPOSSIBLE = 1e14  # In bit/s.
+_DOUBTED_READINGS = 8
+_NARROW = 2.0**32
+_TWO_FALLS = 1.2  # Within 15 readings. A counter that falls so often below 2³² is taken to have 32 bits.
+# The largest values of the integers in use. A double cannot tell the last two from the next number.
+_CAPS = (2.0**31 - 1, 2.0**32 - 1, 2.0**53, 2.0**63, 2.0**64)
+_LEAST_TOLERANCE = 0.01  # Slopes this close are alike, even on the steadiest link.
+_FIRST_SPREAD = 0.03  # That of a busy link, until a counter has shown its own.
+_WALK_MS = 15_000  # A slow walk reads a counter this long after the poll's timestamp.
+_HOLD_MS = 150_000  # How long a window waits to see whether a counter that stopped catches up.
+_SLOWEST_REFRESH_MS = 330_000  # Devices renew their counters at least every five minutes.
+
+
+def blank_memory(count: int) -> NDArray[np.void]:
+    memory = np.zeros(count, MEMORY)
+    memory["read_to"], memory["time"] = -1, NEVER
+    memory["spread"] = _FIRST_SPREAD
+    memory["usual"] = memory["slope"] = memory["pace"] = np.nan
+    return memory
+
+
+@njit(cache=True, nogil=True)
+def judge_all(layout: Any, readings: Any, options: Any, results: Any, out: Any) -> int:
+    """Fills `out`, the columns of `Judged`, and returns the number of its rows."""
+    (order, same_link, offsets, meters, ports), (times, values) = layout, readings
+    (window, fixed_poll, checkpoint), (latest, saved, unconfirmed_from) = options, results
+    size = 0
+    for position, series in enumerate(order):
+        begin, stop, meter = offsets[series], offsets[series + 1], meters[series]
+        # A label change ends one series and starts another on the same counter.
+        inherited = -1
+        if meter != Meter.GAUGE and same_link[position] and begin < stop and latest[series].read_to < 0:
+            before = order[position - 1]
+            if latest[before].time < times[begin]:
+                latest[series], inherited = latest[before], begin
+        memory, moves_at = latest[series], begin
+        for i in range(begin, stop):
+            time, value, start = times[i], values[i], memory.time
+            if meter == Meter.GAUGE:
+                if start != NEVER:
+                    size = _hold(out, size, series, memory, time - start, window)
+                _remember(memory, time, value, window, start != NEVER and not fixed_poll)
+            else:
+                while moves_at < stop and (moves_at <= i or values[moves_at] == value):
+                    moves_at += 1
+                later = (times[i + 1 : stop], values[i + 1 : stop], moves_at - i - 1)
+                out[6][size] = memory.pace * (time - start)
+                outcome, rise, sure = _take(
+                    memory, meter, ports[series], window, time, value, later, i == inherited
+                )
+                _put(out, size, series, min(start, time), time, rise * _per_second(meter))
+                out[3][size] /= max(time - start, 1)
+                out[4][size], out[5][size] = outcome, rise
+                size += 1
+                if not sure:
+                    unconfirmed_from[series] = min(unconfirmed_from[series], start)
+            memory.read_to = time
+            if time <= checkpoint:
+                saved[series] = memory
+        if meter == Meter.GAUGE and memory.time != NEVER:
+            size = _hold(out, size, series, memory, NEVER, window)
+    return size
+
+
+@njit()
+def _put(out: Any, row: int, series: int, start: int, end: int, rate: float) -> None:
+    out[0][row], out[1][row], out[2][row], out[3][row] = series, start, end, rate
+
+
+@njit()
+def _per_second(meter: int) -> float:
+    return 8000.0 if meter in (Meter.OCTETS_64, Meter.OCTETS_32) else 1000.0
+
+
+@njit()
+def _longest_ms(memory: Any, window: int) -> float:
+    """The longest interval that is not a gap. Spreading a longer one would flatten real windows."""
+    polls = _MISSED_POLLS * memory.poll if memory.poll else _SLOWEST_FIRST_POLL_MS
+    return float(min(max(polls, 2.0 * window), _LONGEST_WINDOWS * window))
+
+
+@njit()
+def _hold(out: Any, size: int, series: int, memory: Any, elapsed: int, window: int) -> int:
+    """A gauge holds until its next reading, or for one poll if that reading was missed."""
+    longest = _longest_ms(memory, window)
+    if elapsed > longest or (memory.poll and elapsed > _JITTER * memory.poll):
+        elapsed = int(min(memory.poll, longest))
+    if np.isnan(memory.value) or elapsed <= 0:
+        return size
+    _put(out, size, series, memory.time, memory.time + elapsed, memory.value)
+    return size + 1
+
+
+@njit()
+def _remember(memory: Any, time: int, value: float, window: int, learn_poll: bool) -> None:
+    if learn_poll:
+        elapsed = time - memory.time
+        # One outage must not pass for the polling interval, yet a slower interval is soon learned.
+        ceiling = 2.0 * memory.poll if memory.poll else max(_SLOWEST_FIRST_POLL_MS, window)
+        memory.poll = max(min(elapsed, ceiling), 0.75 * memory.poll)
+        memory.is_regular, memory.step = abs(elapsed - memory.step) <= 0.1 * elapsed, elapsed
+    if value != memory.value or memory.time == NEVER:
+        memory.moved = time
+    memory.time, memory.value = time, value
+
+
+@njit()
+def _take(
+    memory: Any, meter: int, port: Any, window: int, time: int, value: float, later: Any, inherited: bool
+) -> tuple[int, float, bool]:
+    """Take a counter's reading. Return the outcome, the rise, and whether later readings cannot matter.
+
+    `later` holds their times and values, and the place among them of the first that differs from this one.
+    """
+    if value == BREAK or memory.time == NEVER:
+        _remember(memory, NEVER if value == BREAK else time, value, window, False)
+        return PASSED, 0.0, True
+    if value < memory.value and time - memory.time < memory.poll / 4:
+        # Two pollers send this series, and the one with the later timestamp read the device first.
+        return DUPLICATE, 0.0, True
+    if value in _CAPS or memory.value in _CAPS:
+        outcome, rise, sure = CAPPED, 0.0, True
+    elif value == memory.value:
+        outcome, sure = _judge_stillness(memory, port, window, time, later)
+        rise = 0.0
+    else:
+        has_next = len(later[0]) > 0 and later[1][0] != BREAK
+        ahead = (later[0][0], later[1][0]) if has_next else (NEVER, np.nan)
+        outcome, rise, sure = _judge_move(memory, meter, port, window, (time, value), ahead, inherited)
+        sure = sure or len(later[0]) > 0
+    if outcome == PASSED or np.isnan(rise):
+        return outcome, 0.0, sure
+    _learn(memory, outcome, time, value, rise)
+    _remember(memory, time, value, window, True)
+    return outcome, rise, sure
+
+
+@njit()
+def _judge_stillness(memory: Any, port: Any, window: int, time: int, later: Any) -> tuple[int, bool]:
+    """A counter that stands still means zero, unless the device or the collector is at fault."""
+    times, values, moves_at = later
+    zero = GAP if time - memory.time > _longest_ms(memory, window) else KNOWN
+    is_down = port.down_from <= time + memory.poll / 2 and memory.time < port.down_until
+    if is_down or not memory.pace * memory.poll >= BUSY_BYTES:
+        return zero, True
+    if memory.peak > 0:
+        # It fell and has not counted since, as when a collector writes 0 for a failed poll.
+        return STALLED, True
+    hold = min(max(_HOLD_MS, _JITTER * memory.step), 2.5 * memory.step)
+    horizon = max(memory.moved + hold, (memory.time // window + 1) * window)
+    last_still, sure = times[moves_at - 1] if moves_at else time, True
+    if last_still < horizon and moves_at == len(times):
+        sure = False
+    elif last_still < horizon and values[moves_at] != BREAK:
+        rise = _rise(memory, memory.value, values[moves_at])
+        if _catches_up(memory, rise, last_still, times[moves_at], 2.0):
+            _note_refresh(memory, times[moves_at])
+            return PASSED, True
+    return STALLED if time - memory.moved < _JITTER * memory.refresh else zero, sure
+
+
+@njit()
+def _catches_up(memory: Any, rise: float, start: int, end: int, factor: float) -> bool:
+    """Whether a rise is too much for its own interval, and about right since the counter last moved."""
+    share = rise / (memory.pace * (end - memory.moved) + 1)
+    return bool(rise >= _JITTER * memory.pace * (end - start) and 1 / factor <= share <= factor)
+
+
+@njit()
+def _note_refresh(memory: Any, time: int) -> None:
+    if time - memory.moved <= _SLOWEST_REFRESH_MS:
+        memory.refresh = max(memory.refresh, time - memory.moved)
+
+
+@njit()
+def _judge_move(
+    memory: Any, meter: int, port: Any, window: int, reading: Any, ahead: Any, inherited: bool
+) -> tuple[int, float, bool]:
+    """The outcome, the rise, and whether the next reading cannot matter. A rise of NaN skips the reading."""
+    time, value = reading
+    elapsed, fell, rise = time - memory.time, value < memory.value, _rise(memory, memory.value, value)
+    slope, next_slope = rise / elapsed, _rise(memory, value, ahead[1]) / (ahead[0] - time)
+    fits = memory.bits != 64 and max(value, memory.value) < _NARROW
+    is_named_narrow = meter in (Meter.COUNTER_32, Meter.OCTETS_32)
+    narrow = fits and (is_named_narrow or memory.bits == 32 or memory.falls > _TWO_FALLS)
+    speed = port.speed if meter in (Meter.OCTETS_64, Meter.OCTETS_32) else np.nan
+    too_fast = rise > speed * (1.05 * elapsed + min(_WALK_MS, memory.poll / 2))
+    sudden = not slope <= _SUDDEN * memory.usual or (too_fast and not memory.slope > speed)
+    # A device that restarts twice running seems to rise by nearly its whole range each time.
+    restarts_again = next_slope * (ahead[0] - time) > 0.95 * _modulus(memory, value)
+    lasts = slope / 2 <= next_slope <= 2 * slope and not restarts_again
+    if sudden and _falls_back(memory, value, ahead, narrow or (fits and lasts)):
+        # With no usual rate to go by, the next reading could as well be the odd one.
+        return GARBLED, rise if np.isnan(memory.usual) else np.nan, True
+    outcome = _first_fault(memory, meter, window, reading, rise, sudden and not lasts, inherited)
+    if outcome == KNOWN and sudden and too_fast and not next_slope > speed:
+        outcome = GARBLED
+    suspect = _may_be_restart(memory, value, slope, elapsed, narrow)
+    is_restart = suspect and not _alike(memory, slope, next_slope)
+    if narrow or (fits and not is_restart and (fell or (sudden and ahead[1] < value))):
+        # A speed that the traffic exceeds is wrong, and tells nothing.
+        if speed > 0 and not too_fast and not memory.usual > 1.1 * speed:
+            outcome = AMBIGUOUS if rise + _NARROW <= 1.01 * speed * elapsed else outcome
+        elif outcome in (KNOWN, GAP, CLOCK_STEP) and _may_wrap_twice(memory, rise, elapsed):
+            outcome = AMBIGUOUS
+    return RESET if is_restart and outcome == KNOWN else outcome, rise, not (sudden or suspect)
+
+
+@njit()
+def _may_be_restart(memory: Any, value: float, slope: float, elapsed: int, narrow: bool) -> bool:
+    """Whether the counter may have begun anew, and the slope is not as before.
+
+    A restart can pass for a wrap, and on a counter that stood low, for a small rise.
+    """
+    was_low = memory.falls > 0.1 or (memory.value > 0 and (narrow or memory.usual > 0))
+    is_low = was_low and not value > _JITTER * memory.usual * elapsed
+    is_usual = _alike(memory, slope, memory.slope) or _alike(memory, slope, memory.usual)
+    return bool((value < memory.value or is_low) and not is_usual)
+
+
+@njit()
+def _first_fault(
+    memory: Any, meter: int, window: int, reading: Any, rise: float, is_spike: bool, inherited: bool
+) -> int:
+    """`is_spike` says that the rise is sudden, and that the next one is not like it."""
+    time, value = reading
+    elapsed, octets = time - memory.time, meter in (Meter.OCTETS_64, Meter.OCTETS_32)
+    rate = rise * _per_second(meter) / elapsed
+    if elapsed > _longest_ms(memory, window):
+        return GAP
+    if is_spike and (inherited or (value < memory.value and not _wraps_at_first_sight(memory, rise))):
+        return RESET
+    if rate > (_IMPOSSIBLE if octets else MAX_VALUE) or (octets and is_spike and rate >= _TERABIT):
+        return GARBLED
+    # A jump back above where it fell from, or up from a 0 that was no reading, makes the low value the error.
+    if 0 < memory.peak <= value and not rise <= _JITTER * memory.usual * elapsed:
+        return GARBLED
+    if octets and is_spike and memory.value == 0 and np.isnan(memory.pace) and rate >= _TERABIT / 50:
+        return GARBLED
+    was_stalled = memory.moved < memory.time and memory.pace * memory.poll >= BUSY_BYTES
+    if was_stalled and _catches_up(memory, rise, memory.time, time, 10.0 if is_spike else 2.0):
+        _note_refresh(memory, time)
+        return STALLED
+    return CLOCK_STEP if _spans_clock_step(memory, rise, elapsed) else KNOWN
+
+
+@njit()
+def _spans_clock_step(memory: Any, rise: float, elapsed: int) -> bool:
+    """Whether a poll's time is off the beat, while the counter rose as if the poll had been on it."""
+    if not memory.is_regular or abs(elapsed - memory.step) <= memory.step / 3:
+        return False
+    error = abs(rise - memory.slope * elapsed)
+    return bool(abs(rise - memory.slope * memory.step) < error > 2 * memory.spread * memory.slope * elapsed)
+
+
+@njit()
+def _modulus(memory: Any, value: float) -> float:
+    """Where a counter at this value may wrap, whatever its name. snmp_exporter wraps at 2⁵³."""
+    return _NARROW if value < _NARROW and memory.bits != 64 else 2.0**53 if value < 2.0**53 else 2.0**64
+
+
+@njit()
+def _rise(memory: Any, before: float, after: float) -> float:
+    """The rise if a fall is one wrap. It is infinite if the counter was past any wrap."""
+    if after >= before:
+        return after - before
+    remaining = _modulus(memory, before) - before
+    return remaining + after if remaining >= 0 else np.inf
+
+
+@njit()
+def _wraps_at_first_sight(memory: Any, rise: float) -> bool:
+    """With no usual rate to go by, a fall is a wrap if it means a tiny share of the counter's range."""
+    return bool(np.isnan(memory.usual) and rise < _modulus(memory, memory.value) / 1000)
+
+
+@njit()
+def _falls_back(memory: Any, value: float, ahead: Any, may_wrap: bool) -> bool:
+    """Whether the next reading takes back much of a rise, and so shows this reading to be wrong."""
+    time, rise = ahead[0], ahead[1] - memory.value
+    # A counter also falls back by wrapping, so there the next reading must look usual too.
+    usual = not may_wrap or rise <= _SUDDEN * memory.usual * (time - memory.time)
+    return bool(usual and 0 <= rise < 0.75 * (value - memory.value))
+
+
+@njit()
+def _tolerance(memory: Any) -> float:
+    return float(max(_LEAST_TOLERANCE, 5 * memory.spread))
+
+
+@njit()
+def _alike(memory: Any, slope: float, other: float) -> bool:
+    return bool(abs(slope - other) <= _tolerance(memory) * max(slope, other) < np.inf)
+
+
+@njit()
+def _may_wrap_twice(memory: Any, rise: float, elapsed: int) -> bool:
+    """Whether one more wrap of a 32-bit counter would mean no more than twice its usual rate."""
+    if rise + _NARROW > 2 * memory.usual * elapsed or np.isnan(memory.usual):
+        memory.doubt = max(memory.doubt - 1, 0)
+        return bool(memory.doubt)
+    # If this happens at the normal polling interval, later rises that look sound are luck.
+    if elapsed <= _JITTER * memory.poll:
+        memory.doubt = _DOUBTED_READINGS
+    return True
+
+
+@njit()
+def _learn(memory: Any, outcome: int, time: int, value: float, rise: float) -> None:
+    slope, fell = rise / (time - memory.time), value < memory.value
+    if outcome in (KNOWN, RESET, CLOCK_STEP):
+        _learn_spread(memory, slope, outcome == KNOWN)
+    if outcome == KNOWN:
+        memory.usual = np.fmax(slope, 0.5 * memory.usual)
+    elif outcome == AMBIGUOUS:
+        memory.usual = np.fmax(slope, 0.9 * memory.usual)
+    if outcome in (KNOWN, AMBIGUOUS, STALLED) and rise > 0:
+        memory.pace = np.fmax(rise / (time - memory.moved), 0.5 * memory.pace)
+        memory.refresh *= 0.9
+    memory.slope = slope
+    _learn_width(memory, outcome, value)
+    if fell and outcome in (RESET, GAP):
+        memory.peak = max(memory.peak, memory.value)
+    elif slope > 0:
+        memory.peak = 0.0
+
+
+@njit()
+def _learn_spread(memory: Any, slope: float, is_believed: bool) -> None:
+    """A doubted slope counts little, or one restart would make the next look like the link's own noise."""
+    if 0 < slope < np.inf and 0 < memory.slope < np.inf:
+        nearest = memory.usual if abs(slope - memory.usual) < abs(slope - memory.slope) else memory.slope
+        change = min(abs(slope - nearest) / max(slope, nearest), 2 * _tolerance(memory), 1.0)
+        memory.spreads = min(memory.spreads + is_believed, 7)
+        memory.spread += (change - memory.spread) / (memory.spreads + 1 if is_believed else 32)
+
+
+@njit()
+def _learn_width(memory: Any, outcome: int, value: float) -> None:
+    fell = value < memory.value
+    memory.falls = 0.9 * memory.falls + fell
+    if min(value, memory.value) >= _NARROW:
+        memory.bits = 64
+    elif fell and memory.value < _NARROW and outcome in (KNOWN, AMBIGUOUS):
+        memory.bits = 32
+    elif fell and memory.value < _NARROW and memory.bits == 64:
+        # Another device may have taken its place.
+        memory.bits = 0

@@ -1,0 +1,92 @@
+"""Since when each link has had no value, and the last value that it had."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linklens.arrays import Floats, Integers
+
+_PRESENT = np.array([(-1, -1, np.nan)], [("since", "i8"), ("time", "i8"), ("value", "f8")])
+
+
+class Absence(NamedTuple):
+    """`since` is the first window without a value. `time` and `value` are None if no earlier one is known."""
+
+    since: int
+    time: int | None
+    value: float | None
+
+
+class Window(NamedTuple):
+    time: int
+    values: Floats
+
+
+class Absences:
+    """By column, for the links that have no value in the newest window. `newest` is that, if at hand."""
+
+    def __init__(self) -> None:
+        self.newest: Window | None = None
+        self.count = 0
+        self._records = _PRESENT[:0]
+        self._changed: set[int] = set()
+
+    def of(self, column: int) -> Absence | None:
+        if column >= len(self._records) or self._records["since"][column] < 0:
+            return None
+        since, time, value = self._records[column].tolist()
+        return Absence(since, None, None) if time < 0 else Absence(since, time, value)
+
+    def absent_by(self, time: int, awaited: Sequence[int]) -> Integers:
+        """The columns that have had no value since this time, but for `awaited` ones that never had any."""
+        since = self._records["since"]
+        columns = np.flatnonzero((since >= 0) & (since <= time))
+        return columns[(self._records["time"][columns] >= 0) | ~np.isin(columns, awaited)]
+
+    def note(self, times: Integers, values: Floats, before: Window | None) -> Window:
+        """Take in windows, in any order, and return the newest. `before` was the newest until then."""
+        width, start = values.shape[1], int(times.min()) if before is None else before.time
+        records = self._widen(width)
+        if before is not None:
+            padded = np.r_[before.values, np.full(width - len(before.values), np.nan)]
+            times, values = np.r_[before.time, times], np.vstack([padded, values])
+        order = np.argsort(times, kind="stable")
+        self.newest = Window(int(times[order[-1]]), values[order[-1]].copy())
+        is_absent, earlier = np.isnan(self.newest.values), records.copy()
+        records[~is_absent] = _PRESENT
+        is_fresh = is_absent & (records["since"] < 0)
+        records["since"][is_fresh] = start
+        reported = ~np.isnan(values[:, is_absent][order])
+        columns = np.flatnonzero(is_absent)[reported.any(axis=0)]
+        last = len(order) - 1 - reported[::-1].argmax(axis=0)[reported.any(axis=0)]
+        is_news = times[order[last]] > records["time"][columns]
+        columns, last = columns[is_news], last[is_news]
+        records["time"][columns], records["value"][columns] = times[order[last]], values[order[last], columns]
+        known_since = np.where(is_fresh[columns], 0, records["since"][columns])
+        records["since"][columns] = np.maximum(known_since, times[order[last + 1]])
+        changed = (records["since"] != earlier["since"]) | (records["time"] != earlier["time"])
+        self._changed.update(np.flatnonzero(changed).tolist())
+        self.count = int(is_absent.sum())
+        return self.newest
+
+    def restore(self, column: int, stored: list[float | None] | None) -> None:
+        self.count += (stored is not None) - (self.of(column) is not None)
+        record = self._widen(column + 1)[column:]
+        record[:] = _PRESENT
+        for field, value in zip(Absence._fields, stored or (), strict=False):
+            if value is not None:
+                record[field] = value
+
+    def touch(self, column: int) -> None:
+        self._changed.add(column)
+
+    def take_changed(self) -> set[int]:
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def _widen(self, width: int) -> NDArray[np.void]:
+        if width > len(self._records):
+            self._records = np.r_[self._records, _PRESENT.repeat(max(width, 2 * len(self._records)))]
+        return self._records[:width]

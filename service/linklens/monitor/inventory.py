@@ -1,0 +1,249 @@
+"""What is known of a network's links besides their traffic, kept in step with its stored copy."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from linklens.arrays import Floats
+from linklens.detect.roster import Roster
+from linklens.ingest.counters.naming import Naming
+from linklens.ingest.counters.rates import port_limits
+from linklens.ingest.facts import (
+    FACTS,
+    Known,
+    LinkFacts,
+    Port,
+    Report,
+    facts_of,
+    last_down,
+    status_of,
+    take_reports,
+)
+from linklens.ingest.limits import same_name
+from linklens.monitor.absences import Absences
+from linklens.monitor.intake.arrangement import by_spelling
+from linklens.store import tables
+from linklens.store.changes import Changes
+from linklens.store.reader import NetworkReader
+
+# Counters and states can be polled apart, so a little traffic may follow the report that a port is down.
+_STALE_SECONDS = 3600
+_NAMES_AT_ONCE = 5000
+
+
+class Columns(NamedTuple):
+    """The facts by the roster's columns, with times in Unix seconds.
+
+    `shut_until` is infinite while a port is shut, and 0 if it never was. `down_since` is NaN unless a feed
+    or an import says that the port is down or shut.
+    """
+
+    description: list[str | None]
+    capacity: Floats
+    shut_until: Floats
+    down_since: Floats
+
+
+class Inventory:
+    """Each link is one row, which is written only when something in it has changed.
+
+    What an operator has given goes before what feeds and imports report. `version` grows with each change
+    to either. `mark` says which of the stored rows it holds, and is kept in the network's summary.
+    """
+
+    def __init__(self, reader: NetworkReader, roster: Callable[[], Roster]) -> None:
+        self.version = 0
+        self.given: dict[str, dict[str, Any]] = {}
+        self.absences = Absences()
+        self._reader, self._roster = reader, roster
+        self._ports: dict[str, Port] = {}
+        self._stored: set[str] = set()
+        self._changed: set[str] = set()
+        self._sequence = 0
+        self._derived: dict[str, tuple[object, Any]] = {}
+
+    @property
+    def mark(self) -> list[int]:
+        return [self._sequence, len(self._stored)]
+
+    def current_name(self, name: str) -> str:
+        """The name of the link that data under this one reach."""
+        roster = self._roster()
+        column = roster.columns.get(name)
+        if column is None:
+            column = self._derive("spellings", roster.columns, by_spelling, roster).get(same_name(name))
+        return name if column is None else roster.names[column]
+
+    def facts(self, name: str) -> LinkFacts:
+        key = self._key(name)
+        reported = facts_of(self._ports[key]) if key in self._ports else LinkFacts()
+        return replace(reported, **self.given[key]) if key in self.given else reported
+
+    def columns(self) -> Columns:
+        names = self._roster().names
+        columns: Columns = self._derive("columns", (self.version, names), self._columns, names)
+        return columns
+
+    def limits(self, links: Collection[str]) -> NDArray[np.void]:
+        """What counters are judged by."""
+        basis = (self.version, tuple(links), self._roster().names)
+        limits: NDArray[np.void] = self._derive("limits", basis, port_limits, map(self._port, links))
+        return limits
+
+    def take(self, reports: Iterable[Report], naming: Naming) -> None:
+        def name_of(link: str, labels: str | None) -> str:
+            return link if link in plain else self._key(naming.name(link, labels))
+
+        # Nearly every report is for a link that is stored under the very name that it gives.
+        roster = self._roster()
+        basis = (roster.columns, len(naming.names))
+        plain = self._derive("plain", basis, _plain_names, roster, naming)
+        self._touch(take_reports(self._ports, reports, name_of))
+
+    def give(self, name: str, facts: Mapping[str, Any]) -> None:
+        """Set what an operator says. None withdraws it."""
+        key = self._key(name)
+        before = self.given.pop(key, {})
+        if after := {field: value for field, value in {**before, **facts}.items() if value is not None}:
+            self.given[key] = after
+        self._touch([key] if after != before else [])
+
+    def rename(self, old: str, new: str) -> None:
+        """What is known under the new name is the newer."""
+        parts: tuple[dict[str, Any], ...] = (self._ports, self.given)
+        old, new = same_name(old), same_name(new)
+        for part in parts:
+            if old in part:
+                part[new] = part.pop(old) | part.get(new, {})
+        self._touch([old, new])
+
+    def note_traffic(self, time: int, values: Floats) -> None:
+        """A port that carries traffic long after it was said to be down is no longer known to be."""
+        if not self._ports:
+            return
+        names = self._roster().names
+        stale = (self.columns().down_since[: len(values)] < time - _STALE_SECONDS) & (values > 0)
+        for key in [same_name(names[column]) for column in np.flatnonzero(stale)]:
+            self._ports[key] = {fact: each for fact, each in self._ports[key].items() if each.value != "down"}
+            self._touch([key])
+
+    def forget_all_but(self, names: Iterable[str]) -> None:
+        """Drop the reports on ports that are no links."""
+        self.forget(self._ports.keys() - set(map(self._key, names)))
+
+    def forget(self, names: Iterable[str]) -> None:
+        self._touch([key for key in map(same_name, names) if self._ports.pop(key, None)])
+
+    def put(self, changes: Changes) -> None:
+        """Add the rows that have changed."""
+        names = self._roster().names
+        self._changed.update(same_name(names[column]) for column in self.absences.take_changed())
+        if not self._changed:
+            return
+        self._sequence += 1
+        rows = {key: self._row(key) for key in self._changed}
+        kept = [key for key, row in rows.items() if any(row.values())]
+        emptied = sorted(self._stored.intersection(rows).difference(kept))
+        for start in range(0, len(emptied), _NAMES_AT_ONCE):
+            changes.delete(tables.links, tables.links.c.name.in_(emptied[start : start + _NAMES_AT_ONCE]))
+        written = ({"name": key, "sequence": self._sequence, "data": _dump(rows[key])} for key in kept)
+        changes.put(tables.links, *written)
+        self._stored.difference_update(emptied)
+        self._stored.update(kept)
+        self._changed = set()
+
+    def catch_up(self, mark: list[int]) -> None:
+        self.absences.newest = None
+        if mark == self.mark:
+            return
+        self._load(self._sequence)
+        if len(self._stored) != mark[1]:
+            # Rows were deleted, which leaves no trace.
+            self._ports, self.given, self.absences, self._stored = {}, {}, Absences(), set()
+            self._load(0)
+        self._sequence = mark[0]
+        self.version += 1
+
+    def _load(self, after: int) -> None:
+        roster = self._roster()
+        for row in self._reader.rows(tables.links, tables.links.c.sequence > after):
+            data = orjson.loads(row.data)
+            self._stored.add(row.name)
+            self._ports.pop(row.name, None)
+            self.given.pop(row.name, None)
+            if data["port"]:
+                self._ports[row.name] = _read_port(data)
+            if data["given"]:
+                self.given[row.name] = data["given"]
+            if (column := self._column(roster, row.name)) is not None:
+                self.absences.restore(column, data["absence"])
+
+    def _row(self, key: str) -> dict[str, Any]:
+        column = self._column(self._roster(), key)
+        absence = None if column is None else self.absences.of(column)
+        return {"port": self._ports.get(key), "given": self.given.get(key), "absence": absence}
+
+    def _column(self, roster: Roster, key: str) -> int | None:
+        name = self.current_name(key)
+        return roster.columns.get(name) if same_name(name) == key else None
+
+    def _key(self, name: str) -> str:
+        return same_name(self.current_name(name))
+
+    def _port(self, name: str) -> Port:
+        """With the operator's word in the place of the reports."""
+        port, given = self._ports.get(key := self._key(name), {}), self.given.get(key)
+        if not given:
+            return port
+        said: Port = {fact: Known(given[field], 0.0) for field, fact in FACTS.items() if field in given}
+        return port | said
+
+    def _columns(self, names: tuple[str, ...]) -> Columns:
+        facts = list(map(self.facts, names))
+        ports = (self._ports.get(same_name(name), {}).values() for name in names)
+        return Columns(
+            [each.description for each in facts],
+            np.array([each.capacity for each in facts], np.float64),
+            np.array([last_down(status_of(self._port(name), "admin"))[1] for name in names]),
+            np.array([max((k.since for k in port if k.value == "down"), default=np.nan) for port in ports]),
+        )
+
+    def _touch(self, keys: Collection[str]) -> None:
+        self._changed.update(keys)
+        self.version += bool(keys)
+
+    def _derive(self, what: str, basis: object, make: Callable[..., Any], *arguments: object) -> Any:
+        """Make it anew only if its basis has changed."""
+        known = self._derived.get(what)
+        is_current = known is not None and (known[0] is basis or known[0] == basis)
+        self._derived[what] = basis, known[1] if known and is_current else make(*arguments)
+        return self._derived[what][1]
+
+
+def stored_descriptions(reader: NetworkReader, names: Sequence[str]) -> dict[str, str | None]:
+    """For those who have no inventory at hand."""
+    found = {}
+    for start in range(0, len(names), _NAMES_AT_ONCE):
+        chunk = {same_name(name): name for name in names[start : start + _NAMES_AT_ONCE]}
+        for row in reader.rows(tables.links, tables.links.c.name.in_(chunk)):
+            data = orjson.loads(row.data)
+            found[chunk[row.name]] = (data["given"] or {}).get(
+                "description", facts_of(_read_port(data)).description
+            )
+    return found
+
+
+def _read_port(data: Mapping[str, Any]) -> Port:
+    return {fact: Known(*known) for fact, known in (data["port"] or {}).items()}
+
+
+def _plain_names(roster: Roster, naming: Naming) -> set[str]:
+    return set(roster.names).difference(naming.labels)
+
+
+def _dump(row: dict[str, Any]) -> bytes:
+    return bytes(memoryview(orjson.dumps(row, default=list)))

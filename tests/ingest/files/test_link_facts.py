@@ -1,0 +1,45 @@
+import pytest
+
+from linklens.ingest.files.link_facts import read_link_facts
+
+
+def read(tmp_path, text):
+    (tmp_path / "links.csv").write_text(text)
+    return read_link_facts(tmp_path / "links.csv")
+
+
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
+    text = "\ufeffName;Owner;Description;Capacity;Admin status\r\n"
+    text += '007;x;"to Oslo; new";2,5 Gbit/s;Down\r\nb;;;;\r\n;;;;\r\n'
+    assert read(tmp_path, text) == [
+        {"name": "007", "description": "to Oslo; new", "capacity": 2.5e9, "admin_status": "down"},
+        {"name": "b", "description": None, "capacity": None, "admin_status": None},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        *(("capacity", cell) for cell in ("10G", "10 Gbps", "10GbE", "10000 Mb/s", "1E+10", "10000000000")),
+        ("ifHighSpeed", "10000"),
+        ("Speed (Gbit/s)", "10"),
+    ],
+)
+def test_capacities(tmp_path, heading, cell):
+    assert read(tmp_path, f"name,{heading}\na,{cell}\n") == [{"name": "a", "capacity": 1e10}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,capacity\na,1G\nb,10000\n", "3.*with its unit"),
+        ("name,capacity\na,10 GB/s\n", "with its unit"),
+        ('name,capacity\na,"1,000M"\n', "with its unit"),
+        ("name,oper_status\na,fine\n", "up or down"),
+        ("name,capacity\n,1G\n", "name is empty"),
+        ("time,a\n1,2\n", "header must have name"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
