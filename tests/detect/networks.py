@@ -12,9 +12,21 @@ from tests.support import shared
 
 DAY, WEEK = 144, 1008
 MONDAY = 1_700_438_400
-BACKBONES = ("abilene-may", "abilene-july", "geant-april")
+BACKBONES = ("abilene-may", "abilene-june", "abilene-july", "geant-april")
 NUMBERS = ("score", "p_value", "q", "q_limit", "t2", "density", "density_limit", "expected", "deviation")
-FLAGS = ("time", "alarm", "q_alarm", "density_alarm", "late", "missing", "status", "model_version")
+FLAGS = (
+    "fault",
+    "hard",
+    "young",
+    "time",
+    "alarm",
+    "q_alarm",
+    "density_alarm",
+    "late",
+    "missing",
+    "status",
+    "model_version",
+)
 
 
 def names(count):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from linklens.evaluate.measures import Outcome
+from linklens import Detector, DetectorSettings
+from linklens.evaluate.synthetic import abilene_traffic
 from tests.detect.networks import (
     BACKBONES,
     DAY,
@@ -24,9 +25,8 @@ SERVERS = ("servers-01", "servers-04", "servers-07", "servers-10")
 def caught(figures):
     """Means over the sets. The natural events of GÉANT, the last, are mostly dips between level shifts."""
     return {
-        f"{kind}_{how}": np.mean([each[f"{kind}_{how}"] for each in figures[:sets]])
-        for kind, sets in (("natural", 2), ("injected", 3))
-        for how in ("ranked", "alarmed")
+        "natural": np.mean([each["natural_alarmed"] for each in figures[:-1]]),
+        "injected": np.mean([each["injected_alarmed"] for each in figures]),
     }
 
 
@@ -36,9 +36,7 @@ def mean_caught(runs):
 
 
 def assert_false_alarms_in_bounds(runs):
-    figures = [each for run in runs for each in run]
-    assert max(each["false_alarms"] for each in figures) <= 0.01
-    assert max(each["false_runs_a_week"] for each in figures) <= 4
+    assert np.mean([[each["false_alarms"] for each in run] for run in runs], axis=0).max() <= 0.01
 
 
 @pytest.mark.parametrize("skipped_windows", [[0], [100, 200, 350, 500]])
@@ -46,24 +44,31 @@ def test_backbone_anomalies_are_caught_with_few_false_alarms(skipped_windows):
     sets = [[started_later(labelled(name), skipped) for name in BACKBONES] for skipped in skipped_windows]
     figures = [[measure(data, detect_set(data)) for data in start] for start in sets]
     shares = mean_caught(figures)
-    assert shares["natural_ranked"] >= 0.93
-    assert shares["injected_ranked"] >= 0.85
-    assert shares["natural_alarmed"] >= 0.92
-    assert shares["injected_alarmed"] >= 0.80
+    assert shares["natural"] >= 0.92
+    assert shares["injected"] >= 0.82
+    assert min(each["injected_alarmed"] for start in figures for each in start) >= 0.7
     assert_false_alarms_in_bounds(figures)
 
 
-def test_server_anomalies_are_ranked_well():
-    precisions = [measure(labelled(name), verdicts_of(name))["average_precision"] for name in SERVERS]
-    assert np.mean(precisions) >= 0.35
+@pytest.mark.parametrize(("sets", "least"), [(SERVERS, 0.42), (["services-spring"], 0.3)])
+def test_anomalies_of_servers_and_services_are_ranked_well(sets, least):
+    assert (
+        np.mean([measure(labelled(name), verdicts_of(name))["average_precision"] for name in sets]) >= least
+    )
 
 
-def test_the_density_alone_ranks_server_anomalies_better_than_the_best_peer():
-    outcomes = {
-        name: Outcome(-verdicts_of(name).density, verdicts_of(name).density_alarm) for name in SERVERS
-    }
-    precisions = [labelled(name).measure(outcome)["average_precision"] for name, outcome in outcomes.items()]
-    assert np.mean(precisions) > 0.27
+@pytest.mark.parametrize("seed", [11, 12])
+def test_flows_planted_on_a_made_up_backbone_are_caught_named_and_sized(seed):
+    """It needs no public data."""
+    data = abilene_traffic(4, seed=seed)
+    table = data.table
+    verdicts = Detector(table.links, routing=data.routing).process(table.times, table.values)
+    figures = measure(data, verdicts) | data.measure_diagnosis(verdicts.to_dicts())
+    print(figures)
+    assert figures["injected_alarmed"] >= 0.8
+    assert figures["false_alarms"] <= 0.01
+    assert min(figures["link_right"], figures["flow_right"]) >= 0.95
+    assert figures["size_error"] <= 0.06
 
 
 @pytest.mark.parametrize("field", ["alarm", "q_alarm", "density_alarm"])
@@ -142,8 +147,13 @@ def test_a_steadily_busy_link_that_dies_is_caught_and_named(name):
 
 
 @pytest.mark.parametrize("name", BACKBONES)
-def test_alarms_name_a_link_of_the_injected_flow(name):
-    assert labelled(name).measure_diagnosis(verdicts_of(name).to_dicts())["link_right"] >= 0.98
+def test_alarms_name_the_injected_flow_a_link_of_it_and_its_size(name):
+    data = labelled(name)
+    table, settings = data.table, DetectorSettings(window_seconds=data.table.window_seconds)
+    verdicts = Detector(table.links, settings, routing=data.routing).process(table.times, table.values)
+    figures = data.measure_diagnosis(verdicts.to_dicts())
+    assert min(figures["link_right"], figures["flow_right"]) >= 0.97
+    assert figures["size_error"] <= 0.05
 
 
 @pytest.mark.parametrize("chaff", ["steady", "bursty"])

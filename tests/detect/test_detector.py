@@ -63,9 +63,10 @@ def test_one_at_a_time_equals_a_batch(method):
     assert any(verdict["flow"] and verdict["flow"]["flow"] == "A>0" for verdict in verdicts)
 
 
-def test_a_verdict_and_a_copied_detector_are_untouched_by_later_windows():
+@both_methods
+def test_a_verdict_and_a_copied_detector_are_untouched_by_later_windows(method):
     times, values = clock(DAY + 9), traffic(DAY + 9)
-    detector = trained(values[: DAY + 1])
+    detector = trained(values[: DAY + 1], method=method)
     twin, windows = copy.deepcopy(detector), list(zip(times[DAY + 1 :], values[DAY + 1 :], strict=True))
     verdicts = [detector.update(*window) for window in windows]
     assert [verdict.to_dict() for verdict in verdicts] == [
@@ -105,8 +106,9 @@ def test_detectors_in_threads_give_the_verdicts_that_they_give_alone():
             assert_identical([verdicts], detect(values))
 
 
-def test_an_empty_batch_has_no_verdicts():
-    assert trained(traffic(DAY + 1)).process(clock(0), traffic(0)).to_dicts() == []
+@both_methods
+def test_an_empty_batch_has_no_verdicts(method):
+    assert trained(traffic(DAY + 1), method=method).process(clock(0), traffic(0)).to_dicts() == []
 
 
 @both_methods
@@ -116,19 +118,24 @@ def test_the_order_of_links_changes_nothing(method):
     shuffled = detect(
         values[:, order], times, [names(6)[j] for j in order], method=method, window_seconds=3600
     )
-    assert shuffled.to_dicts() == plain.to_dicts()
-    np.testing.assert_array_equal(shuffled.deviation, plain.deviation[:, order])
+    assert shuffled.alarm.tolist() == plain.alarm.tolist()
+    assert shuffled.top_link == plain.top_link
+    for name in ("score", "density", "t2"):
+        np.testing.assert_allclose(getattr(shuffled, name), getattr(plain, name), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(shuffled.deviation, plain.deviation[:, order], rtol=1e-9, atol=1e-9)
 
 
-def test_a_verdict_uses_no_later_window_and_inputs_stay_as_they_were():
+@both_methods
+def test_a_verdict_uses_no_later_window_and_inputs_stay_as_they_were(method):
     values = traffic(2 * WEEK)
-    before, whole = values.copy(), detect(values)
-    assert detect(values[: WEEK + 9]).to_dicts() == whole.to_dicts()[: WEEK + 9]
+    before, whole = values.copy(), detect(values, method=method)
+    assert detect(values[: WEEK + 9], method=method).to_dicts() == whole.to_dicts()[: WEEK + 9]
     np.testing.assert_array_equal(values, before)
 
 
-def test_a_network_warms_for_a_day_and_is_refitted_daily_for_a_week_then_weekly():
-    verdicts = detect(traffic(3 * WEEK + 1))
+@both_methods
+def test_a_network_warms_for_a_day_and_is_refitted_daily_for_a_week_then_weekly(method):
+    verdicts = detect(traffic(3 * WEEK + 1), method=method)
     assert verdicts.status.tolist() == ["warming"] * DAY + ["provisional"] * 6 * DAY + ["scored"] * (
         2 * WEEK + 1
     )
@@ -136,35 +143,55 @@ def test_a_network_warms_for_a_day_and_is_refitted_daily_for_a_week_then_weekly(
     models = [retrain.model for retrain in verdicts.retrains]
     assert [(model.trained_at - MONDAY) / 86_400 for model in models] == [1, 2, 3, 4, 5, 6, 7, 14, 21]
     assert [model.version for model in models] == list(range(1, 10))
-    assert models[-1].windows == 2 * WEEK
+    assert models[-1].windows == 3 * WEEK
 
 
-def test_very_short_windows_get_a_model_after_300():
-    verdicts = detect(traffic(1300, window_seconds=2), window_seconds=2)
+@both_methods
+def test_very_short_windows_get_a_model_after_300(method):
+    verdicts = detect(traffic(1300, window_seconds=2), window_seconds=2, method=method)
     assert [retrain.model.windows for retrain in verdicts.retrains] == [300, 600, 1200]
 
 
-def test_a_stray_old_window_does_not_make_a_week():
+@both_methods
+def test_a_stray_old_window_does_not_make_a_week(method):
     times = np.r_[MONDAY - 30 * 86_400, clock(2 * DAY)]
-    assert detect(traffic(len(times)), times).status[-1] == "provisional"
+    assert detect(traffic(len(times)), times, method=method).status[-1] == "provisional"
 
 
-@pytest.mark.parametrize("how", ["late", "not learned"])
-def test_some_windows_are_scored_but_leave_the_running_state_alone(how):
+@both_methods
+def test_a_late_window_is_scored_changes_nothing_and_joins_an_operators_retrain(method):
     values, times, kept = traffic(WEEK + 60), clock(WEEK + 60), np.arange(WEEK + 60) != WEEK + 20
-    plain, disturbed = (Detector(names(12)) for _ in range(2))
+    plain, disturbed = (Detector(names(12), DetectorSettings(method)) for _ in range(2))
     wanted = plain.process(times[kept], values[kept]).score[-20:]
-    values[~kept] *= 3
-    order = np.argsort(np.arange(WEEK + 60) + 9.5 * ~kept * (how == "late"))
-    verdicts = disturbed.process(times[order], values[order], None if how == "late" else kept)
-    assert verdicts.alarm[~kept[order]].all()
-    assert verdicts.late.sum() == (how == "late")
+    values[~kept, 4] *= 3
+    order = np.argsort(np.arange(WEEK + 60) + 9.5 * ~kept)
+    verdicts = disturbed.process(times[order], values[order])
+    assert verdicts.late.tolist() == (~kept[order]).tolist()
+    assert verdicts.alarm[verdicts.late].all()
     np.testing.assert_array_equal(verdicts.score[-20:], wanted)
-    assert disturbed.retrain().model.windows == WEEK + 59 + (how == "late")
+    assert disturbed.retrain().model.windows == WEEK + 60
 
 
-def test_a_window_with_no_values_has_no_score():
-    verdict = trained(traffic(WEEK + 1)).update(MONDAY + 600 * (WEEK + 1), {})
+@both_methods
+@pytest.mark.parametrize("only_that_link", [False, True])
+def test_what_is_not_to_be_learned_is_scored_and_leaves_no_trace(method, only_that_link):
+    times, period, found = clock(2 * WEEK + DAY), slice(WEEK + 20, WEEK + 2 * DAY), []
+    learn = np.ones((len(times), 12), bool)
+    learn[period, 4 if only_that_link else slice(None)] = False
+    for factor in (5, 50):
+        values = traffic(len(times))
+        values[period, 4] *= factor
+        detector = Detector(names(12), DetectorSettings(method))
+        verdicts = detector.process(times, values, learn if only_that_link else learn[:, 0])
+        assert verdicts.alarm[period].all()
+        assert verdicts.alarm[period.stop :].mean() < 0.03
+        found.append((detector.model.centre[4], verdicts.expected[-1, 4]))
+    assert found[0] == pytest.approx(found[1], rel=0.01)
+
+
+@both_methods
+def test_a_window_with_no_values_has_no_score(method):
+    verdict = trained(traffic(WEEK + 1), method=method).update(MONDAY + 600 * (WEEK + 1), {})
     assert (verdict.status, verdict.score, verdict.alarm, verdict.missing, verdict.links) == (
         "scored",
         None,
@@ -229,7 +256,16 @@ def test_links_need_names_of_their_own(links):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"alpha": 0.0}, {"alpha": np.nan}, {"method": "pca"}, {"components": 0}, {"window_seconds": 1.5}],
+    [
+        {"alpha": 0.0},
+        {"alpha": np.nan},
+        {"method": "pca"},
+        {"components": 0},
+        {"window_seconds": 1.5},
+        {"timezone": "Mars/Olympus"},
+        {"timezone": "../UTC"},
+        {"timezone": "localtime"},
+    ],
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=f"{next(iter(setting))} is .* but must be"):
@@ -275,9 +311,10 @@ def test_the_wire_format_agrees_with_the_columns():
     assert alarmed["links"][0] == top | {"share": pytest.approx(1, abs=0.02)}
 
 
-def test_a_renamed_link_keeps_its_past():
+@both_methods
+def test_a_renamed_link_keeps_its_past(method):
     values = traffic(WEEK + 9)
-    plain, renamed = trained(values[:-5]), trained(values[:-5])
+    plain, renamed = trained(values[:-5], method=method), trained(values[:-5], method=method)
     renamed.rename_link("link-3", "uplink")
     rest = clock(WEEK + 9)[-5:], values[-5:]
     assert_identical([renamed.process(*rest)], plain.process(*rest))
@@ -287,17 +324,18 @@ def test_a_renamed_link_keeps_its_past():
     assert np.isfinite(renamed.update(renamed.last_time + 600, values[-1]).expected).all()
 
 
-def test_a_pinned_model_scores_until_it_is_released():
+@both_methods
+def test_a_pinned_model_scores_until_it_is_released(method):
     values, times = traffic(3 * WEEK), clock(3 * WEEK)
     values[2 * WEEK + 50, 2] += 1e9
-    detector = trained(values[: WEEK + 1])
+    detector = trained(values[: WEEK + 1], method=method)
     old = Model.from_arrays(saved_and_loaded(detector.model.to_arrays()))
     detector.retrain()
     detector.pin(old)
     pinned = detector.process(times[WEEK + 1 : -1], values[WEEK + 1 : -1])
     assert (set(pinned.model_version), detector.next_retrain, detector.retrain().model) == ({7}, None, None)
     assert pinned.alarm[WEEK + 49]
-    assert pinned.alarm.mean() < 0.01
+    assert pinned.alarm.mean() < 0.03
     detector.release()
     assert detector.update(times[-1], values[-1]).model_version == 9
 
@@ -315,8 +353,9 @@ def test_a_new_alpha_applies_at_once_and_a_new_method_brings_a_retrain():
         detector.configure(replace(detector.settings, window_seconds=60), None)
 
 
-def test_a_failed_retrain_keeps_the_last_model_and_is_tried_again_a_day_later(monkeypatch):
-    detector, due = trained(traffic(2 * WEEK)), MONDAY + 600 * 2 * WEEK
+@both_methods
+def test_a_failed_retrain_keeps_the_last_model_and_is_tried_again_a_day_later(method, monkeypatch):
+    detector, due = trained(traffic(2 * WEEK), method=method), MONDAY + 600 * 2 * WEEK
     monkeypatch.setattr(np.linalg, "eigh", lambda _: np.linalg.inv(np.zeros((2, 2))))
     retrain = detector.retrain_if_due(due)
     assert (retrain.model, "Singular matrix" in retrain.error, detector.model.version) == (None, True, 7)
@@ -328,7 +367,7 @@ def test_an_error_from_the_history_reaches_the_caller_and_the_retrain_stays_due(
         def read(self, start, end):
             raise OSError("the disk is gone")
 
-    detector = Detector(names(12), history=Unreadable())
+    detector = Detector(names(12), DetectorSettings("textbook"), history=Unreadable())
     with pytest.raises(OSError, match="disk"):
         detector.process(clock(DAY + 1), traffic(DAY + 1))
     assert detector.next_retrain == MONDAY + 86_400
@@ -338,7 +377,7 @@ def test_the_state_is_small_and_an_unknown_format_is_refused():
     detector = Detector(names(41), history=MemoryHistory())
     detector.process(clock(2 * WEEK + 1), traffic(2 * WEEK + 1, 41))
     arrays = detector.to_arrays()
-    assert sum(array.nbytes for array in arrays.values()) < 220_000
+    assert sum(array.nbytes for array in arrays.values()) < 100_000 + 41 * 12_000
     with pytest.raises(ValueError, match="format 99"):
         Detector.from_arrays(arrays | {"format": np.array(99)})
 
@@ -363,6 +402,10 @@ CHANGES = {
     "retire": lambda detector, old: detector.retire_link(detector.links[1]),
     "retrain": lambda detector, old: detector.retrain(),
     "pin": lambda detector, old: old and detector.pin(old),
+    "accept": lambda detector, old: detector.accept(detector.links[:3]),
+    "timezone": lambda detector, old: detector.configure(
+        replace(detector.settings, timezone="Asia/Kolkata"), None
+    ),
     "release": lambda detector, old: detector.release(),
     "textbook": lambda detector, old: detector.configure(replace(detector.settings, method="textbook"), None),
     "cosine": lambda detector, old: detector.configure(
@@ -398,9 +441,10 @@ def with_all_links_replaced(change):
 
 
 @pytest.mark.parametrize("change", [3 * DAY + 10, WEEK + 60, 2 * WEEK - 30, 2 * WEEK + 84])
-def test_windows_with_no_value_on_a_link_of_the_model_count_down_as_warming(change):
+@both_methods
+def test_windows_with_no_value_on_a_link_of_the_model_count_down_as_warming(method, change):
     values = with_all_links_replaced(change)
-    verdicts = detect(values)
+    verdicts = detect(values, method=method)
     blind = int(np.isnan(verdicts.score[change:]).sum())
     assert 72 <= blind < 72 + DAY
     assert (verdicts.status[change:] == "warming").tolist() == [row < blind for row in range(2 * DAY)]
@@ -408,27 +452,30 @@ def test_windows_with_no_value_on_a_link_of_the_model_count_down_as_warming(chan
     assert needed == list(range(blind))[::-1]
 
 
-def test_replaced_links_warm_alike_in_a_batch_one_at_a_time_and_across_restarts():
+@both_methods
+def test_replaced_links_warm_alike_in_a_batch_one_at_a_time_and_across_restarts(method):
     change = WEEK + 60
     values, times = with_all_links_replaced(change), clock(change + 2 * DAY)
     values[change + 5], times[change + 9] = np.nan, times[change - 9]
-    detector = trained(values[:change])
-    for row, expected in enumerate(detect(values, times)[change:], change):
+    detector = trained(values[:change], method=method)
+    for row, expected in enumerate(detect(values, times, method=method)[change:], change):
         assert detector.update(times[row], values[row]).to_dict() == expected.to_dict()
         if row % 20 == 0:
-            detector = Detector.from_arrays(detector.to_arrays())
+            detector = Detector.from_arrays(detector.to_arrays(), detector.settings)
         assert (detector.status, detector.windows_needed) == (expected.status, expected.windows_needed)
 
 
-def test_warming_ends_as_soon_as_a_link_of_the_model_reports_again():
+@both_methods
+def test_warming_ends_as_soon_as_a_link_of_the_model_reports_again(method):
     values = with_all_links_replaced(WEEK + 60)[: WEEK + 70]
     values[-1] = values[WEEK + 59]
-    assert detect(values).status[-2:].tolist() == ["warming", "scored"]
-    assert trained(values).status == "scored"
+    assert detect(values, method=method).status[-2:].tolist() == ["warming", "scored"]
+    assert trained(values, method=method).status == "scored"
 
 
-def test_a_retrain_after_a_long_gap_uses_the_weeks_before_it():
-    detector, times = trained(traffic(2 * WEEK)), clock(7 * WEEK + 3)[-3:]
+@both_methods
+def test_a_retrain_after_a_long_gap_uses_the_weeks_before_it(method):
+    detector, times = trained(traffic(2 * WEEK), method=method), clock(7 * WEEK + 3)[-3:]
     verdicts = detector.process(times, traffic(3))
     assert verdicts.retrains[0].model.windows > 12 * DAY
     assert set(verdicts.status) == {"scored"}

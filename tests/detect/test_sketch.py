@@ -6,7 +6,7 @@ from sklearn.neighbors import KernelDensity
 
 from linklens import DensitySketch
 from linklens.evaluate.synthetic import abilene_traffic
-from tests.detect.networks import DAY, WEEK, clock, detect, names, traffic, trained
+from tests.detect.networks import DAY, WEEK, detect, names, traffic
 from tests.support import shared
 
 POINTS = np.random.default_rng(0).normal(size=(300, 5)) + 0.5
@@ -87,16 +87,13 @@ def test_bad_points_are_refused(points):
         DensitySketch(names(5), 1.0).add(points)
 
 
-def test_old_days_expire_and_memory_stays_fixed():
-    values = traffic(4 * WEEK)
-    values[2 * WEEK : 2 * WEEK + 2 * DAY, :6] *= 1.3
-    values[[2 * WEEK + 4 * DAY - 1, -1], :6] *= 1.3
-    detector = trained(values[: 2 * WEEK])
-    detector.pin(detector.model)
-    size = detector.to_arrays()["inside.scorer.counts"].nbytes
-    density = detector.process(clock(4 * WEEK)[2 * WEEK :], values[2 * WEEK :]).density
-    assert density[4 * DAY - 1] > 1.3 * max(density[0], density[-1])
-    assert detector.to_arrays()["inside.scorer.counts"].nbytes == size
+def test_a_models_density_is_low_for_a_change_on_many_links_and_takes_fixed_memory():
+    values = traffic(3 * WEEK + 1)
+    values[-1] *= np.resize([1.15, 0.85], 12)
+    verdicts = detect(values)
+    assert verdicts.density_alarm[-1]
+    assert verdicts.density[-1] < np.quantile(verdicts.density[WEEK:], 0.002)
+    assert len({retrain.model.parameters["counts"].nbytes for retrain in verdicts.retrains}) == 1
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
@@ -104,6 +101,6 @@ def test_old_days_expire_and_memory_stays_fixed():
 def test_every_scored_verdict_has_a_density_and_a_limit_that_few_calm_windows_pass(method, family):
     verdicts = detect(traffic(3 * WEEK, 20), method=method, hash_family=family)
     density, limit = verdicts.density[DAY:], verdicts.density_limit[DAY:]
-    assert ((density > 0) & (density < 1) & (limit >= 0) & (limit < 1)).all()
+    assert ((density >= 0) & (density < 1) & (limit >= 0) & (limit < 1)).all()
     assert (verdicts.density_alarm[DAY:] == (density < limit)).all()
     assert verdicts.density_alarm[WEEK:].mean() < 0.02

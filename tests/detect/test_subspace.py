@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from linklens import DetectorSettings
 from linklens.detect.limits import jackson_mudholkar
 from linklens.detect.subspace import decompose
 
@@ -10,7 +11,7 @@ def test_every_shape_gives_the_leading_axes_and_the_limit_of_a_full_decompositio
     random = np.random.default_rng(0)
     rows = random.normal(size=(shape[0], 4)) @ random.normal(size=(4, shape[1])) + random.normal(size=shape)
     _, singular, axes = np.linalg.svd(rows, full_matrices=False)
-    exact, spectrum = singular**2 / (shape[0] - 1), decompose(rows, 4, 0)
+    exact, spectrum = singular**2 / (shape[0] - 1), decompose(rows, DetectorSettings())
     np.testing.assert_allclose(spectrum.variances[:4], exact[:4], rtol=1e-4)
     np.testing.assert_allclose(np.abs(spectrum.axes[:4] @ axes[:4].T), np.eye(4), atol=1e-2)
     limits = [jackson_mudholkar(variances[4:], 0.005).value for variances in (spectrum.variances, exact)]

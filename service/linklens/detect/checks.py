@@ -72,7 +72,9 @@ def check_batch(
             f"times[{row}] is {times[row]}, but must be Unix seconds before the year 10000, "
             f"and a multiple of {window_seconds}, the length of a window"
         )
-    if (outside := (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)).any():
+    # Two reductions that pass over NaN, and make no array.
+    if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) > LARGEST_VALUE:
+        outside = np.abs(values) > LARGEST_VALUE
         raise ValueError(
             f"values[:, {outside.any(axis=0).argmax()}] must be at most {LARGEST_VALUE:g} in size; "
             "give NaN for unknown"

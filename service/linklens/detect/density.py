@@ -12,9 +12,9 @@ from linklens.detect.settings import DetectorSettings
 from linklens.detect.sketch import DensitySketch
 
 # Far fewer than the public sketch has, since every window pays for each hash on each link.
-_HASHES, _TABLES, _BUCKETS = 4, 16, 128
+_HASHES, _TABLES, _BUCKETS = 2, 16, 128
 # The narrowest bucket, in median lengths of the points.
-_BUCKET_WIDTH = 2.0
+_BUCKET_WIDTH = 1.3
 # No coordinate exceeds this, so the density notices many links being a little off, not one being far off.
 _SQUASH = 4.0
 # Densities this near to 0 or 1 are mostly the noise of the sketch.

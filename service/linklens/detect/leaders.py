@@ -1,5 +1,7 @@
 """Ranks the links of a window by how far each is from its expected load."""
 
+import math
+
 import numpy as np
 
 from linklens.arrays import Floats, Integers
@@ -16,21 +18,24 @@ def rank_links(
     """Fill in `leaders` from the changes that are not NaN. Of equals, the first in `order` wins.
 
     The favourite, a link that is too small to stand out but is the cause of an alarm, always leads.
+    For that, its entry in `changes` is raised.
     """
     total = 0.0
     for j in range(len(changes)):
         weight = changes[j] ** 2
         total += weight if weight == weight else 0.0
-    bonus, least = total if favourite != NOBODY else 0.0, -1.0
-    for column in order:
-        weight = changes[np.uint64(column)] ** 2 + (bonus if column == favourite else 0.0)
+    if favourite != NOBODY and changes[favourite] == changes[favourite]:
+        changes[favourite], total = math.sqrt(changes[favourite] ** 2 + total), 2 * total
+    least = -1.0
+    for position in range(len(order)):
+        weight = changes[np.uint64(order[position])] ** 2
         if weight > least:
-            least = _insert(leaders, column, weight)
+            least = _insert(leaders, order[position], weight)
     for place in range(len(leaders)):
         leader = leaders[place]
         if leader["column"] != NOBODY:
             leader["observed"], leader["expected"] = observed[leader["column"]], expected[leader["column"]]
-            leader["share"] = leader["share"] / (total + bonus) if total else 0.0
+            leader["share"] = leader["share"] / total if total else 0.0
 
 
 @step

@@ -57,7 +57,7 @@ class Roster:
 
     def count_missing(self, values: Floats, late: bool) -> Integers:
         """How many links in service have no value in each window. A retired one returns when it reports."""
-        missing: Integers = np.isnan(values).sum(axis=1)
+        missing: Integers = np.isnan(values).sum(axis=1, dtype=np.int32)
         if not self.retired.size:
             return missing
         reported = ~np.isnan(values[:, self.retired])

@@ -32,8 +32,8 @@ from linklens.detect.textbook import Textbook
 from linklens.detect.verdicts import STATUSES, Findings, Records, Retrain, Status, Verdicts
 from linklens.diagnose.flows import Diagnoser
 
-# The arrays that the stages pass on stay in the processor's cache if they have about this many values.
-STRETCH_VALUES = 32_768
+# With this many values, the arrays that the stages pass on stay in cache and the calls cost little.
+STRETCH_VALUES = 131_072
 
 
 def new_method(settings: DetectorSettings, width: int) -> Method:

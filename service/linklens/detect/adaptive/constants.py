@@ -54,7 +54,7 @@ HABIT_WEIGHT = 0.05
 # The calmest share of the sample, on which the components are fitted. Bursts would become components.
 KEPT_SHARE = 0.55
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
-CEILING = 0.38
+CEILING = 0.37
 # But the ceiling is at least this many deviations of Q above what the habits of the hour lead one to expect.
 ALLOWANCE = 10.0
 # Nor is it nearer to the median Q than this many times the way from the lowest tenth to the median, in

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from linklens.arrays import Arrays, Floats, Integers, SavedArrays, nest, unnest
 from linklens.detect.adaptive.links import LinkVerdicts, LinkView
 from linklens.detect.adaptive.links.clock import utc_offsets
-from linklens.detect.adaptive.network import decision, recurrence
+from linklens.detect.adaptive.network import decision, level, recurrence
 from linklens.detect.adaptive.network.fitting import fit_model
 from linklens.detect.adaptive.network.recurrence import Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
@@ -63,7 +63,7 @@ class Adaptive:
 
     def accept(self, columns: Integers) -> None:
         self._links.accept(columns)
-        self._state.levels.level[columns] = self._state.habits.last_load[columns]
+        level.start_over(self._state.levels, columns, self._state.habits.last_load[columns])
 
     def outlook(self, time: int) -> Outlook:
         return self._links.outlook(time)

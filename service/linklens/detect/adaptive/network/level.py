@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.arrays import Flags, Floats
+from linklens.arrays import Flags, Floats, Integers
 from linklens.compiled import step
 from linklens.detect.adaptive.constants import GATE, LEVEL_GAIN, PATIENCE, RARE_SHARE, USUAL_SHARE
 from linklens.detect.adaptive.links.arithmetic import TINY, either, larger, smaller
@@ -16,8 +16,10 @@ from linklens.detect.settings import DAY, WEEK
 
 # So that constant traffic has a scale, a step is at least these shares of the load and of all links' mean.
 _LEAST_OF_LOAD, _LEAST_OF_MEAN = 1e-4, 1e-3
-# A link's first steps are simply averaged. For normal noise, the rare step is about three times their mean.
-_FIRST_STEPS, _RARE_MEANS = 24, 3.0
+# A link's first steps are simply averaged. None counts for more than so many of those before it.
+_FIRST_STEPS, _FARTHEST = 24, 30.0
+# For normal noise: the usual step over the mean one, and the rare step over the usual one.
+_USUAL_MEANS, _RARE_STEPS = 1.6, 2.2
 
 
 class Levels(NamedTuple):
@@ -51,6 +53,12 @@ class Changes(NamedTuple):
 def new_levels(links: int) -> Levels:
     zeros = Levels(*np.zeros((len(Levels._fields), links)))
     return zeros._replace(level=np.full(links, np.nan), widening=np.ones(links))
+
+
+def start_over(levels: Levels, columns: Integers, loads: Floats) -> None:
+    """Take these loads for the links' levels, and learn their steps as quickly as those of new links."""
+    levels.level[columns], levels.widening[columns] = loads, 1.0
+    levels.readings[columns] = np.minimum(levels.readings[columns], 3 * _FIRST_STEPS)
 
 
 def new_changes(links: int) -> Changes:
@@ -99,8 +107,10 @@ def find_events(levels: Levels, changes: Changes) -> None:
 
 @step
 def _gate(levels: Levels, link: int) -> float:
-    gate: float = GATE * levels.widening[link] * levels.usual_step[link]
-    return gate if levels.readings[link] > _FIRST_STEPS else np.inf
+    readings = levels.readings[link]
+    caution = 1.0 if readings > _FIRST_STEPS else _FARTHEST if readings > 1 else np.inf
+    gate: float = GATE * caution * levels.widening[link] * levels.usual_step[link]
+    return gate
 
 
 @step
@@ -117,25 +127,36 @@ def learn_level(levels: Levels, load: Floats, is_event: Flags, wanted: Flags, wi
 
 
 @step
-def learn_steps(
-    levels: Levels, baseline: Floats, changes: Changes, wanted: Flags, mean_step: float, window_seconds: int
+def learn_usual_step(
+    levels: Levels, changes: Changes, wanted: Flags, mean_step: float, window_seconds: int
 ) -> None:
-    """Each quantile is nudged up by a step above it, and down by one below.
+    """A quantile is nudged up by a step above it, and down by one below.
 
-    A step is the residual, or during an event the move, which a long event does not make larger.
+    A step is the residual, or during an event the move, which a long event does not make larger. The longer
+    an event lasts, the less the steps before it say, and the faster they are forgotten.
     """
-    rate = min(window_seconds / (1.5 * DAY), 1 / _FIRST_STEPS)
+    slowest = min(window_seconds / (1.5 * DAY), 1 / _FIRST_STEPS)
     for link in range(len(wanted)):
-        usual, rare, count = levels.usual_step[link], levels.rare_step[link], levels.readings[link]
+        usual, count, is_event = levels.usual_step[link], levels.readings[link], changes.is_event[link]
         move, residual, share = abs(changes.move[link]), abs(changes.residual[link]), 1 / count
-        size = move if changes.is_event[link] else residual
-        mean = usual + (larger(move, size) - usual) * share
-        nudged = usual * (1 + larger(rate, 2 * share) * (USUAL_SHARE if size > usual else USUAL_SHARE - 1))
-        raised = rare * (1 + ((1.0 if move > rare else 0.0) - RARE_SHARE) / 10)
-        least = _LEAST_OF_LOAD * abs(baseline[link]) + (_LEAST_OF_MEAN * mean_step + TINY)
-        is_early, counts = count <= _FIRST_STEPS, wanted[link] & (move == move) & (count > 0)
-        levels.usual_step[link] = larger(mean if is_early else nudged, least) if counts else usual
-        levels.rare_step[link] = larger(_RARE_MEANS * mean if is_early else raised, least) if counts else rare
+        size = move if is_event else residual
+        rate = smaller(larger(slowest * levels.widening[link], 2 * share), 0.5)
+        nudged = usual * (1 + rate * (USUAL_SHARE if size > usual else USUAL_SHARE - 1))
+        mean = (
+            usual + (smaller(size, _FARTHEST * usual if count > 1 else size) * _USUAL_MEANS - usual) * share
+        )
+        least = _LEAST_OF_LOAD * abs(levels.level[link]) + (_LEAST_OF_MEAN * mean_step + TINY)
+        learned = larger(least, mean if count <= _FIRST_STEPS else nudged)
+        levels.usual_step[link] = learned if wanted[link] & (size == size) else usual
+
+
+@step
+def learn_rare_step(levels: Levels, move: Floats, wanted: Flags) -> None:
+    for link in range(len(wanted)):
+        usual, rare = levels.usual_step[link], levels.rare_step[link]
+        nudged = rare * (1 + ((1.0 if abs(move[link]) > rare else 0.0) - RARE_SHARE) / 10)
+        learned = _RARE_STEPS * usual if levels.readings[link] <= _FIRST_STEPS else larger(nudged, usual)
+        levels.rare_step[link] = learned if wanted[link] else rare
 
 
 @step
@@ -145,6 +166,9 @@ def learn_means(levels: Levels, baseline: Floats, move: Floats, wanted: Flags, w
         pull = (baseline[link] - levels.usual_load[link]) / smaller(larger(levels.readings[link], 1.0), most)
         levels.usual_load[link] += pull if wanted[link] & (pull == pull) else 0.0
     for link in range(len(wanted)):
-        levels.offset[link] += either(move[link] / 2, 0.0) if wanted[link] else 0.0
+        # One absurd reading must not echo in the moves for hours.
+        reach = _FARTHEST * levels.rare_step[link]
+        pull = smaller(larger(move[link], -reach), reach) / 2
+        levels.offset[link] += pull if wanted[link] & (pull == pull) else 0.0
     for link in range(len(wanted)):
         levels.readings[link] += 1.0 if wanted[link] else 0.0

@@ -100,7 +100,8 @@ def run(
 
         scale = DEVIATION * statistics.mean_step(levels, watched, count)
         found["links"], found["scale"] = count, scale
-        found["allowance"] = statistics.weigh(levels, habits.usual, changes.residual, scale, scratch)
+        statistics.weigh(levels, habits.usual, changes.residual, scale, scratch)
+        found["allowance"] = statistics.allowance(scratch.spare)
         found["t2"] = take_out(subspace, scratch.residual, scratch.spare, scratch.left)
         statistics.locate(levels, scale, scratch, out.points[row])
         _sum_up(levels, changes, links, row, scratch, found)
@@ -111,7 +112,8 @@ def run(
             sample.keep(kept, counters["samples"] - 1, levels, changes, scale, scratch)
         level.find_events(levels, changes)
         level.learn_level(levels, load, changes.is_event, wanted, seconds)
-        level.learn_steps(levels, baseline, changes, wanted, scale / DEVIATION, seconds)
+        level.learn_usual_step(levels, changes, wanted, scale / DEVIATION, seconds)
+        level.learn_rare_step(levels, changes.move, wanted)
         level.learn_means(levels, baseline, changes.move, wanted, seconds)
         habit.learn_habit(habits, hour, load, wanted)
 
@@ -121,14 +123,16 @@ def _sum_up(
     levels: level.Levels, changes: level.Changes, links: LinkVerdicts, row: int, scratch: Scratch, found: Any
 ) -> None:
     sizes = scratch.spare
-    found["q"] = statistics.sum_of_squares(scratch.left, sizes)
+    statistics.list_terms(scratch.left, sizes)
+    found["q"] = statistics.sum_of(sizes)
     found["largest_term"] = sizes[statistics.largest_of(sizes)]
-    found["jump"] = statistics.measure_jumps(levels, changes.jump, scratch.watched, sizes)
+    statistics.list_jumps(levels, changes.jump, scratch.watched, sizes)
+    found["jump"] = math.sqrt(statistics.sum_of(sizes))
     found["jumper"] = statistics.largest_of(sizes)
     has_any = statistics.list_surprises(links, row, scratch.watched, sizes)
     found["surpriser"] = statistics.largest_of(sizes)
     found["surprise"] = sizes[found["surpriser"]] if has_any else math.nan
-    found["hard_link"] = statistics.newest_hard_fault(links.hard[row], links.lasted[row])
+    found["hard_link"] = statistics.newest_hard_fault(links.hard[row], links.lasted[row], levels.usual_load)
 
 
 @step

@@ -87,28 +87,36 @@ def mean_step(levels: Levels, watched: Flags, count: int) -> float:
 
 
 @step
-def weigh(levels: Levels, habit: Floats, residual: Floats, scale: float, scratch: Scratch) -> float:
-    """All links share one scale, since a flow matters as much on any of them. Returns the allowance."""
-    total = squares = 0.0
+def weigh(levels: Levels, habit: Floats, residual: Floats, scale: float, scratch: Scratch) -> None:
+    """All links share one scale, since a flow matters as much on any of them.
+
+    `spare` gets the variance that each link's weighted residual should have at this hour.
+    """
     for link in range(len(habit)):
         deviation = larger(habit[link] * (1 / _HABIT_DEVIATIONS), DEVIATION * levels.usual_step[link])
         unit = math.sqrt(scale * scale + HABIT_WEIGHT * deviation * deviation)
-        scratch.unit[link], scratch.weight[link] = unit, 1 / unit
-        variance = (deviation * (1 / unit)) ** 2 if scratch.watched[link] else 0.0
-        total += variance
-        squares += variance * variance
+        weight = 1 / unit
+        scratch.unit[link], scratch.weight[link] = unit, weight
+        scratch.spare[link] = (deviation * weight) ** 2 if scratch.watched[link] else 0.0
     for link in range(len(habit)):
         weighted = residual[link] * scratch.weight[link]
         scratch.residual[link] = weighted if scratch.watched[link] else np.nan
-    return total + ALLOWANCE * math.sqrt(2 * squares)
 
 
 @step
-def sum_of_squares(terms: Floats, squared: Floats) -> float:
+def allowance(variances: Floats) -> float:
+    squares = 0.0
+    for link in range(len(variances)):
+        squares += variances[link] * variances[link]
+    return sum_of(variances) + ALLOWANCE * math.sqrt(2 * squares)
+
+
+@step
+def sum_of(terms: Floats) -> float:
+    # A loop that also stores would add in another order where arrays lie close together in memory.
     total = 0.0
     for link in range(len(terms)):
-        squared[link] = terms[link] * terms[link]
-        total += squared[link]
+        total += terms[link]
     return total
 
 
@@ -137,14 +145,17 @@ def locate(levels: Levels, scale: float, scratch: Scratch, point: Floats) -> Non
 
 
 @step
-def measure_jumps(levels: Levels, jump: Floats, watched: Flags, squared: Floats) -> float:
-    """The length of all jumps, each in its link's rare steps."""
-    total = 0.0
+def list_terms(left: Floats, terms: Floats) -> None:
+    for link in range(len(left)):
+        terms[link] = left[link] * left[link]
+
+
+@step
+def list_jumps(levels: Levels, jump: Floats, watched: Flags, squares: Floats) -> None:
+    """Each in its link's rare steps, so that a small link counts as much as a large one."""
     for link in range(len(jump)):
         ratio = jump[link] / (levels.rare_step[link] + TINY)
-        squared[link] = ratio * ratio if watched[link] else 0.0
-        total += squared[link]
-    return math.sqrt(total)
+        squares[link] = ratio * ratio if watched[link] else 0.0
 
 
 @step
@@ -159,11 +170,12 @@ def list_surprises(links: LinkVerdicts, row: int, watched: Flags, surprises: Flo
 
 
 @step
-def newest_hard_fault(hard: Flags, lasted: NDArray[np.int32]) -> int:
-    count, newest, least = 0, NOBODY, NEWS
+def newest_hard_fault(hard: Flags, lasted: NDArray[np.int32], usual_load: Floats) -> int:
+    """Of those that began together, the one on the busiest link. An old one is no news."""
+    count, newest, least, load = 0, NOBODY, NEWS, np.inf
     for link in range(len(hard)):
         count += hard[link]
     for link in range(len(hard) if count else 0):
-        if hard[link] and lasted[link] < least:
-            newest, least = link, lasted[link]
+        if hard[link] and (lasted[link] < least or (lasted[link] == least and usual_load[link] > load)):
+            newest, least, load = link, lasted[link], usual_load[link]
     return newest
