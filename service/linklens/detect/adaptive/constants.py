@@ -11,7 +11,7 @@ MEMORY = 4 * WEEK
 # Most bursts are over within the first span, and most transfers within the second.
 BRIEF, LONG = 1800, 5400
 # Times of day that differ by less than this many of a link's day-to-day changes are averaged.
-ALIKE = 3.0
+ALIKE = 5.0
 # Past this change, a rise counts little more and a drop half. Otherwise wild links would take every page.
 FULL_CHANGE = 0.6
 # Added to every record, so that a very steady link does not page for a few percent.
@@ -20,10 +20,10 @@ LEAST_CHANGE = 0.07
 MARGIN = 1.3
 # A change is a fault at this share of what the link is known for: habit, wander and the least change.
 FAULT_SHARE = 0.7
-# This share of a load is nothing: keepalives on a dead port, or an idle port beside the largest.
+# This share of a load is nothing: keepalives on a dead port, or one host beside the largest link.
 NEGLIGIBLE = 1e-3
-# A link with less than this share of the largest link's load is a single host, and its pauses are no outage.
-MINOR = 1e-4
+# A link of negligible size that wanders more than this is a single host, whose pauses are no outage.
+ERRATIC = 0.15
 # A link that keeps less than this share of its load has not recovered, and that is never learned as normal.
 COLLAPSE = 0.1
 # A flood is this multiple of the link's peak. Bursty links double theirs now and then.
@@ -31,36 +31,38 @@ FLOOD = 2.5
 # A full link, or a policer, holds the load within this share.
 FLAT = 0.01
 # No lesser surprise pages, however much of the budget is left. Calm traffic stays below it.
-PAGE_FLOOR = 1.2
-# A claim to a page grows with this power of the link's size: a link 1,000 times smaller has half the claim.
-SIZE_WEIGHT = 0.1
+PAGE_FLOOR = 1.1
+# A claim to a page grows with this power of the link's size and of the fault's length. Small servers change
+# all the time, and so does any link for one window.
+VOLUME_WEIGHT = 0.25
 
-# The network as a whole. A step is a link's change from one window to the next, less that of its season.
+# The network as a whole. A step is how far a link is from the network's forecast of it.
 
 # The level follows in two or three windows. Slower ones lagged behind the day, and Q grew with the lag.
-LEVEL_GAIN = 0.3
-# This share of a link's steps are below its usual one. The median would overlook how bursty a network is.
-USUAL_SHARE = 0.8
-# A jump is measured against the move that its link exceeds about five times a week.
+LEVEL_GAIN = 0.4
+# A change of this many usual steps is an event, which the level does not follow. The gate doubles in the time
+# of patience, so an event becomes a level within hours, and a huge one within a day or two.
+GATE, PATIENCE = 6.5, 5 * 3600
+# This share of a link's steps are below its usual one: the median would overlook how bursty a network is. It
+# is counted over this span, so that a night does not lower it, nor a burst raise it.
+USUAL_SHARE, STEP_SPAN = 0.8, 48 * 3600
+# A jump is measured against the rare step, which its link exceeds about five times a week.
 RARE_SHARE = 0.005
-# A change of this many usual steps is an event, which the level does not follow.
-GATE = 6.5
-# The gate doubles in this time, so an event becomes a level within hours, and a huge one within a day or two.
-PATIENCE = 4 * 3600
-# A link may move at some hour as far as it did around then on this many of the last seven days.
-HABIT_DAYS = 5
-# That habit weighs this little beside the scale that all links share in Q, so it tells only at a sharp edge.
-HABIT_WEIGHT = 0.05
-# The calmest share of the sample, on which the components are fitted. Bursts would become components.
-KEPT_SHARE = 0.55
+# A link may move at some hour as far as it did around then on this many of the last seven days. That habit
+# weighs so little in the link's unit of Q that it tells only at a sharp edge.
+HABIT_DAYS, HABIT_WEIGHT = 5, 0.1
+# The rare step weighs in too, but at most as so many shared scales: a bursty link must not hide a large flow.
+TAIL_WEIGHT, MOST_TAIL = 0.012, 1.5
+# The components are fitted on this calmest share of the sample, or bursts would become components. Q keeps at
+# least so much of a change along one, so that nobody can train it to overlook a path.
+KEPT_SHARE, LEAST_REMAINING = 0.5, 0.4
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
-CEILING = 0.37
-# But the ceiling is at least this many deviations of Q above what the habits of the hour lead one to expect.
-ALLOWANCE = 10.0
-# Nor is it nearer to the median Q than this many times the way from the lowest tenth to the median, in
-# logarithms. Where traffic is all bursts, half of the windows would alarm.
-BULK = 1.3
-# Four statistics share alpha. Taking this off the largest of their scores leaves each about a quarter.
+CEILING = 0.285
+# But that ceiling is at least so many deviations above the Q that the hour's habits lead one to expect, and
+# so many times as far above the median Q as that is above the lowest tenth. Else few links, or links that do
+# nothing but burst, would alarm all day.
+ALLOWANCE, BULK = 10.0, 1.25
+# Four statistics share alpha. With this taken off the largest of their scores, calm traffic alarms at alpha.
 SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.
 UNREST_SCORE, UNREST_GAIN = 2.0, 0.3

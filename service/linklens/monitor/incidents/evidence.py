@@ -37,8 +37,9 @@ _KINDS: dict[int, Kind] = {
 }
 # A link that stays full has no record to be measured by. Its claim is that of a clear fault on a large link.
 _FULL_CLAIM = 2 * PAGE_FLOOR
-# An alarm that no link's own record bears out pages only for this share of the largest link's load.
-_LEAST_SHARE = 0.25
+# An alarm without a faulty link pages only if it moves this share of the largest link's load, and its
+# leading link is halfway to a fault. It then counts as a clear one.
+_LEAST_SHARE, _LEAST_SURPRISE, _ALARM_SURPRISE = 0.1, 0.5, 1.5
 
 
 def newly_full(observed: Floats, expected: Floats, capacity: Floats) -> Flags:
@@ -122,9 +123,8 @@ class Window:
         peak.count = sum(self.faults[link] == fault for link in links)
         if kind == "down" and (detour := self._detour(links, -peak.size)):
             kind, peak.detour = "reroute", detour
-        if owns_alarm and (flow := self._verdicts.flows.get(self._row)):
-            peak.flow = flow._asdict()
-            peak.size = peak.size if fault > Fault.FLOOD else float(flow.size)
+        if owns_alarm and fault != Fault.MISSING and (flow := self._verdicts.flows.get(self._row)):
+            peak.flow, peak.size = flow._asdict(), float(flow.size)
         return kind, peak
 
     def network_peak(self) -> tuple[Kind, Peak]:
@@ -140,18 +140,19 @@ class Window:
             return 0.0
         if self.faults[link] >= Fault.FLOOD:
             return np.inf
-        claim = claim_of(self._verdicts.surprise.item(self._row, link), self._share(link))
-        stays_full = self.is_full(link) and self.time + self.seconds - onset >= BRIEF
-        return max(claim, _FULL_CLAIM) if stays_full else claim
+        lasted = self.time + self.seconds - onset
+        claim = claim_of(self._verdicts.surprise.item(self._row, link), lasted, self._share(link))
+        return max(claim, _FULL_CLAIM) if self.is_full(link) and lasted >= BRIEF else claim
 
-    def network_claim(self, alarms: int) -> float:
+    def network_claim(self, alarms: int, has_link_view: bool) -> float:
         """Noise alarms now and then, but not window after window."""
         assert self.leader is not None
-        is_held = alarms >= 3 and alarms * self.seconds >= BRIEF
-        if not is_held or self._verdicts.young[self._row, self.leader]:
-            return 0.0
         share = abs(self.excess(self.leader)) / (self._largest or 1.0)
-        return claim_of(PAGE_FLOOR, share) if share >= _LEAST_SHARE else 0.0
+        if alarms < 3 or share < _LEAST_SHARE or self._verdicts.young[self._row, self.leader]:
+            return 0.0
+        if has_link_view and self._verdicts.surprise[self._row, self.leader] < _LEAST_SURPRISE:
+            return 0.0
+        return claim_of(_ALARM_SURPRISE, alarms * self.seconds, share)
 
     @cached_property
     def _is_scored(self) -> bool:

@@ -82,7 +82,8 @@ class Incident:
     kind: Kind = "rise"
     # By column. Empty if only the network view has seen the event.
     members: dict[int, FaultyLink] = field(default_factory=dict)
-    # Whether its leading link was shut on purpose.
+    # Of its leading link, or of the one for which it paged: the group, and whether it was shut on purpose.
+    group: str | None = None
     is_shut: bool = False
     # The start of the window in which it began to page, and its leading links then.
     paged: int | None = None

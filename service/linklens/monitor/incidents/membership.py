@@ -5,6 +5,7 @@ from linklens.detect.adaptive.links.clock import slot_seconds
 from linklens.detect.faults import Fault
 from linklens.monitor.incidents.evidence import UPWARD, Window
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident
+from linklens.monitor.incidents.rules import device_of
 from linklens.triage.patterns import carrying, projection, strength
 
 # Flows that share half of their links stay below this cosine.
@@ -42,17 +43,28 @@ class Candidate:
         if window.may_page(link) != window.may_page(first_link):
             return False
         apart = abs(member.onset - first.onset)
-        if apart <= slot_seconds(window.seconds):
+        if member.fault == Fault.MISSING and any(abs(member.onset - gap) <= LONG for gap in self._gaps):
             return True
-        if member.fault == Fault.MISSING:
-            return any(abs(member.onset - onset) <= LONG for onset in self._gaps)
         if apart <= LONG and _port_of(member.name) in self._ports:
             return True
-        # The same traffic on a detour or an uplink is found later, where that link is the noisier.
+        # The same traffic on a detour or an uplink may be found later, where that link is the noisier.
         size, first_size = abs(window.excess(link)), abs(window.excess(first_link))
-        if apart <= LONG and member.fault < first.fault and size / MARGIN < first_size < size * MARGIN:
+        is_together = apart <= slot_seconds(window.seconds)
+        tolerance = 2 if is_together else MARGIN if apart <= LONG and member.fault < first.fault else 0
+        if size < tolerance * first_size and first_size < tolerance * size:
+            return True
+        if is_together and self._shares_cause(member, first, size < first_size):
             return True
         return not member.is_hard and self._fits_pattern(link)
+
+    def _shares_cause(self, member: FaultyLink, first: FaultyLink, is_smaller: bool) -> bool:
+        """For faults that began together. A hard one would lose its own page, so it takes more."""
+        is_near = device_of(member.name) is not None and device_of(member.name) == device_of(first.name)
+        if (member.fault in UPWARD) != (first.fault in UPWARD):
+            # What a dead link carried may spread over several.
+            return is_smaller and first.fault == Fault.DOWN and (is_near or not member.is_hard)
+        paged = self.incident.paged
+        return is_near or not member.is_hard or paged is None or member.onset <= first.onset
 
     def _fits_pattern(self, link: int) -> bool:
         """Whether the link changed this way at the incident's peak, and the rest of that change remains."""

@@ -4,22 +4,28 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from linklens.detect.adaptive.constants import PAGE_FLOOR, SIZE_WEIGHT
+from linklens.detect.adaptive.constants import LONG, NEGLIGIBLE, PAGE_FLOOR, VOLUME_WEIGHT
 from linklens.detect.settings import WEEK
 
+# Hard faults spend nothing, but a week that is full of them is no time to page for little.
+_HARD_WEIGHT = 0.5
+# A new network is taken to have had this many pages of late, or its budget if that is less.
+_USUAL_WEEK = 3.0
 
-def claim_of(surprise: float, share: float) -> float:
+
+def claim_of(surprise: float, seconds: int, share: float) -> float:
     """A fault's claim to a page. `share` is its link's load over that of the network's largest."""
-    return surprise * math.pow(min(share, 1.0), SIZE_WEIGHT) if surprise >= PAGE_FLOOR else 0.0
+    held = surprise * math.pow(min(seconds / LONG, 1.0), VOLUME_WEIGHT)
+    return held * math.pow(min(max(share, NEGLIGIBLE), 1.0), VOLUME_WEIGHT) if held >= PAGE_FLOOR else 0.0
 
 
 @dataclass(slots=True)
 class _Account:
     time: int
     # The pages that the budget has not earned back yet.
-    spent: float = 0.0
+    spent: float
     # The pages of about the last week, those for hard faults included.
-    recent: float = 0.0
+    recent: float
 
 
 class Budget:
@@ -30,20 +36,24 @@ class Budget:
     """
 
     def __init__(self, saved: dict[str, Any] | None = None) -> None:
-        self._accounts = {name: _Account(**account) for name, account in (saved or {}).items()}
+        saved = saved or {}
+        # The first window that could have paged.
+        self.since: int | None = saved.get("since")
+        self._accounts = {name: _Account(**account) for name, account in saved.get("accounts", {}).items()}
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: asdict(account) for name, account in self._accounts.items()}
+        accounts = {name: asdict(account) for name, account in self._accounts.items()}
+        return {"since": self.since, "accounts": accounts}
 
     def grant(self, name: str, pages_per_week: float, time: int, claim: float) -> bool:
         """Spends a page if the claim has earned one. A hard fault's claim is infinite, and costs none."""
-        before = self._accounts.get(name, _Account(time))
+        before = self._accounts.get(name, _Account(self.since or time, 0.0, min(pages_per_week, _USUAL_WEEK)))
         weeks = max(time - before.time, 0) / WEEK
         spent, recent = max(before.spent - weeks * pages_per_week, 0.0), before.recent * math.exp(-weeks)
-        if claim < math.inf:
-            is_left = spent + 1 <= max(pages_per_week, 1)
-            if not is_left or claim * pages_per_week <= PAGE_FLOOR * recent:
-                return False
-            spent += 1
-        self._accounts[name] = _Account(time, spent, recent + 1)
+        if claim == math.inf:
+            self._accounts[name] = _Account(time, spent, recent + _HARD_WEIGHT)
+            return True
+        if spent + 1 > max(pages_per_week, 1) or claim * pages_per_week <= PAGE_FLOOR * recent:
+            return False
+        self._accounts[name] = _Account(time, spent + 1, recent + 1)
         return True

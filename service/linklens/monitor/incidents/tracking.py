@@ -41,6 +41,8 @@ class IncidentTracker:
         rules: LinkRules | None = None,
     ) -> Iterator[Incident]:
         """Follow verdicts. Yields an incident whenever it has changed."""
+        if self.budget.since is None and (scored := verdicts.time[verdicts.status == "scored"]).size:
+            self.budget.since = scored.item(0)
         capacity = rules.capacity if rules else np.full(1, np.nan)
         full = newly_full(verdicts.observed, verdicts.expected, capacity)
         eventful = (verdicts.alarm | (verdicts.fault | full).any(axis=1)).tolist()
@@ -80,7 +82,7 @@ class IncidentTracker:
             if incident.paged is None:
                 _describe(incident, window, links, False, settings)
                 incident.imported = False
-                self._page(incident, window, links)
+                self._page(incident, window, links, settings)
         return list(changed.values())
 
     def close(self, incident: Incident, reason: ClosedAs) -> Incident:
@@ -143,7 +145,7 @@ class IncidentTracker:
                 incident.imported &= imported
                 _describe(incident, window, links, incident is owner, settings)
                 if incident.paged is None and not imported:
-                    self._page(incident, window, links)
+                    self._page(incident, window, links, settings)
                 yield incident
             elif not incident.members and _remains(incident, window):
                 incident.held_at = window.time
@@ -159,12 +161,16 @@ class IncidentTracker:
         self.current.append(incident)
         return incident
 
-    def _page(self, incident: Incident, window: Window, links: list[int]) -> None:
+    def _page(self, incident: Incident, window: Window, links: list[int], settings: NetworkSettings) -> None:
         if incident.provisional:
             return
-        claims = {link: window.link_claim(link, incident.members[link].onset) for link in links}
+        claims = {
+            link: window.link_claim(link, incident.members[link].onset)
+            for link in links
+            if _is_wanted(link, window.excess(link), window, settings)
+        }
         if not links and window.leader is not None:
-            claims[window.leader] = window.network_claim(incident.alarms)
+            claims[window.leader] = window.network_claim(incident.alarms, settings.method == "adaptive")
         rules, lasted = window.rules, window.time + window.seconds - incident.start
         for link in sorted(claims, key=claims.__getitem__, reverse=True):
             if claims[link] and window.may_page(link) and lasted >= rules.minimum_seconds[link]:
@@ -173,6 +179,7 @@ class IncidentTracker:
                     rules.budget_names[budget], rules.budgets[budget], window.time, claims[link]
                 ):
                     incident.paged, incident.paged_links = window.time, incident.links[:LEADING_LINKS]
+                    incident.group, incident.is_shut = rules.group[link], False
                     return
 
 
@@ -203,7 +210,7 @@ def _describe(
             True,
         )
     if incident.paged is None:
-        incident.is_shut = bool(window.rules.is_shut[leader])
+        incident.group, incident.is_shut = window.rules.group[leader], bool(window.rules.is_shut[leader])
     if not links:
         incident.reach = projection(window.change, incident.pattern)
 

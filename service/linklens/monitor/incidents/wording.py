@@ -57,7 +57,9 @@ def _describe_loss(incident: Incident, link: str, unit: str | None) -> str:
 def _with_others(link: str, peak: Peak) -> str:
     if peak.count < 2:
         return f"{link} is"
-    return f"{link} and {peak.count - 1:,} more {'link' if peak.count == 2 else 'links'} are"
+    if peak.count == 2:
+        return f"{link} and {peak.links[1]['link']} are"
+    return f"{link} and {peak.count - 1:,} more links are"
 
 
 def _load(value: float, peak: Peak, unit: str | None) -> str:

@@ -38,14 +38,15 @@ def new_levels(links: int, window_seconds: int) -> Levels:
 
 
 @step
-def predict(season: Season, levels: Levels, now: Moment, forecast: Forecast) -> None:
+def predict(season: Season, levels: Levels, now: Moment, peak: Floats, forecast: Forecast) -> None:
+    """On a wild link a high level can meet a burst in the shape, so nothing above the peak is forecast."""
     shape, cycle = season.shape[now.slot], levels.cycle[now.minute % len(levels.cycle)]
     for link in range(len(shape)):
         forecast.scale[link] = cycle[link] * levels.day[link]
     for link in range(len(shape)):
-        forecast.baseline[link] = shape[link] * forecast.scale[link]
+        forecast.baseline[link] = smaller(shape[link] * forecast.scale[link], peak[link])
     for link in range(len(shape)):
-        forecast.expected[link] = shape[link] * cycle[link] * levels.hour[link]
+        forecast.expected[link] = smaller(shape[link] * cycle[link] * levels.hour[link], peak[link])
 
 
 @step

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.compiled import entry, step
+from linklens.compiled import borrowing_entry, step
 from linklens.detect.adaptive.links import (
     episodes,
     floods,
@@ -19,7 +19,7 @@ from linklens.detect.adaptive.links import (
     silences,
 )
 from linklens.detect.adaptive.links.arithmetic import either
-from linklens.detect.adaptive.links.clock import Moment, moment_of, slot_seconds, sort_of
+from linklens.detect.adaptive.links.clock import Moment, moment_of, sort_of
 from linklens.detect.adaptive.links.episodes import DOWN, FLOOD, LEARNED, NONE, RECOVERING
 from linklens.detect.adaptive.links.forecast import Forecast
 from linklens.detect.adaptive.links.state import State
@@ -57,9 +57,10 @@ class Windows(NamedTuple):
 
 
 class Progress(NamedTuple):
-    # One number each: the newest window, its local day, and the first window of that day.
+    # One number each: the newest window, its local day and slot, and the first window of that day.
     newest: Integers
     day: Integers
+    slot: Integers
     day_began: Integers
 
 
@@ -75,7 +76,7 @@ class Scratch(NamedTuple):
 
 
 def new_progress() -> Progress:
-    return Progress(*np.full((3, 1), NEVER))
+    return Progress(np.array([NEVER]), np.array([NEVER]), np.array([0]), np.array([NEVER]))
 
 
 def new_scratch(links: int) -> Scratch:
@@ -89,7 +90,7 @@ def new_scratch(links: int) -> Scratch:
     )
 
 
-@entry
+@borrowing_entry
 def run(state: State, progress: Progress, scratch: Scratch, windows: Windows, out: LinkVerdicts) -> None:
     for row in range(len(windows.times)):
         now = moment_of(windows.times[row], windows.offsets[row], windows.window_seconds)
@@ -109,22 +110,21 @@ def run(state: State, progress: Progress, scratch: Scratch, windows: Windows, ou
 
 @step
 def _turn_clock(state: State, progress: Progress, now: Moment) -> None:
+    if now.slot != progress.slot[0] or now.day != progress.day[0]:
+        season.close_slot(state.season, sort_of(progress.day[0]), progress.slot[0])
+        shifts.begin_slot(state.shifts)
     if now.day > progress.day[0]:
-        season.close_day(state.season, sort_of(progress.day[0]))
+        season.close_day(state.season, sort_of(progress.day[0]), now.window_seconds)
         records.close_day(state.records)
         season.plan_day(state.season, now)
-        silences.plan_day(state.silences, state.season, state.levels.day)
-        progress.day[0], progress.day_began[0] = now.day, now.time
-    slot = slot_seconds(now.window_seconds)
-    if now.time // slot != progress.newest[0] // slot:
-        state.season.readings[:] = 0.0
-        shifts.begin_slot(state.shifts)
-    progress.newest[0] = now.time
+        silences.plan_day(state.silences, state.season, state.levels.day, state.noise.wander)
+        progress.day_began[0] = now.time
+    progress.newest[0], progress.day[0], progress.slot[0] = now.time, now.day, now.slot
 
 
 @step
 def _forecast(state: State, scratch: Scratch, now: Moment, out: LinkVerdicts, row: int) -> None:
-    forecast.predict(state.season, state.levels, now, scratch.forecast)
+    forecast.predict(state.season, state.levels, now, state.floods.peak, scratch.forecast)
     baseline, expected, young = out.baseline[row], out.expected[row], out.young[row]
     for link in range(len(baseline)):
         baseline[link] = either(scratch.forecast.baseline[link], state.levels.load[link])
@@ -141,7 +141,7 @@ def _score(state: State, scratch: Scratch, now: Moment, load: Floats) -> None:
     silences.measure(state.silences, state.season, state.levels.day, now, load)
     floods.measure(state.floods, state.records, now, load, scratch.forecast.baseline, busy)
     plateaus.measure(state.plateaus, state.records, now, load)
-    shifts.measure(state.shifts, now, load, scratch.forecast, busy)
+    shifts.measure(state.shifts, state.season, now, load, scratch.forecast)
     for link in range(len(load)):
         scratch.surprise[link] = state.plateaus.surprise[link]
     shifts.score(state.shifts, state.records, state.noise.wander, now, scratch.surprise)
@@ -191,12 +191,15 @@ def _learn_levels(
 
 @step
 def _learn_season(state: State, scratch: Scratch, now: Moment, load: Floats, learn: Flags) -> None:
-    """A fault is learned for a day at most, so the median ignores it unless it comes again and again."""
+    """A fault is learned for a day at most, so the median ignores it unless it comes again and again.
+
+    A flood is left out, since a slot's first day has no others to outvote it.
+    """
     wanted, fault, onset = scratch.wanted, state.episodes.fault, state.episodes.onset
     for link in range(len(load)):
         is_fresh = (fault[link] == NONE) | (onset[link] > now.time - DAY)
-        wanted[link] = learn[link] & is_fresh & (load[link] == load[link])
-    season.learn_slot(state.season, now, load, scratch.forecast.scale, wanted)
+        wanted[link] = learn[link] & is_fresh & (load[link] == load[link]) & (state.floods.seconds[link] == 0)
+    season.learn(state.season, load, scratch.forecast.scale, wanted)
     for link in range(len(load)):
         scratch.is_down[link] = fault[link] == DOWN
     silences.learn(state.silences, state.season, now, scratch.is_down, wanted)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linklens.arrays import Flags, Floats
-from linklens.compiled import step
-from linklens.detect.adaptive.constants import ALIKE, SEASON_DAYS
+from linklens.compiled import allocating_step, step
+from linklens.detect.adaptive.constants import ALIKE, FLOOD, SEASON_DAYS
 from linklens.detect.adaptive.links.arithmetic import Table, change, either, file_away, larger, smaller
 from linklens.detect.adaptive.links.clock import HOUR, Moment, slot_seconds, slots_in
 from linklens.detect.settings import DAY
@@ -20,11 +20,16 @@ class Season(NamedTuple):
     past: Table
     # [sorts, slots, links]: the median of `past`.
     usual: Table
-    # [slots, links]: what has been learned today, and the number of windows in the present slot.
-    today: Table
+    # [sorts, hours, links]: the range of what is usual around a job whose length or start varies.
+    # Unknown at other hours.
+    low: Table
+    high: Table
+    # The mean of the present slot so far, and the number of windows in it.
+    present: Floats
     readings: Floats
-    # The mean change between a day and `usual`.
+    # The mean change between a slot and `usual`, and the number of slots behind that.
     scatter: Floats
+    scattered: Floats
     # [slots, links]: today's forecast, and whether the link usually carries traffic around then.
     shape: Table
     busy: Flags
@@ -39,9 +44,12 @@ def new_season(links: int, window_seconds: int) -> Season:
     return Season(
         past=np.full((2, slots, SEASON_DAYS, links), np.nan, np.float32),
         usual=np.full((2, slots, links), np.nan, np.float32),
-        today=np.full((slots, links), np.nan, np.float32),
+        low=np.full((2, DAY // HOUR, links), np.nan, np.float32),
+        high=np.full((2, DAY // HOUR, links), np.nan, np.float32),
+        present=np.full(links, np.nan),
         readings=np.zeros(links),
-        scatter=np.full(links, np.nan),
+        scatter=np.zeros(links),
+        scattered=np.zeros(links),
         shape=np.full((slots, links), np.nan, np.float32),
         busy=np.zeros((slots, links), np.bool_),
         quiet=np.zeros(links),
@@ -50,27 +58,55 @@ def new_season(links: int, window_seconds: int) -> Season:
 
 
 @step
-def learn_slot(season: Season, now: Moment, load: Floats, scale: Floats, wanted: Flags) -> None:
-    today, readings = season.today[now.slot], season.readings
+def learn(season: Season, load: Floats, scale: Floats, wanted: Flags) -> None:
+    present, readings = season.present, season.readings
     for link in range(len(load)):
         readings[link] += wanted[link]
     for link in range(len(load)):
-        value, before = load[link] / scale[link], today[link]
+        value, before = load[link] / scale[link], present[link]
         mean = either(before + (value - before) / readings[link], value)
-        today[link] = mean if wanted[link] else before
+        present[link] = mean if wanted[link] else before
 
 
 @step
-def close_day(season: Season, sort: int) -> None:
-    _learn_scatter(season, sort)
-    ordered = np.empty_like(season.past[0, 0])
-    for slot in range(len(season.today)):
-        file_away(season.past[sort, slot], season.today[slot])
+def close_slot(season: Season, sort: int, slot: int) -> None:
+    usual, most = season.usual[sort, slot], SEASON_DAYS * len(season.shape)
+    for link in range(len(usual)):
+        size = abs(change(season.present[link], usual[link]))
+        count = smaller(season.scattered[link] + (size == size), most)
+        season.scatter[link] += either((size - season.scatter[link]) / count, 0.0)
+        season.scattered[link] = count
+    file_away(season.past[sort, slot], season.present)
+    season.readings[:] = 0.0
+
+
+@allocating_step
+def close_day(season: Season, sort: int, window_seconds: int) -> None:
+    hours, links = season.low[sort].shape
+    ordered, (lower, upper) = np.empty((SEASON_DAYS, links), np.float32), np.empty((2, links), np.float32)
+    low, high = np.full((hours, links), np.inf, np.float32), np.zeros((hours, links), np.float32)
+    varies = np.zeros((hours, links), np.bool_)
+    for slot in range(len(season.shape)):
         _order(season.past[sort, slot], ordered)
-        _take_median(ordered, season.usual[1 - sort, slot], season.usual[sort, slot])
+        # Between two middle days the other sort decides, since their mean would keep half of a fault.
+        _take_inner(ordered, 2, lower, upper)
+        for link in range(links):
+            season.usual[sort, slot, link] = smaller(
+                upper[link], larger(lower[link], season.usual[1 - sort, slot, link])
+            )
+        _take_inner(ordered, 3, lower, upper)
+        hour = min((2 * slot + 1) * slot_seconds(window_seconds) // (2 * HOUR), hours - 1)
+        for link in range(links):
+            low[hour, link], high[hour, link] = (
+                smaller(low[hour, link], lower[link]),
+                larger(high[hour, link], upper[link]),
+            )
+        for link in range(links):
+            varies[hour, link] |= upper[link] > FLOOD * lower[link]
+    _find_jobs(low, high, varies, season.low[sort], season.high[sort])
 
 
-@step
+@allocating_step
 def plan_day(season: Season, now: Moment) -> None:
     """Until a link has seen a day of this sort, the other sort stands in."""
     usual = np.empty_like(season.shape)
@@ -81,21 +117,6 @@ def plan_day(season: Season, now: Moment) -> None:
     _smooth(usual, season.scatter, HOUR // slot_seconds(now.window_seconds), season.shape)
     _find_busy(usual, season.busy, season.always_on)
     _find_quiet(season.shape, season.quiet)
-
-
-@step
-def _learn_scatter(season: Season, sort: int) -> None:
-    total, count = np.zeros_like(season.scatter), np.zeros_like(season.scatter)
-    for slot in range(len(season.today)):
-        today, usual = season.today[slot], season.usual[sort, slot]
-        for link in range(len(total)):
-            size = abs(change(today[link], usual[link]))
-            total[link] += either(size, 0.0)
-            count[link] += size == size
-    for link in range(len(total)):
-        before = season.scatter[link]
-        mean = either(total[link] / count[link], before)
-        season.scatter[link] = either(before + (mean - before) / SEASON_DAYS, mean)
 
 
 @step
@@ -111,21 +132,35 @@ def _order(days: Table, ordered: Table) -> None:
 
 
 @step
-def _take_median(ordered: Table, other_sort: Table, median: Table) -> None:
-    """Between two middle days the other sort decides, since their mean would keep half of a fault."""
-    for link in range(len(median)):
-        low = high = np.float32(np.nan)
-        for day in range(SEASON_DAYS):
-            below, above = ordered[day // 2, link], ordered[(day + 1) // 2, link]
-            is_known = ordered[day, link] < np.inf
-            low, high = below if is_known else low, above if is_known else high
-        median[link] = smaller(high, larger(low, other_sort[link]))
+def _take_inner(ordered: Table, parts: int, lower: Table, upper: Table) -> None:
+    """The two days that are one of so many parts in from each end. Halves give the middle."""
+    lower[:], upper[:] = np.nan, np.nan
+    for last in range(SEASON_DAYS):
+        known, below, above = ordered[last], ordered[last // parts], ordered[last - last // parts]
+        for link in range(len(known)):
+            before, found = lower[link], below[link]
+            lower[link] = found if known[link] < np.inf else before
+        for link in range(len(known)):
+            before, found = upper[link], above[link]
+            upper[link] = found if known[link] < np.inf else before
+
+
+@step
+def _find_jobs(low: Table, high: Table, varies: Flags, job_low: Table, job_high: Table) -> None:
+    """Where the days disagree widely, whatever is usual within an hour or two is usual."""
+    for hour in range(len(low)):
+        before, after = hour - 1, (hour + 1) % len(low)
+        for link in range(low.shape[1]):
+            is_job = varies[before, link] | varies[hour, link] | varies[after, link]
+            lowest = smaller(smaller(low[before, link], low[hour, link]), low[after, link])
+            highest = larger(larger(high[before, link], high[hour, link]), high[after, link])
+            job_low[hour, link], job_high[hour, link] = (lowest, highest) if is_job else (np.nan, np.nan)
 
 
 @step
 def _smooth(usual: Table, scatter: Floats, reach: int, shape: Table) -> None:
     """Average each slot with those nearby that differ only by noise. Jobs and cycles keep their edges."""
-    factor = (1 + ALIKE * np.where(scatter == scatter, scatter, 0.0)).astype(np.float32)
+    factor = (1 + ALIKE * scatter).astype(np.float32)
     total, count = np.empty_like(factor), np.empty_like(factor)
     zero, one = np.float32(0), np.float32(1)
     for slot in range(len(usual)):

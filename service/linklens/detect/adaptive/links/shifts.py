@@ -11,6 +11,7 @@ from linklens.detect.adaptive.links.arithmetic import change, either, larger, sm
 from linklens.detect.adaptive.links.clock import Moment, slot_seconds, slots_in
 from linklens.detect.adaptive.links.forecast import Forecast
 from linklens.detect.adaptive.links.records import DROPS, RISES, Records, note
+from linklens.detect.adaptive.links.season import Season
 
 JUMP, BRIEFLY_HELD, LONG_HELD = SPANS = (0, 1, 2)
 
@@ -39,11 +40,15 @@ def begin_slot(shifts: Shifts) -> None:
 
 
 @step
-def measure(shifts: Shifts, now: Moment, load: Floats, forecast: Forecast, busy: Flags) -> None:
+def measure(shifts: Shifts, season: Season, now: Moment, load: Floats, forecast: Forecast) -> None:
     """A held shift is the least change in its span, so that bursts do not add up to one."""
     newest, readings, jump = shifts.trail[0], shifts.readings, shifts.sizes[JUMP]
+    low, high, busy = season.low[now.sort, now.hour], season.high[now.sort, now.hour], season.busy[now.slot]
     for link in range(len(load)):
-        size = change(load[link], forecast.baseline[link])
+        # Around a job, only what lies outside the usual range is a change.
+        lowest, highest = low[link] * forecast.scale[link], high[link] * forecast.scale[link]
+        nearest = either(smaller(highest, larger(lowest, load[link])), forecast.baseline[link])
+        size = change(load[link], nearest)
         jump[link] = size if busy[link] else np.nan
     for link in range(len(load)):
         readings[link] += 1.0 if jump[link] == jump[link] else 0.0
@@ -64,8 +69,11 @@ def score(shifts: Shifts, records: Records, wander: Floats, now: Moment, surpris
         seconds = max((0, BRIEF, LONG)[span], now.window_seconds)
         # The shorter a change, the larger it has to be to matter.
         least = LEAST_CHANGE * np.sqrt(LONG / seconds)
+        midway = records.past[RISES + span, records.past.shape[1] // 2 - 1]
         for link in range(len(sizes)):
-            found = _surprise(sizes[link], rises[link], drops[link], wander[link] + least)
+            # A record of few days is easily broken.
+            slack = least if midway[link] >= 0 else 2 * least
+            found = _surprise(sizes[link], rises[link], drops[link], wander[link] + slack)
             surprise[link] = larger(surprise[link], found)
 
 
@@ -92,7 +100,7 @@ def _surprise(shift: float, rises: float, drops: float, unsteadiness: float) -> 
     size, own = abs(shift), rises if shift > 0 else drops
     # A bursty link has a wild upper side and often a tame lower one, so the other side counts by half.
     habit = (own + larger(rises, drops)) / 2
-    counted = size - larger(size - FULL_CHANGE, 0.0) * (0.8 if shift > 0 else 0.5)
+    counted = size - larger(size - FULL_CHANGE, 0.0) * (0.9 if shift > 0 else 0.5)
     return float(smaller(counted / (FAULT_SHARE * (habit + unsteadiness)), size / (MARGIN * habit)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import BRIEF, LONG, MEMORY, MINOR, NEGLIGIBLE, SEASON_DAYS
+from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, NEGLIGIBLE, SEASON_DAYS
 from linklens.detect.adaptive.links.arithmetic import larger
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import GAP, Records
@@ -44,7 +44,7 @@ def new_silences(links: int) -> Silences:
 
 
 @step
-def plan_day(silences: Silences, season: Season, level: Floats) -> None:
+def plan_day(silences: Silences, season: Season, level: Floats, wander: Floats) -> None:
     """A silence is a fault once it is longer than all the link's lapses of some weeks, put together.
 
     So a port that never pauses is down in its first window. One that often stays off may take days.
@@ -55,7 +55,7 @@ def plan_day(silences: Silences, season: Season, level: Floats) -> None:
     for link in range(len(level)):
         due = silences.due[link]
         allowed = MEMORY * silences.lapsed[link] / due if due >= DAY else np.inf
-        if season.quiet[link] * level[link] < MINOR * largest:
+        if season.quiet[link] * level[link] < NEGLIGIBLE * largest and wander[link] > ERRATIC:
             allowed += BRIEF - 1 if season.always_on[link] else np.inf
         silences.allowed[link] = allowed
         if due > SEASON_DAYS * DAY:
