@@ -15,10 +15,8 @@ def test_each_fault_of_a_router_gives_one_right_page_and_one_resolution(tmp_path
         wait_for(lambda: min(map(relay.minute, ROUTERS)) > FAULTS[-1].end + 55, seconds=400)
 
     pages = [each["incident"] for each in hook.events if each["event"] == "paged"]
-    print(
-        *((each["event"], each["incident"]["id"], each["incident"]["summary"]) for each in hook.events),
-        sep="\n",
-    )
+    for each in hook.events:
+        print(each["event"], each["incident"]["id"], each["incident"]["summary"])
     assert [page["kind"] for page in pages] == [fault.kind for fault in FAULTS]
     for page in pages:
         assert all(part in page["summary"] for part in SUMMARIES[page["kind"]]), page["summary"]

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from linklens.arrays import Floats
+from linklens.arrays import Floats, Integers
 from linklens.detect.roster import Roster
 from linklens.ingest.counters.naming import Naming
 from linklens.ingest.counters.rates import port_limits
@@ -87,6 +87,16 @@ class Inventory:
         names = self._roster().names
         columns: Columns = self._derive("columns", (self.version, names), self._columns, names)
         return columns
+
+    def columns_of(self, links: Collection[str]) -> Integers:
+        """The column that each of these names reaches, or -1."""
+        columns = self._roster().columns
+
+        def look_up() -> Integers:
+            return np.array([columns.get(self.current_name(name), -1) for name in links], np.int64)
+
+        found: Integers = self._derive("places", (tuple(links), columns), look_up)
+        return found
 
     def limits(self, links: Collection[str]) -> NDArray[np.void]:
         """What counters are judged by."""

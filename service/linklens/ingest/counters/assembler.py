@@ -181,7 +181,7 @@ class Assembler:
             judged, state = rates.judged, self.state
             past = np.flatnonzero(judged.intervals.end <= boundary)
             self._count(judged.intervals.series[past], judged.intervals.end[past], judged.outcome[past], now)
-            state.last = recent.last_two(judged, boundary, state.last)
+            state.last = recent.last_few(judged, boundary, state.last)
             state.memory = reader.memory_at(readings, state.memory, boundary)
         self._move_to(boundary, readings.take(~done), now)
         return table
@@ -191,7 +191,7 @@ class Assembler:
         return last_rates(self.state.arrivals, self.series.meter, self.series.link, len(self.series.links))
 
     def recent_rates(self, links: Integers, ports: Ports = _no_ports) -> recent.RecentRates:
-        """The judged rates of the last two intervals of these links. It changes nothing."""
+        """The judged rates of the last few intervals of these links. It changes nothing."""
         table, readings = self.series, joined(self._batches)
         chosen, devices = np.isin(table.link, links), table.devices()
         chosen |= np.isin(devices, devices[chosen]) & (devices >= 0)
@@ -200,8 +200,7 @@ class Assembler:
         chosen[np.argsort(np.where(arrivals["rise"] > 0, arrivals["time"], -1))[-_WITNESSES:]] = True
         readings, _, _ = in_order(readings.take(chosen[readings.series]), table.meter)
         judged = self._reader(ports).read(readings, self.state.memory).judged
-        pairs = recent.last_two(judged, NEVER, self.state.last)
-        return recent.by_link(pairs, table.link, list(table.links), links)
+        return recent.by_link(recent.last_few(judged, NEVER, self.state.last), table.link, links)
 
     def to_arrays(self) -> Arrays:
         facts = {

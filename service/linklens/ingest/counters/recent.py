@@ -1,4 +1,4 @@
-"""The last two rates of each link, which show a hard fault before its window closes."""
+"""The last few rates of each link, which show a hard fault before its window closes."""
 
 from typing import NamedTuple
 
@@ -8,49 +8,48 @@ from numpy.typing import NDArray
 from linklens.arrays import Floats, Integers
 from linklens.ingest.counters.readings import DUPLICATE, KNOWN, Judged
 
+POLLS = 7
 # Its rate is NaN if it is not known.
 _INTERVAL = np.dtype([("start", "i8"), ("end", "i8"), ("rate", "f8")])
 
 
 class RecentRates(NamedTuple):
-    """By link: two rates, both NaN unless both are known, and the Unix seconds that they span."""
+    """By link: its last POLLS rates, oldest first, and the Unix second from which the last two run.
 
-    links: list[str]
+    All are NaN unless those two are known.
+    """
+
     rates: Floats
     start: Floats
-    end: Floats
 
 
 def blank_intervals(count: int) -> NDArray[np.void]:
-    return np.array([(0, 0, np.nan)], _INTERVAL).repeat(2 * count).reshape(count, 2)
+    return np.array([(0, 0, np.nan)], _INTERVAL).repeat(POLLS * count).reshape(count, POLLS)
 
 
-def last_two(judged: Judged, through: int, earlier: NDArray[np.void]) -> NDArray[np.void]:
-    """Shape (series, 2): the last intervals that end by this time, going on from the `earlier` ones."""
+def last_few(judged: Judged, through: int, earlier: NDArray[np.void]) -> NDArray[np.void]:
+    """Shape (series, POLLS): the last intervals that end by this time, going on from the `earlier` ones."""
     series, start, end, rate = judged.intervals
     rows = np.flatnonzero((end <= through) & (start < end) & (judged.outcome != DUPLICATE))
-    is_last = np.r_[series[rows[1:]] != series[rows[:-1]], True][: len(rows)]
-    is_second = np.r_[is_last[1:], False][: len(rows)] & ~is_last
-    result = earlier.copy()
-    result[series[rows[is_last]], 0] = earlier[series[rows[is_last]], 1]
-    for place, chosen in enumerate((rows[is_second], rows[is_last])):
-        rates = np.where(judged.outcome[chosen] == KNOWN, rate[chosen], np.nan)
-        for name, column in (("start", start[chosen]), ("end", end[chosen]), ("rate", rates)):
-            result[name][series[chosen], place] = column
+    added = np.bincount(series[rows], minlength=len(earlier))
+    result = np.take_along_axis(earlier, np.minimum(np.arange(POLLS) + added[:, None], POLLS - 1), axis=1)
+    # The rows are in the order of their series.
+    places = POLLS - np.cumsum(added)[series[rows]] + np.arange(len(rows))
+    rows, places = rows[places >= 0], places[places >= 0]
+    known = np.where(judged.outcome[rows] == KNOWN, rate[rows], np.nan)
+    for name, column in (("start", start[rows]), ("end", end[rows]), ("rate", known)):
+        result[name][series[rows], places] = column
     return result
 
 
-def by_link(
-    pairs: NDArray[np.void], link: NDArray[np.int32], names: list[str], wanted: Integers
-) -> RecentRates:
+def by_link(intervals: NDArray[np.void], link: NDArray[np.int32], wanted: Integers) -> RecentRates:
     """Of a link's series, the one with two known rates counts, unless another has reported well after it."""
-    begins, ends = pairs["start"][:, 0], pairs["end"][:, 1]
-    newest = np.zeros(len(names), np.int64)
-    np.maximum.at(newest, link, pairs["start"][:, 1])
-    adjoining = pairs["end"][:, 0] == pairs["start"][:, 1]
-    rows = np.flatnonzero(~np.isnan(pairs["rate"]).any(axis=1) & adjoining & (ends > newest[link]))
-    rows = rows[np.argsort(ends[rows], kind="stable")]
-    columns = np.full((len(names), 4), np.nan)
-    columns[link[rows]] = np.c_[pairs["rate"][rows], begins[rows] / 1000, ends[rows] / 1000]
-    columns = columns[wanted]
-    return RecentRates([names[each] for each in wanted], columns[:, :2], columns[:, 2], columns[:, 3])
+    before, last = intervals[:, -2], intervals[:, -1]
+    newest = np.zeros(link.max(initial=0) + 1, np.int64)
+    np.maximum.at(newest, link, last["start"])
+    is_pair = ~np.isnan(before["rate"] + last["rate"]) & (before["end"] == last["start"])
+    rows = np.flatnonzero(is_pair & (last["end"] > newest[link]))
+    rows = rows[np.argsort(last["end"][rows], kind="stable")]
+    found = np.full((len(newest), POLLS + 1), np.nan)
+    found[link[rows]] = np.c_[intervals["rate"][rows], before["start"][rows] / 1000]
+    return RecentRates(found[wanted, :-1], found[wanted, -1])

@@ -24,7 +24,7 @@ _LOSS = np.dtype([("outcome", "i1"), ("time", "i8")])
 
 @dataclass
 class SeriesState:
-    """Each part is by the rows of the series table. `last` has the last two intervals that were closed."""
+    """Each part is by the rows of the series table. `last` has the last few intervals that were closed."""
 
     memory: Records
     tally: Records

@@ -142,10 +142,8 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
     marks = Marks(real=row.family_real, benign=row.family_benign)
     # The link that it paged for, as an alert whose labels changed would page again.
     leader = next(iter(incident.paged_links or incident.links), "")
-    classifier, group = (
-        lessons.classifier,
-        profile.settings.group_of(leader, peak.description),
-    )
+    labels = next((group.labels for group in profile.settings.groups if group.name == incident.group), {})
+    classifier = lessons.classifier
     return IncidentReport(
         id=incident.id,
         open=incident.open,
@@ -156,8 +154,8 @@ def report(row: Record, profile: Profile, lessons: Lessons) -> IncidentReport:
         unconfirmed=incident.unconfirmed,
         closed_as=incident.closed_as,
         device=device_of(leader),
-        group=group.name if group else None,
-        labels=group.labels if group else {},
+        group=incident.group,
+        labels=labels,
         start=incident.start,
         end=incident.end,
         last_alarm=incident.last_alarm,

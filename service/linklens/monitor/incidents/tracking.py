@@ -59,7 +59,7 @@ class IncidentTracker:
         self,
         time: int,
         columns: Sequence[int],
-        fault: Fault,
+        fault: Fault | Sequence[Fault],
         observed: Floats,
         expected: Floats,
         settings: NetworkSettings,

@@ -14,6 +14,7 @@ from linklens.ingest.samples import Drop, Samples
 from linklens.ingest.table import Table
 from linklens.monitor import links
 from linklens.monitor.errors import REFUSALS, MalformedError
+from linklens.monitor.incidents.early import page_early
 from linklens.monitor.intake.arrangement import Block, arrange
 from linklens.monitor.intake.windows import find_overlaps, follow_clock, record
 from linklens.monitor.monitor import Monitor
@@ -47,7 +48,7 @@ def add_samples(monitor: Monitor, parse: Parser) -> tuple[Samples, bool]:
         monitor.changes.is_dirty |= monitor.inventory.version != version
     if len(samples):
         monitor.summary.received_at = monitor.now
-    return samples, buffer.is_due(settings, monitor.now)
+    return samples, _is_due_or_watched(monitor)
 
 
 def close_windows(monitor: Monitor) -> bool:
@@ -65,7 +66,15 @@ def close_windows(monitor: Monitor) -> bool:
     _log_losses(monitor)
     monitor.changes.delete(tables.samples)
     monitor.changes.put(tables.samples, monitor.samples.fold(monitor.settings))
-    return monitor.samples.is_due(monitor.settings, monitor.now)
+    return _is_due_or_watched(monitor)
+
+
+def _is_due_or_watched(monitor: Monitor) -> bool:
+    """Whether windows are due. If none is, the last polls are the newest that is known, and may page."""
+    is_due = monitor.samples.is_due(monitor.settings, monitor.now)
+    if not is_due:
+        page_early(monitor)
+    return is_due
 
 
 def _tell_apart(monitor: Monitor, assembler: Assembler) -> None:
