@@ -49,7 +49,8 @@ def test_shell_examples_run_against_a_service(tmp_path, sqlite_url):
             check=True,
         )
 
-    assert len((tmp_path / "verdicts.csv").read_text().splitlines()) == 1 + len(table.times)
+    # Each hour of the file fills six windows.
+    assert len((tmp_path / "verdicts.csv").read_text().splitlines()) == 1 + 6 * len(table.times)
 
 
 @each_page(PAGES)

@@ -97,11 +97,11 @@ def test_exported_windows_import_into_an_equal_network(linklens, service, tmp_pa
     table = traffic(9, links=["=SUM(A1)", "a,b", 'say "hi"', "链路", "-x"])
     table.values[30, 1] = float("nan")
     path = write_exported(tmp_path / "traffic.csv", table)
-    assert "216 windows stored" in linklens("import", path, "--network", "source")
+    assert "216 windows stored" in linklens("import", path, "--network", "source", "--window", "3600")
     assert "216 skipped" in linklens("import", path, "--network", "source")
 
     linklens("export", "windows", "--network", "source", "--output", tmp_path / "windows.csv")
-    linklens("import", tmp_path / "windows.csv", "--network", "copy")
+    linklens("import", tmp_path / "windows.csv", "--network", "copy", "--window", "3600")
 
     assert "'=SUM(A1)" in read_csv(tmp_path / "windows.csv")[0]
     assert sorted(ok(service.http.get("/v1/networks/copy"))["links"]) == sorted(table.links)

@@ -44,6 +44,25 @@ def test_a_period_is_cut_from_files(hourly, options, hours):
     assert Source([hourly], **options).load().times.tolist() == [MIDNIGHT + 3600 * hour for hour in hours]
 
 
+def test_links_are_renamed_and_then_chosen(tmp_path):
+    (tmp_path / "a.csv").write_text(f"time,r1:7:in,r1:7:out,r1:8:in,r2:7:in\n{MIDNIGHT},1,2,3,4\n")
+    (tmp_path / "names.csv").write_text("Old;New\nr1:7;core:eth[0]\nr1;core\nr2:7:in;\n")
+
+    def load(**options):
+        table = Source([str(tmp_path)], names=tmp_path / "names.csv", **options).load()
+        return dict(zip(table.links, table.values[0].tolist(), strict=True))
+
+    assert load() == {"core:eth[0]:in": 1, "core:eth[0]:out": 2, "core:8:in": 3, "r2:7:in": 4}
+    assert load(include=["core:*"], exclude=["core:eth[0]:in"]) == {"core:eth[0]:out": 2, "core:8:in": 3}
+
+
+@pytest.mark.parametrize(("cell", "value"), [("5", 5), ("5 Gb/s", 5000)])
+def test_a_unit_labels_bare_numbers_and_converts_others(tmp_path, cell, value):
+    (tmp_path / "a.csv").write_text(f"time,a\n{MIDNIGHT},{cell}\n")
+    table = Source([str(tmp_path)], unit="Mbit/s").load()
+    assert (table.unit, table.values.tolist()) == ("Mbit/s", [[value]])
+
+
 def test_start_dates_weeks_and_their_labels_alike(tmp_path):
     (tmp_path / "Week2.dat").write_text("4 5\n3 6\n")
     (tmp_path / "Week2label.dat").write_text("1\n-1\n")
@@ -61,7 +80,8 @@ def test_start_dates_weeks_and_their_labels_alike(tmp_path):
         ({"start": "2025-01-01"}, "the data runs from 2024-01-01 00:00 to 2024-01-03 23:00"),
         ({"days": -1}, "--days is -1"),
         ({"timezone": "Mars", "start": "2024-01-01"}, "--timezone 'Mars' is unknown"),
-        ({"include": ["a"]}, "need a server's URL"),
+        ({"metrics": ["a"]}, "need a server's URL"),
+        ({"include": ["b*"]}, "leave no link; the links are named like 'a'"),
     ],
 )
 def test_bad_options_are_named(hourly, options, message):

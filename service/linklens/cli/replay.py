@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
-from linklens.cli.sources import RoutingOption, Source, reads_source
+from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, RoutingOption, Source, reads_source
 
 SpeedOption = Annotated[
     float | None,
     typer.Option(min=0.001, help="Times real time: 600 is a 10-minute window a second. Default: flat out."),
 ]
-UnitOption = Annotated[str | None, typer.Option(help="The unit to show the values in, such as bit/s.")]
 
 
 @reads_source
@@ -22,15 +21,15 @@ def replay(
     network: NetworkOption = DEFAULT_NETWORK,
     speed: SpeedOption = None,
     routing: RoutingOption = None,
-    unit: UnitOption = None,
 ) -> None:
     """Send files to a service as if they were live, and sum up its verdicts."""
     from linklens.cli import upload
 
     with connect(url, network) as client:
         table = upload.load_for(client, source)
-        upload.prepare(client, table, source.routing(routing), unit)
+        upload.prepare(client, table, source.routing(routing), source.unit and table.unit, source.timezone)
         typer.echo(upload.replay_table(client, table, speed))
+        upload.send_facts(client, table)
     typer.echo(f"The network {network!r} is in the console at {client.url}/")
 
 
@@ -42,18 +41,25 @@ def import_history(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite imported windows at the same times. Live ones stay.")
     ] = False,
+    new_links: Annotated[
+        bool, typer.Option("--new-links", help="Go on even if no link has a name that the live feed has.")
+    ] = False,
     routing: RoutingOption = None,
-    unit: UnitOption = None,
 ) -> None:
     """Train a network on history from files or Prometheus. Its incidents page nobody."""
     from linklens.cli import upload
+    from linklens.cli.name_offer import check_names
 
     counts: Counter[str] = Counter()
     with connect(url, network) as client:
-        table = upload.load_for(client, source)
-        upload.prepare(client, table, source.routing(routing), unit)
+        # History, however coarse, must not slow the paging of the live feed that follows.
+        table = upload.load_for(client, source, DEFAULT_WINDOW_SECONDS)
+        if not new_links and client.network_if_any():
+            check_names(client, table)
+        upload.prepare(client, table, source.routing(routing), source.unit and table.unit, source.timezone)
         for batch in upload.batches(table):
             counts.update(client.call("POST", "/import", batch, retry=True, replace=replace))
+        upload.send_facts(client, table)
         client.call("POST", "/import/finish", retry=True)
         after = client.call("GET")
     why = "are live or unchanged" if replace else "overlap stored ones"

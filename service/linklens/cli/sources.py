@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from linklens.diagnose.routing import Routing
+    from linklens.ingest.choice import LinkChoice
     from linklens.ingest.files import ReadOptions
     from linklens.ingest.protocols.selection import Selection
     from linklens.ingest.table import Table
@@ -44,6 +45,7 @@ def _option(panel: str, name: str, text: str, **more: Any) -> Any:
 
 
 _period = functools.partial(_option, "Period")
+_links = functools.partial(_option, "Links")
 _files = functools.partial(_option, "Files")
 _prometheus = functools.partial(_option, "Prometheus")
 
@@ -57,7 +59,7 @@ class Source:
         typer.Argument(metavar="PATH", help="Files, folders, or the URL of a Prometheus server."),
     ]
     window: Annotated[
-        int | None, _period("--window", "Seconds per window. Default: the files' step, or 600.", min=1)
+        int | None, _period("--window", "Seconds per window. Default: the files' usual step, or 600.", min=1)
     ] = None
     start: Annotated[
         str | None, _period("--start", "Read from this time on. Files without times begin at it.")
@@ -68,7 +70,19 @@ class Source:
         _period("--days", f"Read this many days. Default: all of a file, {DEFAULT_DAYS} from Prometheus."),
     ] = None
     timezone: Annotated[
-        str | None, _period("--timezone", "Zone of dates without one, such as Europe/Prague. Default: UTC.")
+        str | None, _period("--timezone", "The network's zone, and that of dates without one. Default: UTC.")
+    ] = None
+    names: Annotated[
+        Path | None, _links("--names", "CSV of old and new names, to match the live feed's.", metavar="CSV")
+    ] = None
+    include: Annotated[
+        list[str] | None, _links("--include", "Read only links named like this pattern. Repeatable.")
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _links("--exclude", "Leave out links named like this pattern. Repeatable.")
+    ] = None
+    unit: Annotated[
+        str | None, _links("--unit", "The unit of the values, such as Mbit/s. Default: the source's own.")
     ] = None
     counters: Annotated[
         bool | None, _files("--counters/--rates", "What the values are. Default: told from the values.")
@@ -101,29 +115,39 @@ class Source:
     matchers: Annotated[
         list[str] | None, _prometheus("--match", "LABEL=PATTERN that series must match. Repeatable.")
     ] = None
-    include: Annotated[
-        list[str] | None, _prometheus("--include", "Read only links named like this pattern. Repeatable.")
-    ] = None
-    exclude: Annotated[
-        list[str] | None, _prometheus("--exclude", "Leave out links named like this pattern. Repeatable.")
-    ] = None
     prometheus_token: Annotated[
         str | None, _prometheus("--prometheus-token", "A bearer token.", envvar="LINKLENS_PROMETHEUS_TOKEN")
     ] = dataclasses.field(default=None, repr=False)
 
-    def load(self, window_seconds: int | None = None, selection: "Selection | None" = None) -> "Table":
+    def load(
+        self,
+        window_seconds: int | None = None,
+        selection: "Selection | None" = None,
+        longest_window: int | None = None,
+    ) -> "Table":
         """The windows. A network's own window length and selection apply where the options are silent."""
+        from linklens.ingest.protocols.selection import Selection
+
         window = self.window or window_seconds
         if self.days is not None and not 0 < self.days < 100_000:
             raise ValueError(f"--days is {self.days:g}, but must be above 0 and below 100000")
         if None not in (self.start, self.end, self.days):
             raise ValueError("--start, --end and --days are all given; any two settle the period")
-        options = self._read_options(window)
+        has_period = self.start or self.end or self.days
+        options = dataclasses.replace(
+            self._read_options(window),
+            links=self._choice(),
+            selection=selection or Selection(),
+            longest_window=longest_window,
+            period=self._period if has_period else None,
+        )
         if any(re.match("https?://", path, re.IGNORECASE) for path in self.paths):
-            return self._from_prometheus(window or DEFAULT_WINDOW_SECONDS, selection)
-        if self.metrics or self.kind or self.link_name or self.matchers or self.include or self.exclude:
-            raise ValueError("the Prometheus options need a server's URL; choose within files with --column")
-        return self._clipped(self._from_files(options))
+            table = self._from_prometheus(options)
+        elif self.metrics or self.kind or self.link_name or self.matchers:
+            raise ValueError("the Prometheus options need a server's URL; choose within files with --include")
+        else:
+            table = self._clipped(self._from_files(options))
+        return table.in_unit(self.unit) if self.unit else table
 
     def labels(self, path: Path, table: "Table") -> "NDArray[np.int8]":
         """1 (normal), -1 (abnormal) or 0 (unknown) for each window of the table."""
@@ -138,16 +162,24 @@ class Source:
 
         return load_routing(path, self._read_options(None))
 
-    def _from_prometheus(self, window: int, selection: "Selection | None") -> "Table":
+    def _choice(self) -> "LinkChoice":
+        from linklens.ingest.choice import LinkChoice
+        from linklens.ingest.files import read_names
+
+        names = read_names(self.names) if self.names else {}
+        return LinkChoice(names, tuple(self.include or ()), tuple(self.exclude or ()))
+
+    def _from_prometheus(self, options: "ReadOptions") -> "Table":
         from linklens.ingest.protocols.query_range import read_prometheus
-        from linklens.ingest.protocols.selection import Selection
 
         if len(self.paths) > 1:
             raise ValueError("a Prometheus URL must be the only PATH; read other sources in another run")
         start, end = self._period(int(time.time()))
         start = end - DEFAULT_DAYS * DAY if start is None else start
-        chosen = self._selection(selection or Selection())
-        return read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
+        window, chosen = options.window_seconds or DEFAULT_WINDOW_SECONDS, self._selection(options.selection)
+        return options.links.apply(
+            read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
+        )
 
     def _selection(self, base: "Selection") -> "Selection":
         from linklens.ingest.protocols.selection import MetricRule, Selection
@@ -170,6 +202,9 @@ class Source:
             )
             for rule in rules or base.metrics
         ]
+        if self.names:
+            # The patterns are for the new names, so they cannot spare the server any work.
+            return Selection(tuple(changed), ("*",), base.exclude)
         return Selection(
             tuple(changed), tuple(self.include or base.include), (*base.exclude, *(self.exclude or ()))
         )
@@ -181,7 +216,8 @@ class Source:
         paths = [Path(path) for path in self.paths]
         weeks = [zhang_files(path) for path in paths]
         if all(weeks):
-            return read_zhang([file for files in weeks for file in files], options.window_seconds)
+            table = read_zhang([file for files in weeks for file in files], options.window_seconds)
+            return options.links.apply(table)
         if any(weeks):
             raise ValueError("Zhang's X01.gz files cannot be mixed with other files; read them on their own")
         return read_files(paths, options)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -16,12 +16,14 @@ from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, Source
 from linklens.diagnose.routing import Routing
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.table import Table
+from linklens.ingest.units import conversion
 
 logger = logging.getLogger(__name__)
 
 # About 4 MB of JSON at most, well inside the service's limits.
 _VALUES_PER_BATCH = 200_000
 _WINDOWS_PER_BATCH = 1008
+_FACTS_PER_BATCH = 5000
 
 
 @dataclass
@@ -52,19 +54,28 @@ class ReplaySummary:
         return "\n".join(lines)
 
 
-def load_for(client: Client, source: Source) -> Table:
-    """Read the source with the network's link names, and at its window length if that is settled."""
+def load_for(client: Client, source: Source, longest_window: int | None = None) -> Table:
+    """Read the source with the network's link names, and in its window length and unit if it has data."""
     network = client.network_if_any()
     if network is None:
-        return source.load()
+        return source.load(longest_window=longest_window)
     state, window_seconds = network["state"], network["window_seconds"]
-    is_settled = state["windows"] or state["received_at"] or window_seconds != DEFAULT_WINDOW_SECONDS
+    has_data = state["windows"] or state["received_at"]
+    is_settled = has_data or window_seconds != DEFAULT_WINDOW_SECONDS
     selection = TypeAdapter(Selection).validate_python(network["selection"])
-    return source.load(window_seconds if is_settled else None, selection)
+    table = source.load(window_seconds if is_settled else None, selection, longest_window)
+    if conversion(table.unit, network["unit"]) and (has_data or not source.unit):
+        return table.in_unit(network["unit"])
+    return table
 
 
-def prepare(client: Client, table: Table, routing: Routing | None, unit: str | None) -> None:
-    """Set what the table needs. Where nothing differs, a token that may only write is enough."""
+def prepare(
+    client: Client, table: Table, routing: Routing | None, unit: str | None, timezone: str | None = None
+) -> None:
+    """Set what the table needs. Where nothing differs, a token that may only write is enough.
+
+    `unit` was asked for. The table's own, where the network has none, and the zone are set if the token may.
+    """
     present = client.network_if_any() or {"window_seconds": DEFAULT_WINDOW_SECONDS, "links": []}
     if present["links"] and set(present["links"]).isdisjoint(table.links):
         logger.warning(
@@ -80,6 +91,18 @@ def prepare(client: Client, table: Table, routing: Routing | None, unit: str | N
             raise ValueError(
                 f"the data needs the network's {' and '.join(changed)} set, but {error}"
             ) from error
+    helpful = {"unit": None if unit or present.get("unit") else table.unit, "timezone": timezone}
+    if changed := {name: value for name, value in helpful.items() if value and value != present.get(name)}:
+        try:
+            client.call("PUT", body=changed)
+        except ServiceError as error:
+            logger.warning("the network's %s should be set, but %s", " and ".join(changed), error)
+
+
+def send_facts(client: Client, table: Table) -> None:
+    links = [{"name": name, **asdict(facts)} for name, facts in table.facts.items()]
+    for first in range(0, len(links), _FACTS_PER_BATCH):
+        client.call("POST", "/import/links", {"links": links[first : first + _FACTS_PER_BATCH]}, retry=True)
 
 
 def replay_table(client: Client, table: Table, speed: float | None = None) -> ReplaySummary:

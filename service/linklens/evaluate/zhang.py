@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
-from linklens.ingest.files import InputError, ReadOptions, untimed
-from linklens.ingest.files.numbers import check_loads, read_numbers
-from linklens.ingest.files.series import Series
-from linklens.ingest.files.sheet import find_sheet, read_text
+from linklens.ingest.files import InputError, ReadOptions
+from linklens.ingest.files.cells.delimited import find_sheet
+from linklens.ingest.files.cells.numbers import read_numbers
+from linklens.ingest.files.cells.text import InputFile
+from linklens.ingest.files.formats import untimed
+from linklens.ingest.files.series import Series, check_loads
 from linklens.ingest.files.windows import to_table
 from linklens.ingest.table import Table
+from linklens.ingest.units import BITS_PER_SECOND
 
 WINDOW_SECONDS = 600
 _STEP_SECONDS = 300
@@ -48,7 +51,7 @@ def read_zhang(files: Sequence[Path], window_seconds: int | None = None) -> Tabl
         new, covered = times > covered, int(times[-1])
         loads = matrix.T @ measured[:, new] * _BITS_PER_SECOND
         series += [
-            Series(link, file, times[new], load, lines[new], _STEP_SECONDS * 1000)
+            Series(link, file, times[new], load, lines[new], _STEP_SECONDS * 1000, BITS_PER_SECOND)
             for link, load in zip(LINKS, loads, strict=True)
         ]
     return to_table(series, ReadOptions(window_seconds=window_seconds or WINDOW_SECONDS, counters=False))
@@ -67,14 +70,15 @@ def _week(file: Path) -> int:
     return int(match[1]) if match and int(match[1]) <= len(_FIRST_DAYS) else 0
 
 
-def _read_flows(file: Path) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def _read_flows(file: Path) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
     width = len(ROUTERS) ** 2 * _COLUMNS_PER_FLOW
-    sheet = find_sheet(file, read_text(file), untimed.find_header)
+    sheet = find_sheet(InputFile(file), untimed.find_header)
     if sheet is None or (len(sheet.lines), len(sheet.names)) != (_ROWS, width):
         raise InputError(
             file, None, f"a week of Zhang's has {_ROWS} rows of {width} numbers; download it again"
         )
     columns = range(0, width, _COLUMNS_PER_FLOW)
     measured = read_numbers(sheet, columns, ReadOptions())
-    check_loads(sheet, columns, measured)
+    for column, loads in zip(columns, measured, strict=True):
+        check_loads(file, sheet.names[column], loads, sheet.lines)
     return measured, sheet.lines

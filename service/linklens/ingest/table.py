@@ -1,11 +1,12 @@
 """Link loads on a grid of equal time windows: what every source of data becomes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linklens.ingest.facts import LinkFacts
+from linklens.ingest.units import conversion
 
 
 @dataclass(eq=False)
@@ -14,7 +15,7 @@ class Table:
 
     `times` holds the start of each window in Unix seconds: sorted, unique and multiples of
     `window_seconds`. A window without data has no row. A missing value is NaN.
-    `facts` holds what the source says about some of the links.
+    `facts` holds what the source says about some of the links, and `unit` is None unless it tells that too.
     """
 
     links: tuple[str, ...]
@@ -22,6 +23,12 @@ class Table:
     values: NDArray[np.float64]
     window_seconds: int
     facts: dict[str, LinkFacts] = field(default_factory=dict)
+    unit: str | None = None
+
+    def in_unit(self, unit: str) -> "Table":
+        """Values whose own unit is another size of this one are converted. Others are only labelled."""
+        factor = conversion(self.unit, unit) or 1
+        return replace(self, values=self.values if factor == 1 else self.values * factor, unit=unit)
 
 
 def numbered_links(count: int) -> tuple[str, ...]:

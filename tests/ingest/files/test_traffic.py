@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files import InputError, ReadOptions, read_files
+from linklens.ingest.files.cells import text as text_files
 from tests.support import shared
 
 START = datetime(2024, 1, 13, 11, 40, tzinfo=UTC)
@@ -61,6 +63,18 @@ def assert_clean(table, links=("a", "b")):
 SAME = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": table_text(separator="\t").encode("utf-16"),
+    "utf-16, high byte first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "excel's separator line": "sep=;\n" + table_text(separator=";"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "two exports joined": HEADER + "".join(ROWS[:2]) + HEADER + "".join(ROWS[2:]),
+    "drawn negative": table_text(number=lambda value: repr(-value)),
+    "serial dates": table_text(lambda moment: f"{moment.timestamp() / 86_400 + 25_569:.10f}"),
+    "serial dates as shown": table_text(
+        lambda moment: f"{moment.timestamp() / 86_400 + 25_569:.4f}".replace(".", ","),
+        separator=";",
+        header=("Zeit", "a", "b"),
+    ),
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "numpy's header": "# " + table_text(lambda moment: f"{moment.timestamp():.18e}", separator=" "),
     "tabs": table_text(separator="\t"),
@@ -107,7 +121,9 @@ SAME = {
 
 
 @pytest.mark.parametrize("variant", SAME)
-def test_a_variant_gives_the_clean_result(read, variant):
+@pytest.mark.parametrize("block", [text_files.BLOCK, 150])
+def test_a_variant_gives_the_clean_result(read, monkeypatch, variant, block):
+    monkeypatch.setattr(text_files, "BLOCK", block)
     assert_clean(read(SAME[variant]))
 
 
@@ -115,11 +131,16 @@ REFUSED = {
     "": "traffic.csv: the file is empty",
     HEADER: "line 1: there are no rows",
     "a,b\n1,2\n3,4\n": "line 1: found neither a header with a column named 'time'",
-    CLEAN.replace("45.5", "-45.5"): "line 4: column 'b' holds -45.5, but traffic must be from 0",
-    CLEAN.replace("45.5", "inf"): "line 4: column 'b' holds inf",
-    CLEAN.replace("45.5", "1e200"): r"line 4: column 'b' holds 1e\+200",
+    CLEAN.replace("45.5", "-45.5"): "line 4: link 'b' holds -45.5, but traffic must be from 0",
+    CLEAN.replace("45.5", "inf"): "line 4: link 'b' holds inf",
+    CLEAN.replace("45.5", "1e200"): r"line 4: link 'b' holds 1e\+200",
     CLEAN.replace("45.5", "#DIV/0!"): "line 4: '#DIV/0!' in column 'b' is not a number",
-    table_text(number=lambda value: f"{value} Mb/s"): "line 2: '1234567.5 Mb/s' in column 'a'",
+    CLEAN.replace("45.5", "45.5 furlongs"): "line 4: '45.5 furlongs' in column 'b' is not a number",
+    CLEAN.replace(
+        "45.5", "45.5 Mb/s"
+    ): "line 4: '45.5 Mb/s' in column 'b' has a unit, unlike the cells above",
+    CLEAN.replace("20.0", "20 Mb/s"): "line 4: '45.5' in column 'b' is not in bit/s",
+    "time,a\n2024-01-13,0\n2024-01-14,-1\n": "line 3: link 'a' holds -1",
     CLEAN.replace("45.5", "45,5"): "line 4: this row has 4 cells, but the table has 3",
     CLEAN[:-7]: "line 5: this row has 2 cells",
     CLEAN.replace("45.5", '"45.5'): "line 4: the quotes",
@@ -136,13 +157,13 @@ REFUSED = {
     spelled("%F %T %Z", PRAGUE): "line 2: .* abbreviates its zone",
     spelled("%d %b %Y %T %Z", PRAGUE): "line 2: the time '13 Jan.* abbreviates its zone",
     "1 x 3\n4 5 6\n": "line 1: 'x' in column 'link-02'",
-    "time,a\n45304.5,1\n45304.75,2\n": "line 2: .* spreadsheet's day",
+    "time,a\n1,5\n2,7\n": "line 2: .* is a row number",
     "time;a\n2024-01-13;1.234\n": "line 2: '1.234' .* --decimal",
     'time,a\n2024-01-13,"1,234"\n': "line 2: '1,234' .* --decimal",
     "time;a\n2024-01-13;1,5\n2024-01-14;2,5\n2024-01-15;1.5\n": "line 4: '1.5' .* decimal comma",
     "time,a\n2024-01-13,\n": "every value is missing",
     long_text("time,link,value", "{},{},{}").replace(",b,", ",,", 1): "line 3: column 'link' is empty",
-    CLEAN.encode("utf-16"): "line 1: this is not UTF-8",
+    CLEAN.encode() + b"\x81\xff\n\n": "this is not UTF-8",
 }
 
 
@@ -150,6 +171,41 @@ REFUSED = {
 def test_what_is_wrong_or_ambiguous_is_named(read, text):
     with pytest.raises(InputError, match=REFUSED[text]):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_names_keep_their_letters(read, encoding):
+    assert_clean(read(CLEAN.replace("a,b", "Zürich,Besançon €").encode(encoding)), ("Zürich", "Besançon €"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["980 Mb/s", "1.02 Gb/s", "0 b/s", "500 mb/s"], [980e6, 1.02e9, 0, 0.5], "bit/s"),
+        (["-206 Mb/s", "−1.5 kb/s", "", "0"], [206e6, 1500, 0], "bit/s"),
+        (["2 MB/s", "1 KiB/s", "3 Mibit/s", "4mbps"], [16e6, 8192, 3 * 2**20, 4e6], "bit/s"),
+        (['"1,5\u00a0Gbit/s"', '"1.200,5 kbit/s"', "3 bps"], [1.5e9, 1_200_500, 3], "bit/s"),
+        (["1.5 kp/s", "20 p/s"], [1500, 20], "packet/s"),
+        (["1.2 K", "3.5 Mil", "2 Bil", "17"], [1200, 3.5e6, 2e9, 17], None),
+    ],
+)
+def test_units_in_cells(read, cells, values, unit):
+    table = read("time,a\n" + "".join(f"{time},{cell}\n" for time, cell in zip(TIMES, cells, strict=False)))
+    np.testing.assert_allclose(table.values[:, 0], values)
+    assert table.unit == unit
+
+
+def test_a_header_may_be_a_query_of_several_lines(read):
+    long = "x" * 300
+    table = read(CLEAN.replace("a,b", f'"rate(\n  octets{{job=""a"",b=""c""}}[5m]\n)",{long}'))
+    assert_clean(table, ('rate( octets{job="a",b="c"}[5m] )', table.links[1]))
+    assert table.links[1].startswith(long[:150])
+
+
+def test_a_long_table_tells_of_its_ports(read):
+    table = read(long_text("time,ifName,bps,ifAlias,ifHighSpeed,ifOperStatus", "{0},{1},{2},to {1},1000,2"))
+    assert_clean(table)
+    assert table.facts["b"] == LinkFacts("to b", 1e9, None, "down")
 
 
 def test_options_settle_what_is_ambiguous(read):

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import time
 from collections import defaultdict
 from datetime import datetime
 
@@ -46,8 +47,56 @@ def test_longer_windows_hold_means_and_keep_gaps(tmp_path):
     table = read_files([path], ReadOptions(window_seconds=600))
     assert table.times.tolist() == [START, START + 1200]
     np.testing.assert_allclose(table.values[:, 0], [20, 5])
-    with pytest.raises(InputError, match="300 seconds apart, so they cannot fill windows of 60"):
-        read_files([path], ReadOptions(window_seconds=60))
+
+
+def test_coarse_rows_are_held_over_shorter_windows_unless_they_hide_the_day(tmp_path):
+    path = write(tmp_path / "a.csv", START + 1800 * np.array([0, 1, 3]), a=[10, 30, 8])
+    for options in (ReadOptions(window_seconds=600), ReadOptions(longest_window=600)):
+        table = read_files([path], options)
+        assert ((table.times - START) // 600).tolist() == [0, 1, 2, 3, 4, 5, 9, 10, 11]
+        assert table.values[:, 0].tolist() == [10, 10, 10, 30, 30, 30, 8, 8, 8]
+    daily = write(tmp_path / "daily.csv", 86_400 * np.arange(19_000, 19_003), a=[10, 30, 8])
+    assert read_files([daily]).window_seconds == 86_400
+    with pytest.raises(InputError, match="86400 seconds apart cannot fill windows of 600"):
+        read_files([daily], ReadOptions(longest_window=600))
+
+
+def test_nothing_is_held_into_the_future(tmp_path):
+    last = int(time.time()) // 600 * 600
+    path = write(tmp_path / "a.csv", last + 7200 * np.arange(-2, 1), a=[10, 30, 8])
+    assert last <= read_files([path], ReadOptions(window_seconds=600)).times[-1] <= time.time()
+
+
+@pytest.mark.parametrize("fine", [20, 400])
+def test_a_file_that_gets_coarser_with_age_keeps_its_finest_step(tmp_path, fine):
+    start = START // 1800 * 1800
+    old, new = noisy(100), noisy(fine)
+    times = np.r_[start + 1800 * np.arange(-100, 0), start + 300 * np.arange(fine)]
+    table = read_files([write(tmp_path / "a.csv", times, a=np.r_[old, new])])
+    assert table.times.tolist() == list(range(times[0], times[-1] + 1, 300))
+    np.testing.assert_allclose(table.values[:, 0], np.r_[np.repeat(old, 6), new])
+
+
+def test_where_exports_overlap_the_finer_counts(tmp_path):
+    start = START // 1800 * 1800
+    write(tmp_path / "month.csv", start + 1800 * np.arange(3), a=[5, 3, 4])
+    write(tmp_path / "today.csv", start + 3600 + 600 * np.arange(3), a=[6, 2, 4])
+    assert read_files([tmp_path]).values[:, 0].tolist() == [5, 5, 5, 3, 3, 3, 6, 2, 4]
+
+
+def test_each_link_has_its_own_step(tmp_path):
+    minutes, loads = np.arange(1440), noisy(1440)
+    links = {
+        "fast": loads,
+        "slow": np.where(minutes % 5 == 2, 7.0, np.nan),
+        "now and then": np.where(np.isin(minutes, [10, 200, 260, 1000]), 3.0, np.nan),
+    }
+    table = read_files(
+        [write(tmp_path / "a.csv", START + 60 * minutes, **links)], ReadOptions(counters=False)
+    )
+    assert table.window_seconds == 300
+    np.testing.assert_allclose(table.values[:, :2], np.c_[loads.reshape(-1, 5).mean(axis=1), np.full(288, 7)])
+    assert np.isnan(table.values[:, 2]).mean() > 0.98
 
 
 def test_files_with_different_steps_merge(tmp_path):
@@ -66,7 +115,7 @@ def test_counters_are_recognised_and_become_bits_per_second(tmp_path, modulus):
     write(tmp_path / "first.csv", times[:30], busy=counter[:30], idle=[7] * 30)
     write(tmp_path / "second.csv", times[30:], busy=counter[30:], idle=[7] * 31)
     table = read_files([tmp_path])
-    assert table.times.tolist() == times[:-1].tolist()
+    assert (table.times.tolist(), table.unit) == (times[:-1].tolist(), "bit/s")
     np.testing.assert_allclose(table.values, np.c_[sent * 8 / 300, np.zeros(60)])
 
 

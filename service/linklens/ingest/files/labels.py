@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from linklens.ingest.files import timed, untimed
-from linklens.ingest.files.dates import read_times
+from linklens.ingest.files.cells.dates import read_times
+from linklens.ingest.files.cells.delimited import find_sheet
+from linklens.ingest.files.cells.sheet import Sheet
+from linklens.ingest.files.cells.text import InputFile
+from linklens.ingest.files.formats import timed, untimed
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
-from linklens.ingest.files.sheet import Sheet, find_sheet, read_text
 from linklens.ingest.table import Table
 
 NORMAL, UNKNOWN, ABNORMAL = 1, 0, -1
@@ -55,17 +57,20 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _read_file(path: Path, options: ReadOptions) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
-    text = read_text(path)
-    if sheet := find_sheet(path, text, timed.find_header):
-        sheet, cells, _ = timed.time_cells(sheet)
+    file = InputFile(path)
+    if sheet := find_sheet(file, timed.find_header):
+        sheet, cells = timed.time_cells(sheet, timed.time_columns(sheet))
+        if cells.is_empty():
+            raise InputError(path, None, "the table has only rows of totals")
         column = sheet.find(("label", "labels"))
         if column is None:
             raise InputError(path, None, "the header has no column named 'label'; add it")
         return read_times(sheet, cells, options), _labels(sheet, column)
-    sheet = find_sheet(path, text, untimed.find_header)
+    sheet = find_sheet(file, untimed.find_header)
     if sheet is None or len(sheet.names) != 1:
         raise InputError(path, 1, "found neither the columns time and label nor one label a line")
-    return untimed.row_times(sheet, untimed.week_number(path, "label"), options)[0], _labels(sheet, 0)
+    times, _ = untimed.row_times(path, sheet.lines, untimed.week_number(path, "label"), options)
+    return times, _labels(sheet, 0)
 
 
 def _labels(sheet: Sheet, column: int) -> NDArray[np.int8]:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from linklens.ingest.facts import description
+from linklens.ingest.files.cells.delimited import Header, find_sheet
+from linklens.ingest.files.cells.sheet import find_column
+from linklens.ingest.files.cells.text import InputFile, Row
 from linklens.ingest.files.options import InputError, quoted
-from linklens.ingest.files.sheet import Header, Row, find_column, find_sheet, read_text
 
 _COLUMNS = {
     "description": ("description", "ifalias", "alias"),
@@ -28,7 +30,7 @@ _LEAST_BARE = 1e6
 
 def read_link_facts(path: Path) -> list[dict[str, Any]]:
     """For each row, `name` and the fields that the file has a column for. An empty cell is None."""
-    sheet = find_sheet(path, read_text(path), _find_header)
+    sheet = find_sheet(InputFile(path), _find_header)
     if sheet is None:
         raise InputError(path, None, f"the header must have name, and one of {', '.join(_COLUMNS)}")
     found: list[dict[str, Any]] = [{"name": name} for name in sheet.text(sheet.find(_NAME) or 0)]

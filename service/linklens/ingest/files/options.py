@@ -1,12 +1,18 @@
 """What a reader can be told about a file, and how it complains."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 from zoneinfo import available_timezones
 
+from linklens.ingest.choice import LinkChoice
+from linklens.ingest.protocols.selection import Selection
+
 # The zone database lists these, but they name no place.
 _NOT_ZONES = {"localtime", "Factory"}
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 class InputError(ValueError):
@@ -16,9 +22,17 @@ class InputError(ValueError):
         super().__init__(f"{place(path, line)}: {cause}")
 
 
+class NoTrafficError(InputError):
+    """A sound file holds something else, as most of those in a monitoring tool's folder do."""
+
+
+class DamagedError(InputError):
+    """The program that wrote a file cannot read it either."""
+
+
 def place(path: Path, line: int | None) -> str:
     unit = "row" if path.suffix.lower() == ".parquet" else "line"
-    return str(path) if line is None else f"{path}, {unit} {line}"
+    return str(path) if not line else f"{path}, {unit} {line}"
 
 
 def quoted(cell: object) -> str:
@@ -37,11 +51,18 @@ class ReadOptions:
     # The Unix time of the first row of Week1.dat, or of another file without times.
     start: int | None = None
     step_seconds: int | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_order: DateOrder | None = None
     decimal: Literal["point", "comma"] | None = None
     columns: tuple[str, ...] = ()
     link_columns: tuple[str, ...] = ()
     name_by_file: bool = False
+    links: LinkChoice = field(default_factory=LinkChoice)
+    # Names the series of a database's export as a live feed of them is named.
+    selection: Selection = field(default_factory=Selection)
+    # Without `window_seconds`, coarser history is spread over windows of this length.
+    longest_window: int | None = None
+    # Given the Unix time at which the data ends, the start and end of what is wanted. More may be returned.
+    period: Callable[[int], tuple[int | None, int]] | None = None
 
     def __post_init__(self) -> None:
         for option, seconds in (("--window", self.window_seconds), ("--step", self.step_seconds)):

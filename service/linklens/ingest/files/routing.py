@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from linklens.ingest.files.numbers import read_numbers
+from linklens.ingest.files.cells.delimited import Header, find_sheet
+from linklens.ingest.files.cells.numbers import read_numbers
+from linklens.ingest.files.cells.sheet import Sheet, find_column
+from linklens.ingest.files.cells.text import InputFile, Row
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
-from linklens.ingest.files.sheet import Header, Row, Sheet, find_column, find_sheet, read_text
 
 Shares = dict[str, dict[str, float]]
 Edges = list[tuple[str, str, float, str]]
@@ -26,7 +28,7 @@ def read_routing(path: Path, options: ReadOptions | None = None) -> Shares | Edg
     A topology has the columns from, to, weight and link, and gives (from, to, weight, link).
     """
     options = options or ReadOptions()
-    sheet = find_sheet(path, read_text(path), _find_header)
+    sheet = find_sheet(InputFile(path), _find_header)
     if sheet is None:
         raise InputError(
             path,

@@ -1,53 +1,116 @@
 """What every format is read into: the readings of one link in one file."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.ingest.files.options import ReadOptions
+from linklens.ingest.facts import Report
+from linklens.ingest.files.options import InputError, place, quoted
+from linklens.ingest.limits import MAX_VALUE
+from linklens.ingest.samples import out_of_range
 
 DAY_MS = 86_400_000
 REFERENCE_STEP_MS = 600_000
-# The intervals that pollers are set to.
-ROUND_SECONDS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400)
-# A poller's intervals average out to within this share of its setting.
-STEP_TOLERANCE = 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """Readings in file order, with times in Unix milliseconds. A rate holds from its time for one step."""
+class Series(NamedTuple):
+    """Readings with times in Unix milliseconds. A rate holds from its time for one step."""
 
     link: str
     path: Path
     times: NDArray[np.int64]
     values: NDArray[np.float64]
-    lines: NDArray[np.int64]
-    step_ms: int
+    lines: NDArray[np.uint32]
+    # Zero if the format does not state it.
+    step_ms: int = 0
+    unit: str | None = None
     # RRDtool has already turned its counters into rates.
     known_rates: bool = False
+    # From a store of fixed size, which reaches back years whatever the user had in mind.
+    is_archive: bool = False
+    is_named_by_file: bool = False
+    # The key that a live feed gives this series, if it came from one.
+    feed_key: str = ""
+    # The description, speed and state of its port.
+    reports: tuple[Report, ...] = ()
+
+    @property
+    def may_be_counter(self) -> bool:
+        return not (self.known_rates or (self.unit or "").endswith(("/s", "%")))
+
+    def rows(self, rows: slice | NDArray[Any]) -> Self:
+        return self._replace(times=self.times[rows], values=self.values[rows], lines=self.lines[rows])
 
 
-def typical_step(runs: Iterable[NDArray[np.int64]]) -> int | None:
-    """The usual time between readings, given each link's times. Gaps and jitter do not move it."""
-    steps = np.concatenate([np.diff(np.sort(times)) for times in runs])
-    steps = np.sort(steps[steps > 0])
-    if not len(steps):
-        return None
-    # The lower quartile is still a single step when most readings are followed by a gap.
-    single = steps[steps < 1.5 * steps[(len(steps) - 1) // 4]]
-    step = int(single[(len(single) - 1) // 2])
-    nearest = min(ROUND_SECONDS, key=lambda seconds: abs(seconds * 1000 - step)) * 1000
-    return nearest if abs(step - nearest) <= STEP_TOLERANCE * nearest else step
+def interval_means(
+    link: str,
+    path: Path,
+    ends: NDArray[np.int64],
+    means: NDArray[np.float64],
+    lines: NDArray[np.uint32],
+    step_ms: int,
+    unit: str | None = None,
+) -> Series:
+    """Rates that are stamped at the end of their interval, as by RRDtool and all that builds on it."""
+    return Series(link, path, ends - step_ms, means, lines, step_ms, unit, known_rates=True)
 
 
-def file_step(runs: Iterable[NDArray[np.int64]], options: ReadOptions) -> int:
-    if options.step_seconds:
-        return options.step_seconds * 1000
-    return typical_step(runs) or (options.window_seconds or 0) * 1000 or REFERENCE_STEP_MS
+def port_value(metric: str, cell: str) -> float | str:
+    """A port's description, speed or state as a feed reports it."""
+    if metric == "ifAlias":
+        return cell
+    # These are whole numbers, so a mark before three digits parts thousands.
+    bare = re.sub(r"[.,\s'](?=[0-9]{3}(?![0-9eE]))", "", cell).replace(",", ".")
+    return float(bare) if re.fullmatch(r"[0-9]+(?:\.[0-9]+)?(?:[eE]\+?[0-9]+)?", bare) else cell
+
+
+def check_loads(path: Path, name: str, values: NDArray[np.float64], lines: NDArray[np.uint32]) -> None:
+    """Refuse values that no link can carry."""
+    wrong = out_of_range(values)
+    if wrong.any():
+        raise InputError(
+            path,
+            int(lines[wrong.argmax()]),
+            f"link {quoted(name)} holds {values[wrong.argmax()]:g}, but traffic must be from 0 to "
+            f"{MAX_VALUE:g}; leave the cell empty if the value is unknown",
+        )
+
+
+def merged(parts: Sequence[Series]) -> Series:
+    """One link's readings in order of time, without the missing and the repeated."""
+    whole = parts[0]
+    if len(parts) > 1:
+        whole = whole._replace(
+            times=np.concatenate([one.times for one in parts]),
+            values=np.concatenate([one.values for one in parts]),
+            lines=np.concatenate([one.lines for one in parts]),
+        )
+    times, values, unknown = whole.times, whole.values, np.isnan(whole.values)
+    if (times[1:] > times[:-1]).all():
+        return whole.rows(~unknown) if unknown.any() else whole
+    order = np.flatnonzero(~unknown)
+    order = order[np.argsort(times[order], kind="stable")]
+    repeated = np.flatnonzero(np.diff(times[order]) == 0)
+    conflicts = repeated[values[order[repeated]] != values[order[repeated + 1]]]
+    if len(conflicts):
+        rows = order[conflicts[0] : conflicts[0] + 2]
+        first, second = np.searchsorted(np.cumsum([len(one.times) for one in parts]), rows, side="right")
+        raise InputError(
+            parts[second].path,
+            int(whole.lines[rows[1]]),
+            f"link {quoted(whole.link)} already has another value for this time, in "
+            f"{place(parts[first].path, int(whole.lines[rows[0]]))}; remove one, or give "
+            + (
+                "--timezone if the clocks went back, or --link-column if they are different links"
+                if parts[first].path == parts[second].path
+                else "--name-by-file if they are different links"
+            ),
+        )
+    return whole.rows(np.delete(order, repeated + 1))
 
 
 def legend_names(legends: Sequence[str]) -> list[str]:

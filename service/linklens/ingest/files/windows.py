@@ -1,154 +1,209 @@
 """Merges the series of all files and puts them on the grid of windows."""
 
 import logging
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from linklens.ingest.facts import LinkFacts, Port, facts_of, take_reports
 from linklens.ingest.files.counters import are_counters
-from linklens.ingest.files.options import InputError, ReadOptions, place, quoted
-from linklens.ingest.files.series import DAY_MS, ROUND_SECONDS, STEP_TOLERANCE, Series
+from linklens.ingest.files.options import InputError, ReadOptions, quoted
+from linklens.ingest.files.resampling import Resampler
+from linklens.ingest.files.series import DAY_MS, Series, merged
+from linklens.ingest.files.steps import COARSEST_STEP_MS, STEP_TOLERANCE, window_seconds
 from linklens.ingest.limits import MAX_CELLS, MAX_LINK_NAME, MAX_LINKS, is_link_name
+from linklens.ingest.samples import Meter, key_meter
 from linklens.ingest.table import Table
 
 logger = logging.getLogger(__name__)
 
+# Twice what the detector remembers.
+_ARCHIVE_DAYS = 56
+_COLUMNS_AT_ONCE = 32
+
 
 def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
-    merged = _by_link(series)
-    _check_links(merged)
-    window = _window_seconds(series, options)
-    counters = options.counters
-    if counters is None:
-        counters = are_counters([one for one in merged if not one.known_rates])
-        if counters:
-            logger.warning(
-                "%s: the values are read as byte counters, in bit/s; --rates changes that", series[0].path
-            )
-    if not counters and all(_fits_grid(one, window * 1000) for one in series):
-        return _placed(merged, window)
-    # A rate covers the step of its own file, where a counter runs on from one file to the next.
-    groups: defaultdict[int | None, list[Series]] = defaultdict(list)
-    for one in series:
-        groups[None if counters and not one.known_rates else one.step_ms].append(one)
-    windows = [
-        one
-        for step, group in groups.items()
-        for one in _resampled(merged if len(groups) == 1 else _by_link(group), step, window)
-    ]
+    """The series must have steps, and be in order of time and without gaps."""
+    _check_links(series)
+    # An empty column is a silent link, but a store also keeps ports that have gone.
+    wanted = {one.link for one in series if not (one.is_archive or one.feed_key)}
+    order = list(dict.fromkeys(one.link for one in series))
+    series = _in_period([one for one in series if len(one.times)], options)
+    window = window_seconds(series, options)
+    counters = _counters(series, options)
+    # A rate covers the step of its own period, where a counter runs on from one to the next.
+    rates = [one for one in series if not (counters and one.may_be_counter)]
+    rates = _merged_by(_fine_enough(rates, window, bool(counters)), lambda one: (one.link, one.step_ms))
+    resampler = Resampler(window, options.links)
+    windows = list(resampler.counters(counters))
+    # Where periods overlap, the finer one is laid last.
+    for step in sorted({one.step_ms for one in rates}, reverse=True):
+        windows += resampler.rates([one for one in rates if one.step_ms == step])
+    for reason, count in resampler.dropped.items():
+        logger.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
     if not any(len(one.times) for one in windows):
         raise InputError(
             series[0].path, None, f"there are too few readings to fill a window of {window} seconds"
         )
-    return _placed(windows, window)
+    wanted |= {one.link for one in windows if one.link not in wanted and not np.isnan(one.values).all()}
+    links = dict.fromkeys([*order, *(one.link for one in windows)])
+    table = _placed([link for link in links if link in wanted], windows, window)
+    # A long step that has only just begun is not held into the future.
+    latest = max(time.time(), max(one.times[-1] for one in series) / 1000)
+    past = slice(table.times.searchsorted(latest, "right"))
+    return replace(
+        table, times=table.times[past], values=table.values[past], facts=_facts(series) | resampler.facts
+    )
 
 
-def _by_link(series: Sequence[Series]) -> list[Series]:
-    pieces: defaultdict[str, list[Series]] = defaultdict(list)
-    for one in series:
-        pieces[one.link].append(one)
-    return [_merged(parts) for parts in pieces.values()]
-
-
-def _check_links(merged: Sequence[Series]) -> None:
-    if not any(len(one.times) for one in merged):
-        raise InputError(merged[0].path, None, "every value is missing")
-    if len(merged) > MAX_LINKS:
-        cause = f"{len(merged):,} links are past the limit of {MAX_LINKS:,}; see --column and --link-column"
-        raise InputError(merged[-1].path, None, cause)
-    for one in merged:
+def _check_links(series: Sequence[Series]) -> None:
+    if not any(len(one.times) for one in series):
+        raise InputError(series[0].path, None, "every value is missing")
+    links = {one.link: one for one in series}
+    if len(links) > MAX_LINKS:
+        cause = f"{len(links):,} links are past the limit of {MAX_LINKS:,}; see --include and --link-column"
+        raise InputError(series[-1].path, None, cause)
+    for one in links.values():
         if not is_link_name(one.link):
             cause = f"the name {quoted(one.link)} has control characters or is over {MAX_LINK_NAME} long"
             raise InputError(one.path, int(one.lines[0]) if len(one.lines) else None, cause)
 
 
-def _merged(parts: list[Series]) -> Series:
-    """One link's readings in order of time, without the missing and the repeated."""
-    times = np.concatenate([one.times for one in parts])
-    values = np.concatenate([one.values for one in parts])
-    lines = np.concatenate([one.lines for one in parts])
-    if (times[1:] > times[:-1]).all() and not np.isnan(values).any():
-        return replace(parts[0], times=times, values=values, lines=lines)
-    order = np.flatnonzero(~np.isnan(values))
-    order = order[np.argsort(times[order], kind="stable")]
-    repeated = np.flatnonzero(np.diff(times[order]) == 0)
-    conflicts = repeated[values[order[repeated]] != values[order[repeated + 1]]]
-    if len(conflicts):
-        rows = order[conflicts[0] : conflicts[0] + 2]
-        first, second = np.searchsorted(np.cumsum([len(one.times) for one in parts]), rows, side="right")
-        raise InputError(
-            parts[second].path,
-            int(lines[rows[1]]),
-            f"link {quoted(parts[0].link)} already has another value for this time, in "
-            f"{place(parts[first].path, int(lines[rows[0]]))}; remove one, or give "
-            + (
-                "--timezone if the clocks went back, or --link-column if they are different links"
-                if parts[first].path == parts[second].path
-                else "--name-by-file if they are different links"
-            ),
-        )
-    order = np.delete(order, repeated + 1)
-    return replace(parts[0], times=times[order], values=values[order], lines=lines[order])
+def _in_period(series: list[Series], options: ReadOptions) -> list[Series]:
+    """Leave out what is plainly not wanted before it is spread over windows."""
+    latest = max(int(one.times[-1]) + one.step_ms for one in series)
+    if options.period:
+        since, until = options.period(latest // 1000)
+        # A day more keeps the readings that the first and last windows need.
+        start, end = (since or 0) * 1000 - DAY_MS, until * 1000 + DAY_MS
+        kept = [_between(one, start - 2 * one.step_ms, end + 2 * one.step_ms) for one in series]
+    else:
+        start = latest - _ARCHIVE_DAYS * DAY_MS
+        kept = [_between(one, start, latest) if one.is_archive else one for one in series]
+        if any(
+            one is not cut and one.step_ms <= COARSEST_STEP_MS for one, cut in zip(series, kept, strict=True)
+        ):
+            logger.warning("the last %d days of the archives are read; --days changes that", _ARCHIVE_DAYS)
+    return [one for one in kept if len(one.times)] or series
 
 
-def _window_seconds(series: Sequence[Series], options: ReadOptions) -> int:
-    coarsest = max(series, key=lambda one: one.step_ms)
-    step = coarsest.step_ms / 1000
-    if options.window_seconds is None:
-        if step.is_integer() and DAY_MS % coarsest.step_ms == 0 and _fits_grid(coarsest, coarsest.step_ms):
-            return int(step)
-        return next((seconds for seconds in ROUND_SECONDS if seconds >= step), round(step))
-    if options.window_seconds < step * (1 - STEP_TOLERANCE):
-        raise InputError(
-            coarsest.path,
-            None,
-            f"the readings are {step:g} seconds apart, so they cannot fill windows of "
-            f"{options.window_seconds} seconds; use longer windows, or export finer data",
-        )
-    return options.window_seconds
+def _between(series: Series, start: int, end: int) -> Series:
+    first, last = series.times.searchsorted((start, end))
+    return series if last - first == len(series.times) else series.rows(slice(first, last))
 
 
-def _fits_grid(series: Series, window_ms: int) -> bool:
-    return series.step_ms == window_ms and not (series.times % window_ms).any()
-
-
-def _resampled(series: Sequence[Series], step_ms: int | None, window: int) -> list[Series]:
-    """Windows by the live feeds' arithmetic, from rates that each cover `step_ms` or else from counters."""
-    # This loads compiled code, which files that are already windows can do without.
-    from linklens.ingest.counters.bulk import readings_to_table
-
-    table, dropped = readings_to_table(
-        [one.link for one in series],
-        np.repeat(np.arange(len(series), dtype=np.int32), [len(one.times) for one in series]),
-        np.concatenate([one.times for one in series]),
-        np.concatenate([one.values for one in series]),
-        window,
-        "octets" if step_ms is None else "gauge",
-        step_ms,
-    )
-    for reason, count in dropped.items():
-        logger.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
-    times = table.times * 1000
-    return [
-        replace(one, times=times, values=values) for one, values in zip(series, table.values.T, strict=True)
-    ]
-
-
-def _placed(series: Sequence[Series], window: int) -> Table:
-    """Lay readings that are windows side by side. They keep their exact values."""
-    times = series[0].times
-    times = np.unique(
-        np.concatenate([times, *(one.times for one in series if not np.array_equal(one.times, times))])
-    )
-    columns = {link: column for column, link in enumerate(dict.fromkeys(one.link for one in series))}
-    if len(columns) * len(times) > MAX_CELLS:
-        cause = f"{len(columns):,} links by {len(times):,} windows are past the limit of {MAX_CELLS:,} values"
-        raise InputError(series[0].path, None, f"{cause}; read a shorter period")
-    values = np.full((len(columns), len(times)), np.nan)
+def _merged_by(series: Iterable[Series], key: Callable[[Series], Hashable]) -> list[Series]:
+    pieces: defaultdict[Hashable, list[Series]] = defaultdict(list)
     for one in series:
-        rows = slice(None) if len(one.times) == len(times) else np.searchsorted(times, one.times)
-        column = values[columns[one.link]]
-        column[rows] = np.where(np.isnan(one.values), column[rows], one.values)
-    return Table(tuple(columns), times // 1000, np.ascontiguousarray(values.T), window)
+        pieces[key(one)].append(one)
+    return [merged(parts) if len(parts) > 1 else parts[0] for parts in pieces.values()]
+
+
+def _counters(series: Sequence[Series], options: ReadOptions) -> list[Series]:
+    """Those of the series that may be counters, each link's as one, if they are."""
+    if options.counters is False:
+        return []
+    doubtful = [one for one in series if one.may_be_counter]
+    if not (options.counters or _look_like_counters(doubtful)):
+        return []
+    return _merged_by(doubtful, _counter_of)
+
+
+def _look_like_counters(series: list[Series]) -> bool:
+    # The 32-bit twin of a fast counter wraps so often that it looks like anything.
+    telling = [
+        one for one in series if not one.feed_key or key_meter(one.feed_key) != Meter.OCTETS_32
+    ] or series
+    # Rates of different steps may overlap, so each link is judged by its finest.
+    finest = {one.link: one.step_ms for one in sorted(telling, key=lambda one: -one.step_ms)}
+    if are_counters(_merged_by([one for one in telling if one.step_ms == finest[one.link]], _counter_of)):
+        logger.warning(
+            "%s: the values are read as byte counters, in bit/s; --rates changes that", series[0].path
+        )
+        return True
+    if named := next(
+        (one for one in series if one.feed_key and key_meter(one.feed_key) != Meter.GAUGE), None
+    ):
+        logger.warning("%s: the query has made rates of counters; if of bytes, give --unit B/s", named.path)
+    return False
+
+
+def _counter_of(series: Series) -> tuple[str, str]:
+    return series.link, series.feed_key
+
+
+def _fine_enough(rates: list[Series], window: int, has_counters: bool) -> list[Series]:
+    longest = max(COARSEST_STEP_MS, window * 1000) * (1 + STEP_TOLERANCE)
+    kept = [one for one in rates if one.step_ms <= longest]
+    if unasked := [one for one in rates if one.step_ms > longest and not (one.is_archive and kept)]:
+        cause = (
+            f"readings {unasked[0].step_ms / 1000:g} seconds apart cannot fill windows of {window} seconds"
+        )
+        if not (kept or has_counters):
+            raise InputError(unasked[0].path, None, f"{cause}; export finer data, or give a longer --window")
+        logger.warning("%s: %s, and are left out", unasked[0].path, cause)
+    if held := [one for one in kept if one.step_ms >= 1500 * window]:
+        cause = f"readings up to {max(one.step_ms for one in held) / 1000:g} seconds apart"
+        logger.warning("%s: %s are each held over several windows of %d", held[0].path, cause, window)
+    if sum(len(one.times) * one.step_ms for one in kept) > MAX_CELLS * window * 1000:
+        cause = f"windows of {window} seconds are past the limit of {MAX_CELLS:,} values"
+        raise InputError(kept[0].path, None, f"{cause}; use longer windows, or read a shorter period")
+    return kept
+
+
+def _facts(series: Sequence[Series]) -> dict[str, LinkFacts]:
+    ports: dict[str, Port] = {}
+    for one in series:
+        take_reports(ports, one.reports, lambda *_, link=one.link: link)
+    return {link: facts_of(port) for link, port in ports.items()}
+
+
+def _all_times(series: Sequence[Series], links: int) -> NDArray[np.int64]:
+    times = series[0].times
+    for own in {id(one.times): one.times for one in series}.values():
+        if not np.array_equal(times, own):
+            # A stable sort merges two sorted runs in linear time.
+            both = np.sort(np.concatenate([times, own]), kind="stable")
+            times = both[np.diff(both, prepend=-1) != 0]
+        if links * len(times) > MAX_CELLS:
+            cause = f"{links:,} links by {len(times):,} windows are past the limit of {MAX_CELLS:,} values"
+            raise InputError(series[0].path, None, f"{cause}; read a shorter period")
+    return times
+
+
+def _placed(links: list[str], series: Sequence[Series], window: int) -> Table:
+    """Lay readings that are windows side by side."""
+    times = _all_times(series, len(links))
+    pieces = defaultdict(list)
+    for one in series:
+        pieces[one.link].append(one)
+    values = np.empty((len(times), len(links)))
+    # Writing a few columns at a time is much kinder to the cache than one.
+    for first in range(0, len(links), _COLUMNS_AT_ONCE):
+        names = links[first : first + _COLUMNS_AT_ONCE]
+        columns = np.full((len(names), len(times)), np.nan)
+        for column, link in zip(columns, names, strict=True):
+            for number, one in enumerate(pieces[link]):
+                rows = slice(None) if len(one.times) == len(times) else np.searchsorted(times, one.times)
+                column[rows] = (
+                    np.where(np.isnan(one.values), column[rows], one.values) if number else one.values
+                )
+        values[:, first : first + len(names)] = columns.T
+    return Table(tuple(links), times // 1000, values, window, unit=_common_unit(series))
+
+
+def _common_unit(series: Sequence[Series]) -> str | None:
+    units: dict[str | None, Series] = {one.unit: one for one in series if one.unit}
+    # Zero needs no unit.
+    if units and (bare := next((one for one in series if not one.unit and (one.values > 0).any()), None)):
+        units[None] = bare
+    if len(units) > 1:
+        first, second = (
+            f"{quoted(one.link)} is in {unit or 'no known unit'}" for unit, one in list(units.items())[:2]
+        )
+        logger.warning("%s, but %s; --include chooses links", first, second)
+    return next(iter(units)) if len(units) == 1 else None

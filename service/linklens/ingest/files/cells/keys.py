@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from linklens.ingest.files.cells.sheet import Sheet, plain
 from linklens.ingest.files.options import quoted
-from linklens.ingest.files.sheet import Sheet, plain
+from linklens.ingest.limits import MAX_LINKS
 
 # Columns that identify a link, each also with "name" or "id" after it, in the order that link names have.
 _KEY_NAMES = (
@@ -16,11 +17,17 @@ _KEY_NAMES = (
     "link", "interface", "port", "if", "ifdescr", "ifindex", "series",
     "name", "id", "metric", "field", "direction",
 )  # fmt: skip
+_JOINT = "\x1f"
+
+
+def named_like_keys(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Those of the columns that have a key's name, in the order that link names have."""
+    return in_name_order(sheet, [each for each in columns if key_rank(sheet.names[each]) < len(_KEY_NAMES)])
 
 
 def key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[int]) -> list[int]:
     """Those of the `free` columns, given the times in `cells`. There are none in a wide table."""
-    likely = [column for column in free if _key_rank(sheet.names[column]) < len(_KEY_NAMES)]
+    likely = sorted(named_like_keys(sheet, free))
     keys = [column for column in likely if column in words]
     doubtful = [column for column in dict.fromkeys(likely + words) if column not in keys]
     for column in doubtful:
@@ -31,10 +38,19 @@ def key_columns(sheet: Sheet, cells: pl.Series, free: list[int], words: list[int
         numbering = re.fullmatch("link|.*id|ifindex", plain(sheet.names[column])) and column in likely
         if (numbering and after.max() == before.max()) or _take_turns(cells, before, after):
             keys.append(column)
-    return sorted(keys, key=lambda column: (_key_rank(sheet.names[column]), column))
+    return in_name_order(sheet, keys)
 
 
-def _key_rank(name: str) -> int:
+def in_name_order(sheet: Sheet, keys: list[int]) -> list[int]:
+    return sorted(keys, key=lambda column: (key_rank(sheet.names[column]), column))
+
+
+def parts_rows(sheet: Sheet, columns: list[int], other: int) -> bool:
+    """Whether another column tells rows apart that are the same in these."""
+    return bool(_owners(sheet, [*columns, other]).max() > _owners(sheet, columns).max())
+
+
+def key_rank(name: str) -> int:
     stem = re.sub("(?<=.)(?:name|id)$", "", plain(name))
     return _KEY_NAMES.index(stem) if stem in _KEY_NAMES else len(_KEY_NAMES)
 
@@ -55,30 +71,39 @@ def _short_step(moments: NDArray[np.int64], owners: NDArray[np.int64]) -> float:
     return float(np.quantile(steps, 1 / 3, method="lower")) if len(steps) else np.inf
 
 
-def _joined(sheet: Sheet, keys: list[int]) -> pl.Series:
-    if not keys:
-        return pl.repeat("", len(sheet.lines), eager=True)
-    parts = [sheet.text(key).replace("", None) for key in keys]
-    return pl.select(pl.concat_str(parts, separator=":", ignore_nulls=True)).to_series()
-
-
 def _owners(sheet: Sheet, keys: list[int]) -> NDArray[np.int64]:
-    return _numbered(_joined(sheet, keys))[1]
+    return _numbered(sheet, keys)[1].astype(np.int64)
 
 
-def _numbered(names: pl.Series) -> tuple[list[str], NDArray[np.int64]]:
+def _numbered(sheet: Sheet, keys: list[int]) -> tuple[list[str], NDArray[np.integer]]:
+    if not keys:
+        return [""], np.zeros(len(sheet.lines), np.uint8)
+    parts = [sheet.text(key) for key in keys]
+    names = pl.select(pl.concat_str(parts, separator=_JOINT)).to_series()
     distinct = names.unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
 
-def link_names(sheet: Sheet, keys: list[int]) -> tuple[list[str], NDArray[np.int64]]:
-    """The distinct names, and each row's owner: its place among them."""
-    names, owners = _numbered(_joined(sheet, keys))
-    if keys and "" in names:
-        row = (owners == names.index("")).argmax()
-        raise sheet.error(row, f"column {quoted(sheet.names[keys[0]])} is empty, so this row names no link")
-    return names, owners
+class Owners:
+    """Numbers the distinct keys of a table, in the order in which its batches bring them."""
 
+    def __init__(self, keys: list[int], most: int) -> None:
+        self._keys, self._most = keys, most
+        self._numbers: dict[str, int] = {}
 
-def rows_by_owner(owners: NDArray[np.int64]) -> list[NDArray[np.int64] | slice]:
-    return [*np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])]
+    @property
+    def keys(self) -> list[list[str]]:
+        return [key.split(_JOINT) if self._keys else [] for key in self._numbers]
+
+    def read(self, sheet: Sheet) -> NDArray[np.unsignedinteger]:
+        """The number of each row's key."""
+        distinct, places = _numbered(sheet, self._keys)
+        if self._keys and (empty := _JOINT * (len(self._keys) - 1)) in distinct:
+            cause = f"column {quoted(sheet.names[self._keys[0]])} is empty, so this row names no link"
+            raise sheet.error((places == distinct.index(empty)).argmax(), cause)
+        numbers = [self._numbers.setdefault(key, len(self._numbers)) for key in distinct]
+        if len(self._numbers) > self._most:
+            cause = f"the rows up to here name {len(self._numbers):,} links, past the limit of {MAX_LINKS:,}"
+            raise sheet.error(-1, f"{cause}; see --include and --link-column")
+        # Small numbers sort in linear time.
+        return np.asarray(np.array(numbers, np.min_scalar_type(len(self._numbers)))[places])

@@ -62,38 +62,3 @@ def test_an_export_cut_short_is_refused(xport, flags):
     path.write_text(path.read_text()[:-40])
     with pytest.raises(InputError, match="whole output of `rrdtool xport`"):
         read_files([path])
-
-
-CACTI = """\ufeff"Titel","r1 - Traffic - xe-0/0/0"
-"Vertikale Beschriftung","{unit}"
-"Startdatum","2023-10-29 02:30:00"
-"Enddatum","2023-10-29 03:00:00"
-"Schritt","1800"
-"Zeilen","4"
-"Graph-ID","12"
-"Host-ID","3"
-"Summierung","1.2e9","|sum:auto:current:2:auto|"
-""
-"Datum","Inbound","Outbound"
-"2023-10-29 02:30:00","1.0000000000e+02","7.0000000000e+00"
-"2023-10-29 02:00:00","3.0000000000e+02","9.0000000000e+00"
-"2023-10-29 02:30:00","2.5000000000e+02","NaN"
-"2023-10-29 03:00:00","5.0000000000e+01","4.0000000000e+00"
-"""
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CACTI.format(unit="bits per second"),
-        "Report\n\n" + CACTI[1:].format(unit="").replace('"', "").replace("\n", ",\n"),
-    ],
-    ids=["as exported", "saved by a spreadsheet"],
-)
-def test_a_translated_cacti_export_across_the_autumn_change(tmp_path, text):
-    (tmp_path / "graph.csv").write_text(text, encoding="utf-8")
-    table = read_files([tmp_path / "graph.csv"], ReadOptions(timezone="Europe/Berlin"))
-    midnight_utc = 1_698_537_600
-    assert table.links == ("Inbound", "Outbound")
-    assert table.times.tolist() == [midnight_utc + 1800 * row for row in range(4)]
-    np.testing.assert_array_equal(table.values, [[100, 7], [300, 9], [250, np.nan], [50, 4]])

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.ingest.files.numbers import check_loads, is_number, read_numbers
-from linklens.ingest.files.options import ReadOptions
+from linklens.ingest.files.cells.delimited import Header, find_table
+from linklens.ingest.files.cells.numbers import Numbers, is_number
+from linklens.ingest.files.cells.text import InputFile, Row
+from linklens.ingest.files.options import InputError, ReadOptions
 from linklens.ingest.files.series import DAY_MS, REFERENCE_STEP_MS, Series
-from linklens.ingest.files.sheet import Header, Row, Sheet
 from linklens.ingest.table import numbered_links
 
 # Monday 2001-01-01, 00:00 UTC: plainly made up, and too early to overlap anyone's real history.
@@ -46,25 +47,32 @@ def find_header(rows: Iterable[Row]) -> Header | None:
     return None
 
 
-def row_times(sheet: Sheet, week: int | None, options: ReadOptions) -> tuple[NDArray[np.int64], int]:
+def row_times(
+    path: Path, lines: NDArray[np.uint32], week: int | None, options: ReadOptions
+) -> tuple[NDArray[np.int64], int]:
     """The made-up time of each row, and the step between them."""
     step = options.step_seconds * 1000 if options.step_seconds else REFERENCE_STEP_MS
-    if week is not None and len(sheet.lines) * step > WEEK_MS:
-        raise sheet.error(
-            WEEK_MS // step,
-            f"{len(sheet.lines)} rows of {step // 1000} seconds are more than a week; "
+    if week is not None and len(lines) * step > WEEK_MS:
+        raise InputError(
+            path,
+            int(lines[WEEK_MS // step]),
+            f"{len(lines)} rows of {step // 1000} seconds are more than a week; "
             "give the seconds between rows with --step",
         )
     start = (DEFAULT_START if options.start is None else options.start) * 1000 // step * step
-    return start + (0 if week is None else week - 1) * WEEK_MS + np.arange(len(sheet.lines)) * step, step
+    return start + (0 if week is None else week - 1) * WEEK_MS + np.arange(len(lines)) * step, step
 
 
-def read_untimed(sheet: Sheet, options: ReadOptions) -> list[Series]:
-    columns = range(len(sheet.names))
-    values = read_numbers(sheet, columns, options)
-    check_loads(sheet, columns, values)
-    times, step = row_times(sheet, week_number(sheet.path), options)
+def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
+    table = find_table(file, find_header)
+    if table is None:
+        return None
+    numbers, columns = Numbers(table.batches, options), range(len(table.header.names))
+    batches = table.batches(() if options.decimal == "comma" else columns)
+    parts = [(sheet.lines, numbers.read(sheet, columns)) for sheet in batches]
+    lines, values = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+    times, step = row_times(file.path, lines, week_number(file.path), options)
     return [
-        Series(link, sheet.path, times, readings, sheet.lines, step)
-        for link, readings in zip(sheet.names, values, strict=True)
+        Series(link, file.path, times, readings, lines, step)
+        for link, readings in zip(table.header.names, values, strict=True)
     ]

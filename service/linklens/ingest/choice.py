@@ -1,0 +1,64 @@
+"""Which links of a history are wanted, and under what names."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from linklens.ingest.limits import same_name
+from linklens.ingest.table import Table
+
+
+def _fits(link: str, patterns: tuple[str, ...]) -> bool:
+    # A name such as "r1:eth[0]" is pasted as it is, and would not match itself as a pattern.
+    return any(link == pattern or fnmatchcase(link, pattern) for pattern in map(same_name, patterns))
+
+
+@dataclass(frozen=True)
+class LinkChoice:
+    """`names` renames links, or the part of their names up to a colon. The patterns see the new names."""
+
+    names: Mapping[str, str] = field(default_factory=dict, hash=False)
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def name(self, link: str) -> str | None:
+        """The link's new name, or None if it is not wanted."""
+        link = same_name(link)
+        start = link if self.names else ""
+        while start and start not in self.names:
+            start = start.rpartition(":")[0]
+        link = self.names[start] + link.removeprefix(start) if start else link
+        return (
+            link
+            if (not self.include or _fits(link, self.include)) and not _fits(link, self.exclude)
+            else None
+        )
+
+    def none_left(self, example: str) -> ValueError:
+        name = LinkChoice(self.names).name(example)
+        return ValueError(f"--include and --exclude leave no link; the links are named like {name!r}")
+
+    def apply(self, table: Table) -> Table:
+        """Links that get the same name become one, unless they overlap."""
+        columns = defaultdict(list)
+        for column, link in enumerate(table.links):
+            if name := self.name(link):
+                columns[name].append(column)
+        if not columns:
+            raise self.none_left(table.links[0])
+        if tuple(columns) == table.links:
+            return table
+        values = np.empty((len(table.times), len(columns)))
+        for place, (name, own) in enumerate(columns.items()):
+            if (np.isfinite(table.values[:, own]).sum(axis=1) > 1).any():
+                first, second = (table.links[column] for column in own[:2])
+                raise ValueError(f"--names calls both {first!r} and {second!r} {name!r}, but they overlap")
+            values[:, place] = np.fmax.reduce(table.values[:, own], axis=1)
+        filled = ~np.isnan(values).all(axis=1)
+        facts = {name: each for link, each in table.facts.items() if (name := self.name(link))}
+        return replace(
+            table, links=tuple(columns), times=table.times[filled], values=values[filled], facts=facts
+        )

@@ -1,0 +1,1 @@
+"""One reader for each format. It returns the series of a file, or None if the file is something else."""

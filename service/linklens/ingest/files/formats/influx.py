@@ -1,0 +1,188 @@
+"""InfluxDB's CSV, annotated or plain. Its series get the names that Telegraf's live feed gives them."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
+
+import numpy as np
+import polars as pl
+
+from linklens.ingest.facts import PortSeries, Report
+from linklens.ingest.files.cells.columns import Layout, read_columns
+from linklens.ingest.files.cells.delimited import Delimited, Header, find_table
+from linklens.ingest.files.cells.keys import key_rank
+from linklens.ingest.files.cells.numbers import text_columns
+from linklens.ingest.files.cells.sheet import Sheet
+from linklens.ingest.files.cells.text import InputFile, Row
+from linklens.ingest.files.options import InputError, ReadOptions
+from linklens.ingest.files.series import Series, port_value
+from linklens.ingest.protocols.label_cache import Meaning, Nameless, meaning_of
+from linklens.ingest.samples import LabelledKey, key_link
+
+logger = logging.getLogger(__name__)
+
+_NOT_DATA = ("", "result", "table", "_start", "_stop", "_time", "_measurement", "_field", "tags")
+# What the `influx` shell of version 1 calls two of them.
+_OLD_NAMES = {"name": "_measurement", "time": "_time"}
+_NUMBERED_TAGS = ("ifIndex", "index")
+_NUMBER = r"^[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?$"
+_TAG_JOINT = "\x1e"
+# Every table of the file is brought into this form.
+_COLUMNS = ["time", "measurement", "tags", "field", "value"]
+
+
+def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
+    is_likely = "_time" in file.head or re.match(r'"?name\W', file.head)
+    table = find_table(file, lambda rows: _find_header(rows, options)) if is_likely else None
+    if table is None:
+        return None
+    points = _Points(file, table.separator, options)
+    layout = Layout(lambda sheet: (sheet, sheet.text(0)), [1, 2, 3], [4])
+    found = [(key, series) for key, _, series, _ in read_columns(points, layout, options)]
+    if not points.has_traffic:
+        is_several = len({field for (_, _, field), _ in found}) > 1
+        return [
+            series._replace(link=_own_name(tags, field, is_several)) for (_, tags, field), series in found
+        ]
+    if points.nameless:
+        count, example = len(points.nameless), points.nameless[0]
+        logger.warning(
+            "%s: %d series cannot be named and are left out, such as %s", file.path, count, example
+        )
+    reports = defaultdict(list)
+    for report in points.reports.values():
+        for link in report[0].links:
+            reports[link].append(report)
+    return [
+        series._replace(link=key_link(key), feed_key=key, reports=tuple(reports[key_link(key)]))
+        for parts, series in found
+        if isinstance(key := points.meaning(*parts), LabelledKey)
+    ]
+
+
+def _find_header(rows: list[Row], options: ReadOptions) -> Header | None:
+    metrics = {rule.metric for rule in options.selection.metrics}
+    for line, cells in rows:
+        is_flux = "_time" in cells and not {"table", "_value", "_measurement"}.isdisjoint(cells)
+        if (
+            is_flux
+            or cells[:3] == ["name", "tags", "time"]
+            or (cells[:2] == ["name", "time"] and metrics & {*cells})
+        ):
+            return Header(cells, line + 1)
+    return None
+
+
+def _tags(written: str) -> dict[str, str]:
+    return {
+        name: value for name, _, value in (tag.partition("=") for tag in written.split(_TAG_JOINT)) if value
+    }
+
+
+def _own_name(tags: str, field: str, with_field: bool) -> str:
+    """For series that the selection does not name."""
+    labels = _tags(tags)
+    parts = [labels[name] for name in sorted(labels, key=key_rank)]
+    return ":".join([*parts, field] if with_field or not parts else parts)
+
+
+class _Points:
+    """The numbers of all the file's tables, each of which may have other columns, as one long table."""
+
+    def __init__(self, file: InputFile, separator: str, options: ReadOptions) -> None:
+        self._file, self._separator, self._options = file, separator, options
+        self._ports = options.selection.port_metrics
+        self.meaning = cache(self._meaning)
+        self.has_traffic = False
+        self.nameless: list[str] = []
+        self.reports: dict[PortSeries, Report] = {}
+
+    @cached_property
+    def head(self) -> Sheet:
+        if sheet := next(self.batches(), None):
+            return sheet
+        fields = f" in the field {self._options.columns[0]!r}" if self._options.columns else ""
+        raise InputError(self._file.path, None, f"the export holds no numbers{fields}")
+
+    def batches(self, numeric: Collection[int] = ()) -> Iterator[Sheet]:
+        for sheet in self._tables():
+            if len((points := self._wanted(_as_points(sheet))).lines):
+                yield points
+
+    def _tables(self) -> Iterator[Sheet]:
+        part, line, table = re.escape(self._separator), 1, None
+        header = re.compile(rf'(?m)^((?:.*{part})? *"?_time"? *(?:{part}.*)?|"?name"?{part}.*\btime\b.*)$')
+        for block in self._file.blocks():
+            for number, text in enumerate(header.split(block)):
+                if number % 2:
+                    names = [name.strip(' "') for name in text.split(self._separator)]
+                    table = Delimited(self._file, self._separator, Header(names, line + 1))
+                elif table and (sheet := table.split(text, line)[0]):
+                    yield sheet.rows(~sheet.text(0).str.starts_with("#"))
+                line += text.count("\n")
+
+    def _meaning(self, measurement: str, tags: str, field: str) -> Meaning:
+        selection, qualified = self._options.selection, f"{measurement}_{field}"
+        is_qualified = qualified in self._ports or any(rule.metric == qualified for rule in selection.metrics)
+        meaning = meaning_of(selection, self._ports, qualified if is_qualified else field, _tags(tags))
+        if isinstance(meaning, Nameless):
+            self.nameless.append(meaning.example)
+        return meaning
+
+    def _wanted(self, points: Sheet) -> Sheet:
+        """Without what tells of ports, which is noted, and without text and other fields beside traffic."""
+        key, value = _COLUMNS[1:4], pl.col("value")
+        series = points.cells.group_by(key, maintain_order=True).agg(
+            value.last(), is_numeric=value.str.contains(_NUMBER).any()
+        )
+        meanings = [self.meaning(*parts) for parts in series.select(key).iter_rows()]
+        self.has_traffic |= any(
+            isinstance(each, LabelledKey) and self._is_chosen(field)
+            for each, field in zip(meanings, series["field"], strict=True)
+        )
+        wanted = []
+        for meaning, (*_, field, last, is_numeric) in zip(meanings, series.iter_rows(), strict=True):
+            if isinstance(meaning, PortSeries):
+                self.reports[meaning] = (meaning, 0, port_value(field, last))
+            is_other = is_numeric and not self.has_traffic and not isinstance(meaning, PortSeries)
+            wanted.append(self._is_chosen(field) and (isinstance(meaning, LabelledKey) or is_other))
+        flags = series.select(*key, wanted=pl.Series(wanted, dtype=pl.Boolean))
+        return points.rows(points.cells.join(flags, on=key, how="left", maintain_order="left")["wanted"])
+
+    def _is_chosen(self, field: str) -> bool:
+        return not self._options.columns or field in self._options.columns
+
+
+def _as_points(sheet: Sheet) -> Sheet:
+    """A row for each value, also where a query has given each field a column."""
+    names = sheet.names if "_time" in sheet.names else [_OLD_NAMES.get(name, name) for name in sheet.names]
+    free = [column for column, name in enumerate(names) if name not in _NOT_DATA]
+    if "_value" in names:
+        fields = [names.index("_value")]
+    else:
+        words = [column for column in text_columns(sheet, free) if not names[column].endswith("Status")]
+        fields = [column for column in free if column not in words and names[column] not in _NUMBERED_TAGS]
+
+    def cells(name: str, default: str = "") -> pl.Expr:
+        return pl.lit(sheet.text(names.index(name)) if name in names else default)
+
+    tags = [
+        pl.lit(f"{names[column]}=") + pl.lit(sheet.text(column)) for column in free if column not in fields
+    ]
+    packed = (
+        cells("tags").str.replace_all(r"([^\\]),", f"${{1}}{_TAG_JOINT}").str.replace_all(r"\\([ ,=])", "$1")
+    )
+    shared = pl.select(
+        time=cells("_time"),
+        measurement=cells("_measurement"),
+        tags=pl.concat_str(packed, *tags, separator=_TAG_JOINT),
+    )
+    frames = [
+        shared.with_columns(field=cells("_field", names[at]), value=sheet.text(at)) for at in fields or [0]
+    ]
+    points = Sheet(
+        sheet.path, _COLUMNS, pl.concat(frames), np.tile(sheet.lines, len(frames)), sheet.separator
+    )
+    return points.rows((points.cells["value"] != "") & bool(fields))

@@ -1,0 +1,65 @@
+"""`linklens import` beside a live feed, against one real process."""
+
+import numpy as np
+import pytest
+
+from linklens.ingest.table import Table
+from tests.service import ServiceProcess, batch, invoke, listed, ok
+from tests.support import write_csv
+
+START = 1_700_006_400
+LIVE = ("r1:xe-0/0/0:in", "r1:xe-0/0/1:in", "r1:Gi0/2:in")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with ServiceProcess(f"sqlite:///{tmp_path_factory.mktemp('service') / 'linklens.db'}") as running:
+        yield running
+
+
+def run_import(service, network, path, *options, status=0):
+    result = invoke("import", path, "--network", network, *options, env={"LINKLENS_URL": service.url})
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_coarse_history_leaves_a_new_network_its_usual_window_and_tells_its_unit(service, tmp_path):
+    rows = [(START + 1800 * row, f"{100 + row % 7} Mb/s") for row in range(48)]
+    run_import(
+        service, "coarse", write_csv(tmp_path / "a.csv", ["time", "a"], rows), "--timezone", "Asia/Tokyo"
+    )
+    network = ok(service.http.get("/v1/networks/coarse"))
+    assert (network["window_seconds"], network["unit"], network["state"]["windows"]) == (600, "bit/s", 144)
+    assert network["timezone"] == "Asia/Tokyo"
+
+    later = write_csv(tmp_path / "b.csv", ["time", "a"], [(START + 86_400, 12.5)])
+    run_import(service, "coarse", later, "--unit", "MB/s")
+    assert ok(service.http.get("/v1/networks/coarse"))["unit"] == "bit/s"
+    assert listed(service.http, "windows", "coarse")[-1]["values"] == [1e8]
+
+
+def test_descriptions_and_speeds_come_with_the_history(service, tmp_path):
+    rows = [(START + 600 * row, "xe-0", 5 + row % 2, "to Brno", 1000) for row in range(4)]
+    header = ["time", "ifName", "bps", "ifAlias", "ifHighSpeed"]
+    run_import(service, "described", write_csv(tmp_path / "a.csv", header, rows))
+    (link,) = ok(service.http.get("/v1/networks/described/links"))["links"]
+    assert (link["name"], link["description"], link["capacity"]) == ("xe-0", "to Brno", 1e9)
+
+
+def test_strange_names_stop_the_import_with_a_mapping_that_then_works(service, tmp_path):
+    random, times = np.random.default_rng(0), START + 600 * np.arange(100)
+    loads = random.uniform(0.7, 1.3, (100, 3)) * [1e8, 1e8, 0]
+    ok(service.http.post("/v1/networks/live/windows", json=batch(Table(LIVE, times[80:], loads[80:], 600))))
+    header = ["time", "r1:port-id9:in", "r1:port-id4:in", "r1 GigabitEthernet0/2 In", "=other"]
+    polled = np.c_[loads * random.uniform(0.98, 1.02, (100, 3)), np.full(100, 5)]
+    path = write_csv(tmp_path / "a.csv", header, np.c_[times, polled].tolist())
+
+    refusal = run_import(service, "live", path, status=1)
+    assert "nothing was imported" in refusal.stderr
+    assert refusal.stdout.splitlines() == ["old,new", *map("{},{}".format, header[1:], LIVE), "'=other,"]
+
+    (tmp_path / "names.csv").write_text(refusal.stdout)
+    assert "80 windows stored" in run_import(service, "live", path, "--names", tmp_path / "names.csv").stdout
+    assert sorted(ok(service.http.get("/v1/networks/live"))["links"]) == sorted([*LIVE, "=other"])
+    other = write_csv(tmp_path / "b.csv", ["time", "new"], [(START - 600, 1)])
+    assert "1 windows stored" in run_import(service, "live", other, "--new-links").stdout
