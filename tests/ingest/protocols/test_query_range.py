@@ -1,5 +1,6 @@
 import base64
 from http.server import BaseHTTPRequestHandler
+from itertools import cycle
 
 import httpx
 import numpy as np
@@ -7,12 +8,14 @@ import pytest
 
 from linklens.cli.sources import Source
 from linklens.ingest.counters.assembler import Assembler
-from linklens.ingest.protocols import query_range
+from linklens.ingest.facts import LinkFacts
+from linklens.ingest.protocols import prometheus_api, query_range
 from linklens.ingest.protocols.query_range import MAX_POINTS, PrometheusError, read_prometheus
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Samples
+from tests.ingest.feeds import STALE, snappy, version_1
 from tests.prometheus_server import backfill, prometheus
-from tests.support import free_port, http_server
+from tests.support import free_port, http_server, program, server_process, wait_for
 
 START = 1_700_000_400
 HOURS_6 = 6 * 3600
@@ -46,6 +49,12 @@ SERIES = [
     ("ifHCInOctets", SNMP | {"ifName": "xe-0/0/1"}, polled(3, 120, HOURS_6, 0)),
     ("node_network_receive_bytes_total", NODE | {"device": "eth0"}, polled(4, 15, HOURS_6, 1e6)),
     ("node_network_receive_bytes_total", NODE | {"device": "lo"}, polled(5, 60, HOURS_6, 1e6)),
+    ("ifHighSpeed", SNMP | {"ifName": "xe-0/0/0"}, np.c_[START + 300.0 * np.arange(80), np.full(80, 10_000)]),
+    (
+        "ifOperStatus",
+        SNMP | {"ifName": "xe-0/0/1"},
+        np.c_[START + 300.0 * np.arange(80), np.repeat([1, 2], 40)],
+    ),
     ("port_load", {"port": "a"}, np.c_[START + 60.0 * np.arange(60), np.repeat([5, 9, 2, 2, 7, 1], 10)]),
 ]
 LINKS = ("r1:xe-0/0/0:in", "r1:xe-0/0/0:out", "r1:xe-0/0/1:in", "web:9100:eth0:in")
@@ -59,7 +68,7 @@ def server(tmp_path_factory):
         for metric, labels, _ in SERIES
     ]
     backfill(folder, {name: samples for name, (*_, samples) in zip(names, SERIES, strict=True)})
-    with prometheus(folder) as url:
+    with prometheus(folder, {"global": {"external_labels": {"site": "brno"}}}) as url:
         yield url
 
 
@@ -108,6 +117,26 @@ def test_options_choose_metrics_labels_and_period(server):
     assert load(exclude=["*:in"]).links == LINKS[1:2]
 
 
+def test_history_tells_of_the_ports_and_the_unit(server):
+    table = read_prometheus(server, START, START + HOURS_6)
+    assert table.unit == "bit/s"
+    assert table.facts[LINKS[0]] == LinkFacts("to Brno (a+b) Ž", 1e10)
+    assert table.facts[LINKS[2]] == LinkFacts(oper_status="down")
+
+
+def test_external_labels_count_as_they_do_in_remote_write(server):
+    options = {"metrics": ["ifHCOutOctets"], "link_name": "{site}:{ifName}", "matchers": ["site=brno"]}
+    assert Source([server], start=str(START), days=0.1, **options).load().links == ("brno:xe-0/0/0",)
+
+
+def test_names_are_given_before_links_are_chosen(server, tmp_path):
+    (tmp_path / "names.csv").write_text("old,new\nr1,core\n")
+    source = Source([server], start=str(START), days=0.1, names=tmp_path / "names.csv", include=["core*0:*"])
+    table = source.load()
+    assert table.links == ("core:xe-0/0/0:in", "core:xe-0/0/0:out")
+    assert table.facts["core:xe-0/0/0:out"].capacity == 1e10
+
+
 def test_errors_name_the_cause(server):
     with pytest.raises(PrometheusError, match="no links in the period: it has none of the metrics ifHCIn"):
         Source([server]).load()
@@ -119,23 +148,41 @@ def test_errors_name_the_cause(server):
         read_prometheus(f"http://127.0.0.1:{free_port()}", START, START + 3600)
 
 
-@pytest.fixture
-def guarded(server):
-    """The address of a proxy that wants a password or a token."""
-    accepted = ("Bearer open", "Basic " + base64.b64encode(b"noc:p@ss").decode())
+def proxy(server, refusal):
+    """Passes requests on, unless `refusal` gives a status for their headers."""
 
     class Proxy(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            answer = httpx.Response(401)
-            if self.headers["Authorization"] in accepted:
-                headers = {"Content-Type": self.headers["Content-Type"]}
-                answer = httpx.post(server + self.path, content=body, headers=headers)
+            headers = {"Content-Type": self.headers["Content-Type"]}
+            status = refusal(self.headers)
+            answer = (
+                httpx.Response(status)
+                if status
+                else httpx.post(server + self.path, content=body, headers=headers)
+            )
             self.send_response_only(answer.status_code)
             self.end_headers()
             self.wfile.write(answer.content)
 
-    with http_server(Proxy) as address:
+    return http_server(Proxy)
+
+
+def test_a_busy_server_is_asked_again_until_it_is_given_up(server, monkeypatch):
+    monkeypatch.setattr(prometheus_api, "_FIRST_PAUSE_SECONDS", 0)
+    statuses = cycle([None, 429, 503, None, 500])
+    with proxy(server, lambda _: next(statuses)) as address:
+        table = read_prometheus(f"http://{address}", START, START + 3600)
+    np.testing.assert_array_equal(table.values, read_prometheus(server, START, START + 3600).values)
+    with proxy(server, lambda _: 502) as address, pytest.raises(PrometheusError, match="502 Bad Gateway"):
+        read_prometheus(f"http://{address}", START, START + 3600)
+
+
+@pytest.fixture
+def guarded(server):
+    """The address of a proxy that wants a password or a token."""
+    accepted = ("Bearer open", "Basic " + base64.b64encode(b"noc:p@ss").decode())
+    with proxy(server, lambda headers: None if headers["Authorization"] in accepted else 401) as address:
         yield address
 
 
@@ -145,3 +192,50 @@ def test_tokens_and_passwords_are_sent_and_never_shown(guarded):
     with pytest.raises(PrometheusError, match=r"401 .*--prometheus-token") as refusal:
         read_prometheus(f"http://noc:secret@{guarded}", START, START + 600)
     assert "secret" not in str(refusal.value)
+
+
+def port(number):
+    name = f"HundredGigabitEthernet{number}/0/0/{number}.{1000 + number}"
+    return {"instance": "r1", "ifName": name, "ifAlias": f"customer {number} (a+b)", "ifIndex": str(number)}
+
+
+@pytest.fixture(scope="module")
+def victoria(tmp_path_factory):
+    """600 ports, each at as many Mbit/s as its number. One scrape fails, and marks them all as stale."""
+    folder, address = tmp_path_factory.mktemp("victoria"), f"127.0.0.1:{free_port()}"
+    seconds = np.arange(-900, 2700, 60) + 7
+    series = [
+        (
+            port(number) | {"__name__": "ifHCInOctets"},
+            [
+                ((START + second) * 1000 + 250, STALE if second == 607 else 1e12 + second * number * 125_000)
+                for second in seconds.tolist()
+            ],
+        )
+        for number in range(1, 601)
+    ]
+    series.append(
+        (port(1) | {"__name__": "ifHighSpeed"}, [((START + s) * 1000, 100) for s in seconds.tolist()])
+    )
+    flags = [f"-storageDataPath={folder / 'data'}", f"-httpListenAddr={address}", "-retentionPeriod=50y"]
+    with server_process([program("victoria-metrics"), *flags], folder / "log", ready="starting http server"):
+        url = f"http://{address}"
+        wait_for(lambda: "pprof handlers are exposed" in (folder / "log").read_text())
+        httpx.post(f"{url}/api/v1/write", content=snappy(version_1(series))).raise_for_status()
+
+        def is_searchable():
+            httpx.get(f"{url}/internal/force_flush")
+            found = httpx.get(f"{url}/api/v1/series", params={"match[]": '{instance="r1"}', "start": START})
+            return len(found.json()["data"]) == len(series)
+
+        wait_for(is_searchable)
+        yield url
+
+
+@pytest.mark.parametrize("left_out", ["*.1600:in", "*[02468]:in"])
+def test_victoria_metrics_with_a_failed_scrape_and_hundreds_of_chosen_ports(victoria, left_out):
+    table = read_prometheus(victoria, START, START + 1800, selection=Selection(exclude=(left_out,)))
+    numbers = [int(link[-6:-3]) for link in table.links]
+    assert sorted(numbers) == list(range(1, 600, 1 if "1600" in left_out else 2))
+    np.testing.assert_allclose(table.values, np.tile(numbers, (3, 1)) * 1e6)
+    assert table.facts[f"r1:{port(1)['ifName']}:in"] == LinkFacts("customer 1 (a+b)", 1e8)

@@ -8,21 +8,25 @@ and the samples go through the live feed's arithmetic at their true times.
 import json
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
-import httpx
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from linklens.ingest.counters.bulk import samples_to_table
+from linklens.ingest.facts import LinkFacts, PortSeries, Report
 from linklens.ingest.limits import MAX_CELLS, MAX_SERIES
+from linklens.ingest.protocols.label_cache import meaning_of
+from linklens.ingest.protocols.prometheus_api import Prometheus, PrometheusError
 from linklens.ingest.protocols.selection import Selection
-from linklens.ingest.samples import Drop, Samples, key_link
+from linklens.ingest.samples import Drop, LabelledKey, Meter, Samples, key_link, key_meter
 from linklens.ingest.table import Table
+from linklens.ingest.units import BITS_PER_SECOND
 
 logger = logging.getLogger(__name__)
 
@@ -38,21 +42,23 @@ _POINTS_PER_STRETCH = 8_000_000
 # A stretch's first and last windows need samples from beyond it: some polls of even a slow poller.
 _MARGIN_MS = 1_800_000
 _MOST_MARGIN_STEPS = 1000
-# Prometheus gives up on a query after two minutes.
-_TIMEOUT = httpx.Timeout(130, connect=10)
+# A port's speed and state are looked up this often in a stretch, since any one look can fall into a gap.
+_LOOKS_AT_PORTS = 8
+# VictoriaMetrics refuses a query of over 16 KiB, and ours hold their selector twice.
+_LONGEST_SELECTOR = 6000
 _TIME_LABEL = "linklens_sample_time"
 
 Labels = dict[str, str]
+Identity = frozenset[tuple[str, str]]
+_Wanted = TypeVar("_Wanted", LabelledKey, PortSeries)
 
 
 class _Target(NamedTuple):
-    metric: str
+    """The wanted series of a metric, by their labels. The selector brings `size`, which may be more."""
+
     selector: str
-    keys: list[str]
-
-
-class PrometheusError(ValueError):
-    """A server could not be asked, refused, or has nothing to read."""
+    size: int
+    wanted: dict[Identity, LabelledKey | PortSeries]
 
 
 def read_prometheus(
@@ -68,112 +74,84 @@ def read_prometheus(
     start, end = -(-start // window_seconds) * window_seconds, end // window_seconds * window_seconds
     if start >= end:
         raise PrometheusError(f"the period holds no whole window of {window_seconds} seconds; lengthen it")
-    with _client(url, token) as client:
-        targets = _find_targets(client, selection, start, end)
-        keys = [key for target in targets for key in target.keys]
+    with Prometheus(url, token) as server:
+        targets = _find_targets(server, selection, start, end)
+        keys = [key for target in targets for key in target.wanted.values() if isinstance(key, str)]
+        if len(keys) > MAX_SERIES:
+            raise PrometheusError(
+                f"{len(keys):,} series are past the limit of {MAX_SERIES:,}; choose with --include"
+            )
         if len(set(map(key_link, keys))) * (end - start) // window_seconds > MAX_CELLS:
             raise PrometheusError(f"the period has more than {MAX_CELLS:,} values of links; shorten --days")
-        reader = _Reader(
-            client, selection, targets, {key: row for row, key in enumerate(keys)}, window_seconds
-        )
-        table = reader.read(start, end)
+        rows: dict[str, int] = {key: row for row, key in enumerate(dict.fromkeys(keys))}
+        table = _Reader(server, targets, rows, window_seconds).read(start, end)
     if not len(table.times):
-        raise PrometheusError(f"{client.base_url} has too few samples in the period to fill a window")
+        raise PrometheusError(f"{server.url} has too few samples in the period to fill a window")
+    if all(key_meter(key) in (Meter.OCTETS_64, Meter.OCTETS_32) for key in keys):
+        table.unit = BITS_PER_SECOND
     return table
 
 
-def _client(url: str, token: str | None) -> httpx.Client:
-    try:
-        given = httpx.URL(url)
-    except httpx.InvalidURL:
-        # The parser's message can quote a part of the password.
-        raise PrometheusError("the Prometheus URL is malformed; write http://HOST:PORT") from None
-    if token and given.userinfo:
-        raise PrometheusError("there is a token and also a user in the URL; give one of them")
-    token = token and token.strip()
-    if token and not re.fullmatch(r"[!-~]+", token):
-        raise PrometheusError("the Prometheus token must be printable ASCII without spaces")
-    # People paste the address of the console, or of the API.
-    path = re.sub(r"/(?:graph|query|api/v1(?:/\w+)?)?/?$", "", given.path)
-    return httpx.Client(
-        base_url=given.copy_with(userinfo=b"", path=path, query=None, fragment=None),
-        auth=(given.username, given.password) if given.userinfo else None,
-        headers={"Authorization": f"Bearer {token}"} if token else {},
-        timeout=_TIMEOUT,
-    )
-
-
-def _ask(client: httpx.Client, endpoint: str, form: dict[str, Any]) -> Any:
-    try:
-        response = client.post(f"api/v1/{endpoint}", data=form)
-    except httpx.HTTPError as error:
-        raise PrometheusError(f"{client.base_url} did not answer ({error}); check the URL") from error
-    status = f"{client.base_url} answered {response.status_code} {response.reason_phrase}"
-    if response.status_code in (401, 403):
-        raise PrometheusError(f"{status}; give --prometheus-token, or USER:PASSWORD@ in the URL")
-    try:
-        answer = orjson.loads(response.content)
-        if answer["status"] != "success":
-            raise PrometheusError(f"{status}: {answer['error']}")
-        data = answer["data"]
-    except (orjson.JSONDecodeError, KeyError, TypeError) as error:
-        raise PrometheusError(
-            f"{status}, and not as Prometheus does; give the URL that /api/v1/query_range is under"
-        ) from error
-    for warning in answer.get("warnings") or ():
-        logger.warning("%s: %s", client.base_url, warning)
-    return data
-
-
-def _find_targets(client: httpx.Client, selection: Selection, start: int, end: int) -> list[_Target]:
-    metrics = list(dict.fromkeys(rule.metric for rule in selection.metrics))
-    form = {"match[]": [_selector(metric, {}) for metric in metrics], "start": start, "end": end}
-    found: defaultdict[str, list[Labels]] = defaultdict(list)
-    for labels in _ask(client, "series", form):
-        found[labels["__name__"]].append(labels)
-    targets = []
+def _find_targets(server: Prometheus, selection: Selection, start: int, end: int) -> list[_Target]:
+    metrics, ports = list(dict.fromkeys(rule.metric for rule in selection.metrics)), selection.port_metrics
+    found: dict[str, list[Labels]] = {}
+    # One request a metric stays below the servers' limits on series for longest.
+    for metric in (*metrics, *ports):
+        found[metric] = server.ask("series", {"match[]": _selector(metric, []), "start": start, "end": end})
+    external, targets = server.external_labels(), []
     for metric, series in found.items():
-        keyed = ((selection.series(metric, labels), labels) for labels in series)
-        if wanted := {key: labels for key, labels in keyed if not isinstance(key, Drop)}:
-            selector = _selector(metric, _narrowing(list(wanted.values()), series))
-            targets.append(_Target(metric, selector, list(wanted)))
-    if not targets:
+        meanings = ((labels, meaning_of(selection, ports, metric, external | labels)) for labels in series)
+        wanted = {
+            _identity(labels): each for labels, each in meanings if isinstance(each, LabelledKey | PortSeries)
+        }
+        if wanted:
+            matchers, size = _narrowing([dict(identity) for identity in wanted], series)
+            targets.append(_Target(_selector(metric, matchers), size, wanted))
+    if not any(isinstance(each, str) for target in targets for each in target.wanted.values()):
         cause = f"it has none of the metrics {', '.join(metrics)}"
-        if found:
-            cause = f"none of its {sum(map(len, found.values()))} series is selected and can be named"
-        raise PrometheusError(
-            f"{client.base_url} has no links in the period: {cause}; see --metric and --days"
-        )
-    count = sum(len(target.keys) for target in targets)
-    if count > MAX_SERIES:
-        raise PrometheusError(f"{count:,} series are past the limit of {MAX_SERIES:,}; choose with --include")
+        if count := sum(len(found[metric]) for metric in metrics):
+            cause = f"none of its {count} series is selected and can be named"
+        raise PrometheusError(f"{server.url} has no links in the period: {cause}; see --metric and --days")
     return targets
 
 
-def _narrowing(wanted: list[Labels], found: list[Labels]) -> dict[str, set[str]]:
-    """The label values that spare the server from sending series that are no links."""
-    names = {name for labels in found for name in labels if re.fullmatch(r"[a-zA-Z_]\w*", name, re.ASCII)}
-    values = {name: {labels.get(name, "") for labels in wanted} for name in sorted(names)}
-    return {
-        name: kept
-        for name, kept in values.items()
-        if any(labels.get(name, "") not in kept for labels in found)
+def _identity(labels: Labels) -> Identity:
+    return frozenset(pair for pair in labels.items() if pair[0] not in ("__name__", _TIME_LABEL))
+
+
+def _narrowing(wanted: list[Labels], found: list[Labels]) -> tuple[list[str], int]:
+    """Matchers that spare the server from sending series that are no links, and how many it still sends."""
+    names = {
+        name for labels in found for name in labels if re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII)
     }
+    choices = []
+    for name in sorted(names):
+        kept = {labels.get(name, "") for labels in wanted}
+        if others := {labels.get(name, "") for labels in found} - kept:
+            matcher = min(f"{name}=~{_any_of(kept)}", f"{name}!~{_any_of(others)}", key=len)
+            choices.append((len(matcher.encode()), matcher, name, kept))
+    matchers, room = [], _LONGEST_SELECTOR
+    for length, matcher, name, kept in sorted(choices):
+        left = [labels for labels in found if labels.get(name, "") in kept]
+        if length <= room and len(left) < len(found):
+            matchers.append(matcher)
+            found, room = left, room - length
+    return matchers, len(found)
 
 
-def _selector(metric: str, values: dict[str, set[str]]) -> str:
-    # A JSON string is also a PromQL string.
-    matchers = [f"__name__={json.dumps(metric, ensure_ascii=False)}"] + [
-        f"{name}=~{json.dumps('|'.join(map(re.escape, sorted(kept))), ensure_ascii=False)}"
-        for name, kept in values.items()
-    ]
-    return "{" + ",".join(matchers) + "}"
+def _any_of(values: set[str]) -> str:
+    # Only what is special in RE2 is escaped, and a JSON string is also a PromQL string.
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", value) for value in sorted(values))
+    return json.dumps("|".join(escaped), ensure_ascii=False)
+
+
+def _selector(metric: str, matchers: list[str]) -> str:
+    return "{" + ",".join([f"__name__={json.dumps(metric, ensure_ascii=False)}", *matchers]) + "}"
 
 
 @dataclass(frozen=True)
 class _Reader:
-    client: httpx.Client
-    selection: Selection
+    server: Prometheus
     targets: list[_Target]
     rows: dict[str, int]
     window: int
@@ -184,53 +162,90 @@ class _Reader:
         margin = min(_MARGIN_MS // step, _MOST_MARGIN_STEPS) * step
         stretch_ms = max(_POINTS_PER_STRETCH // len(self.rows) * step, 4 * margin)
         stretch = -(-stretch_ms // (self.window * 1000)) * self.window
-        times, parts, dropped = [], [], Counter[Drop]()
+        parts, reported, dropped = [], set[str](), Counter[Drop]()
         for first in range(start, end, stretch):
             last = min(first + stretch, end)
             samples = self._samples(range(first * 1000 - margin, last * 1000 + margin + 1, step))
-            table, reasons = samples_to_table(samples, self.window)
+            samples.reports = self._reports(samples.times, last * 1000)
+            table, reasons = samples_to_table(samples, self.window, reported)
             inside = slice(*np.searchsorted(table.times, (first, last)))
-            times.append(table.times[inside])
-            parts.append(table.values[inside])
+            parts.append(replace(table, times=table.times[inside], values=table.values[inside]))
+            # The server's index also lists series that ended shortly before the period.
+            reported.update(
+                table.links[column] for column in np.flatnonzero(~np.isnan(parts[-1].values).all(axis=0))
+            )
             dropped += reasons
         for reason, count in dropped.items():
-            logger.warning("%s: %d dropped: %s", self.client.base_url, count, reason.explanation)
-        values = np.concatenate(parts)
-        # The server's index also lists series that ended shortly before the period.
-        reported = np.flatnonzero(~np.isnan(values).all(axis=0))
-        links = tuple(table.links[column] for column in reported)
-        return Table(links, np.concatenate(times), values.take(reported, axis=1), self.window)
+            logger.warning("%s: %d dropped: %s", self.server.url, count, reason.explanation)
+        return _joined(parts, sorted(reported))
 
     def _samples(self, steps: range) -> Samples:
         index, times, values = [np.empty(0, np.int32)], [np.empty(0, np.int64)], [np.empty(0)]
         newest = np.zeros(len(self.rows), np.int64)
-        for target in self.targets:
-            points = max(1, min(MAX_POINTS, _POINTS_PER_PAGE // (2 * len(target.keys))))
-            for first in range(0, len(steps), points):
-                for row, scraped, readings in self._page(target, steps[first : first + points]):
-                    fresh = np.diff(scraped, prepend=newest[row]) > 0
-                    newest[row] = scraped[-1]
-                    index.append(np.full(fresh.sum(), row, np.int32))
-                    times.append(scraped[fresh])
-                    values.append(readings[fresh])
+        for key, scraped, readings in self._series(LabelledKey, steps):
+            row = self.rows[key]
+            fresh = np.diff(scraped, prepend=newest[row]) > 0
+            newest[row] = scraped[-1]
+            index.append(np.full(fresh.sum(), row, np.int32))
+            times.append(scraped[fresh])
+            values.append(readings[fresh])
         return Samples(list(self.rows), np.concatenate(index), np.concatenate(times), np.concatenate(values))
+
+    def _reports(self, times: NDArray[np.int64], end: int) -> list[Report]:
+        """The last that each series says of its port while the counters have samples."""
+        if not len(times):
+            return []
+        first, last = int(times.min()), min(int(times.max()) + 1000, end)
+        step = max((last - first) // _LOOKS_AT_PORTS // 1000, 1) * 1000
+        found = self._series(PortSeries, range(last - (_LOOKS_AT_PORTS - 1) * step, last + 1, step))
+        return sorted(((port, int(at[-1]), float(said[-1])) for port, at, said in found), key=itemgetter(1))
+
+    def _series(
+        self, kind: type[_Wanted], steps: range
+    ) -> Iterator[tuple[_Wanted, NDArray[np.int64], NDArray[np.float64]]]:
+        """Page by page, what each series of a kind is, and the scrape time and value of its samples."""
+        for target in self.targets:
+            if isinstance(next(iter(target.wanted.values())), kind):
+                points = max(1, min(MAX_POINTS, _POINTS_PER_PAGE // (2 * target.size)))
+                for first in range(0, len(steps), points):
+                    for identity, scraped, values in self._page(target, steps[first : first + points]):
+                        if isinstance(meaning := target.wanted.get(identity), kind):
+                            yield meaning, scraped, values
 
     def _page(
         self, target: _Target, steps: range
-    ) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
-        """Each series' row, and the scrape time and value of its last sample at each step."""
+    ) -> Iterator[tuple[Identity, NDArray[np.int64], NDArray[np.float64]]]:
+        """The scrape time and value of each series' last sample at each step."""
         # One query for both, so that no scrape can land between the values and their times.
         selector = target.selector
         query = f'{selector} or label_replace(timestamp({selector}), "{_TIME_LABEL}", "yes", "", "")'
         form = {"query": query, "start": steps[0] / 1000, "end": steps[-1] / 1000, "step": f"{steps.step}ms"}
-        values: dict[int, NDArray[np.float64]] = {}
-        seconds: dict[int, NDArray[np.float64]] = {}
-        for series in _ask(self.client, "query_range", form)["result"]:
-            found = seconds if series["metric"].pop(_TIME_LABEL, None) else values
-            row = self.rows.get(self.selection.series(target.metric, series["metric"]))
-            if row is not None and series.get("values"):
-                found[row] = np.array([float(value) for _, value in series["values"]])
-        for row, readings in values.items():
-            if len(seconds.get(row, ())) != len(readings):
-                raise PrometheusError(f"{self.client.base_url} does not tell when it scraped {target.metric}")
-            yield row, np.rint(seconds[row] * 1000).astype(np.int64), readings
+        values: dict[Identity, NDArray[np.float64]] = {}
+        seconds: dict[Identity, NDArray[np.float64]] = {}
+        # Without "nocache", VictoriaMetrics moves the steps, and evicts what its dashboards need.
+        for series in self.server.ask("query_range", form | {"nocache": 1})["result"]:
+            found = seconds if _TIME_LABEL in series["metric"] else values
+            if (identity := _identity(series["metric"])) in target.wanted and series.get("values"):
+                found[identity] = np.fromiter(map(float, chain.from_iterable(series["values"])), np.float64)
+        if values and not seconds:
+            raise PrometheusError(f"{self.server.url} does not tell when it scraped {selector[:60]}")
+        for identity in filter(seconds.__contains__, values):
+            # After a failed scrape, VictoriaMetrics gives a step a time but no value.
+            readings, scraped = values[identity].reshape(-1, 2), seconds[identity].reshape(-1, 2)
+            _, known, timed = np.intersect1d(readings[:, 0], scraped[:, 0], True, return_indices=True)
+            if len(known):
+                yield identity, np.rint(scraped[timed, 1] * 1000).astype(np.int64), readings[known, 1]
+
+
+def _joined(parts: list[Table], links: list[str]) -> Table:
+    """By name, since series of one name that turn out to disagree become links of their own."""
+    columns = {link: column for column, link in enumerate(links)}
+    times = np.concatenate([part.times for part in parts])
+    values, facts = np.full((len(times), len(links)), np.nan), dict[str, LinkFacts]()
+    for part in parts:
+        kept = [column for column, link in enumerate(part.links) if link in columns]
+        rows = times.searchsorted(part.times)
+        places = np.array([columns[part.links[column]] for column in kept], np.int64)
+        values[rows[:, None], places] = part.values[:, kept]
+        facts |= {link: each for link, each in part.facts.items() if link in columns}
+    return Table(tuple(links), times, values, parts[0].window_seconds, facts)

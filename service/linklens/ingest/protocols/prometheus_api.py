@@ -1,0 +1,121 @@
+"""Asks the HTTP API of Prometheus, or of a server that speaks it, and bears with one that is busy."""
+
+import logging
+import re
+from contextlib import suppress
+from typing import Any, Self
+
+import httpx
+import orjson
+import tenacity
+import yaml
+
+logger = logging.getLogger(__name__)
+
+# Prometheus gives up on a query after two minutes.
+_TIMEOUT = httpx.Timeout(130, connect=10)
+_BUSY = (429, 500, 502, 503, 504)
+# With pauses that double from a second, these outlast a restart of about two minutes.
+_ATTEMPTS = 8
+_FIRST_PAUSE_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 120
+
+
+class PrometheusError(ValueError):
+    """A server could not be asked, refused, or has nothing to read."""
+
+
+class _BusyError(PrometheusError):
+    def __init__(self, message: str, retry_after: str = "") -> None:
+        super().__init__(message)
+        self.seconds = int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 0
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    asked = error.seconds if isinstance(error, _BusyError) else 0
+    seconds: float = min(
+        max(asked, _FIRST_PAUSE_SECONDS * 2 ** (state.attempt_number - 1)), _LONGEST_PAUSE_SECONDS
+    )
+    return seconds
+
+
+def _note_retry(state: tenacity.RetryCallState) -> None:
+    logger.warning(
+        "%s; trying again in %g s", state.outcome and state.outcome.exception(), state.upcoming_sleep
+    )
+
+
+class Prometheus:
+    """A user and password in the URL are sent as basic auth, and never shown."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            given = httpx.URL(url)
+        except httpx.InvalidURL:
+            # The parser's message can quote a part of the password.
+            raise PrometheusError("the Prometheus URL is malformed; write http://HOST:PORT") from None
+        if token and given.userinfo:
+            raise PrometheusError("there is a token and also a user in the URL; give one of them")
+        token = token and token.strip()
+        if token and not re.fullmatch(r"[!-~]+", token):
+            raise PrometheusError("the Prometheus token must be printable ASCII without spaces")
+        # People paste the address of the console, or of the API.
+        path = re.sub(r"/(?:graph|query|vmui|api/v1(?:/\w+)?)?/?$", "", given.path)
+        self._http = httpx.Client(
+            base_url=given.copy_with(userinfo=b"", path=path, query=None, fragment=None),
+            auth=(given.username, given.password) if given.userinfo else None,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=_TIMEOUT,
+        )
+        self.url = str(self._http.base_url)
+        self._has_answered = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def external_labels(self) -> dict[str, str]:
+        """Remote write adds these to every series, and queries do not. Other servers store them as labels."""
+        with suppress(PrometheusError, yaml.YAMLError, KeyError, TypeError, ValueError):
+            configuration = yaml.load(self.ask("status/config")["yaml"], yaml.BaseLoader)
+            return dict(configuration["global"]["external_labels"])
+        return {}
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(_BusyError),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=_pause,
+        before_sleep=_note_retry,
+        reraise=True,
+    )
+    def ask(self, endpoint: str, form: dict[str, Any] | None = None) -> Any:
+        try:
+            response = self._http.request("POST" if form else "GET", f"api/v1/{endpoint}", data=form)
+        except httpx.HTTPError as error:
+            if self._has_answered:
+                raise _BusyError(f"{self.url} stopped answering ({error})") from error
+            raise PrometheusError(f"{self.url} did not answer ({error}); check the URL") from error
+        self._has_answered = True
+        return self._data(response)
+
+    def _data(self, response: httpx.Response) -> Any:
+        status = f"{self.url} answered {response.status_code} {response.reason_phrase}"
+        if response.status_code in (401, 403):
+            raise PrometheusError(f"{status}; give --prometheus-token, or USER:PASSWORD@ in the URL")
+        if response.status_code in _BUSY or response.status_code > 505:
+            raise _BusyError(status, response.headers.get("Retry-After", ""))
+        try:
+            answer = orjson.loads(response.content)
+            if answer["status"] != "success":
+                raise PrometheusError(f"{status}: {answer['error']}")
+            data = answer["data"]
+        except (orjson.JSONDecodeError, KeyError, TypeError) as error:
+            raise PrometheusError(
+                f"{status}, and not as Prometheus does; give the URL that /api/v1/query_range is under"
+            ) from error
+        for warning in answer.get("warnings") or ():
+            logger.warning("%s: %s", self.url, warning)
+        return data
