@@ -95,6 +95,22 @@ def test_link_names_stay_text_in_the_csv_and_the_terminal(traffic, tmp_path):
     assert read_csv(tmp_path / "out.csv")[1050]["top_link"] == f"'{name}"
 
 
+def test_incidents_have_the_descriptions_and_the_unit_of_the_history(tmp_path):
+    loads = np.random.default_rng(0).uniform(480, 520, (1400, 3))
+    loads[1300:1320, 1] = 0
+    rows = [
+        (1_704_067_200 + 600 * row, f"xe-{port}", f"{load:.1f} Mb/s", f"to town {port}")
+        for (row, port), load in np.ndenumerate(loads)
+    ]
+    path = write_csv(tmp_path / "traffic.csv", ["time", "ifName", "load", "ifAlias"], rows)
+
+    run(path, "--incidents", tmp_path / "incidents.csv")
+
+    (summary,) = [row["summary"] for row in read_csv(tmp_path / "incidents.csv") if row["kind"] == "down"]
+    assert "xe-1 (to town 1)" in summary
+    assert "Mbit/s" in summary
+
+
 def test_too_little_data_is_explained(traffic, tmp_path):
     table = traffic.table
     path = write_traffic(

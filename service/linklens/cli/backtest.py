@@ -65,12 +65,13 @@ def backtest(
     outputs = {"--output": output, "--incidents": incidents, "--report": report}
     _check_outputs(outputs, [*map(Path, source.paths), routing, labels])
     table = source.load()
+    paging = NetworkSettings() if pages_per_week is None else NetworkSettings(pages_per_week=pages_per_week)
     study = Study(
         table,
         replace(settings, window_seconds=table.window_seconds),
         source.routing(routing),
         source.labels(labels, table) if labels else None,
-        NetworkSettings() if pages_per_week is None else NetworkSettings(pages_per_week=pages_per_week),
+        paging.model_copy(update={"unit": table.unit}),
     )
     # The files come first, because a reader of the summary may close the pipe.
     _write_files(study, output, incidents, report)

@@ -20,9 +20,12 @@ from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest, backtest_outcome
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.evaluate.triage import find_incidents
+from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
+from linklens.ingest.units import BITS_PER_SECOND, conversion
 from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.settings import NetworkSettings
 
 # Part of each retrain holds the interpreter's lock, so more threads would only wait.
@@ -62,7 +65,13 @@ class Study:
 
     @cached_property
     def incidents(self) -> list[Incident]:
-        return find_incidents(self.verdicts, self.paging.model_copy(update=dataclasses.asdict(self.settings)))
+        settings = self.paging.model_copy(update=dataclasses.asdict(self.settings))
+        facts = [self.table.facts.get(link, LinkFacts()) for link in self.verdicts.links]
+        factor = conversion(BITS_PER_SECOND, self.table.unit or BITS_PER_SECOND) or math.nan
+        capacity = np.array([each.capacity for each in facts], np.float64) * factor
+        # A history gives only a port's last state, which says nothing of its earlier faults.
+        rules = LinkRules(self.verdicts.links, settings, (), [each.description for each in facts], capacity)
+        return find_incidents(self.verdicts, settings, rules)
 
     @property
     def pages(self) -> list[Incident]:
