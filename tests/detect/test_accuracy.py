@@ -9,6 +9,7 @@ from linklens.evaluate.synthetic import abilene_traffic
 from tests.detect.networks import (
     BACKBONES,
     DAY,
+    MONDAY,
     WEEK,
     detect,
     detect_set,
@@ -60,21 +61,28 @@ def test_anomalies_of_servers_and_services_are_ranked_well(sets, least):
 @pytest.mark.parametrize("seed", [11, 12])
 def test_flows_planted_on_a_made_up_backbone_are_caught_named_and_sized(seed):
     """It needs no public data."""
-    data = abilene_traffic(4, seed=seed)
-    table = data.table
-    verdicts = Detector(table.links, routing=data.routing).process(table.times, table.values)
-    figures = measure(data, verdicts) | data.measure_diagnosis(verdicts.to_dicts())
-    print(figures)
-    assert figures["injected_alarmed"] >= 0.8
-    assert figures["false_alarms"] <= 0.01
-    assert min(figures["link_right"], figures["flow_right"]) >= 0.95
-    assert figures["size_error"] <= 0.06
+    made = abilene_traffic(4, seed=seed, end=MONDAY)
+    times = made.table.times
+    verdicts = Detector(made.table.links, routing=made.routing).process(times, made.table.values)
+    events = [(each, np.flatnonzero((times >= each.start) & (times < each.end))) for each in made.planted]
+    planted = np.concatenate([rows for _, rows in events])
+    assert verdicts.alarm[planted].mean() >= 0.85
+    assert np.delete(verdicts.alarm, planted)[WEEK:].mean() <= 0.01
+    alarms = [
+        (each, verdicts.flows.get(row))
+        for each, rows in events
+        for row in rows[verdicts.alarm[rows]]
+        if each.kind in ("spike", "sustained")
+    ]
+    errors = [abs(found.size / each.size - 1) for each, found in alarms if found and found.flow == each.flow]
+    assert len(errors) >= 0.95 * len(alarms)
+    assert np.median(errors) <= 0.06
 
 
 @pytest.mark.parametrize("field", ["alarm", "q_alarm", "density_alarm"])
 def test_false_alarms_rise_with_alpha_and_stay_below_twice_alpha(field, pooled_by_alpha):
     counts = [int(on_normal_windows(pooled, field).sum()) for pooled in pooled_by_alpha.values()]
-    assert counts == sorted(set(counts))
+    assert counts == sorted(counts) and counts[0] < counts[-1]
     for (alpha, pooled), count in zip(pooled_by_alpha.items(), counts, strict=True):
         windows = len(on_normal_windows(pooled, field))
         assert stats.binomtest(count, windows, 2 * alpha, alternative="greater").pvalue > 0.05

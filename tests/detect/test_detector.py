@@ -159,7 +159,7 @@ def test_a_stray_old_window_does_not_make_a_week(method):
 
 
 @both_methods
-def test_a_late_window_is_scored_changes_nothing_and_joins_an_operators_retrain(method):
+def test_a_late_window_is_scored_changes_no_running_state_and_joins_the_next_retrain(method):
     values, times, kept = traffic(WEEK + 60), clock(WEEK + 60), np.arange(WEEK + 60) != WEEK + 20
     plain, disturbed = (Detector(names(12), DetectorSettings(method)) for _ in range(2))
     wanted = plain.process(times[kept], values[kept]).score[-20:]
@@ -169,7 +169,38 @@ def test_a_late_window_is_scored_changes_nothing_and_joins_an_operators_retrain(
     assert verdicts.late.tolist() == (~kept[order]).tolist()
     assert verdicts.alarm[verdicts.late].all()
     np.testing.assert_array_equal(verdicts.score[-20:], wanted)
-    assert disturbed.retrain().model.windows == WEEK + 60
+    assert disturbed.retrain_if_due(MONDAY + 600 * 2 * WEEK).model.windows == WEEK + 60
+
+
+@both_methods
+def test_the_next_retrain_leaves_out_what_the_history_has_lost(method):
+    history = MemoryHistory()
+    detector = Detector(names(12), DetectorSettings(method), history=history)
+    detector.process(clock(2 * WEEK), traffic(2 * WEEK))
+    history.read = lambda start, end, read=history.read: read(start, min(end, MONDAY + 600 * 10 * DAY))
+    detector.note_changed_history()
+    assert detector.retrain_if_due(MONDAY + 600 * 2 * WEEK).model.windows == 10 * DAY
+
+
+@both_methods
+def test_an_understudy_with_fewer_links_hands_over_what_it_has_learned(method):
+    values, history = traffic(2 * WEEK + 1), MemoryHistory()
+    values[-1, 3] *= 3
+    times, detector = clock(len(values)), Detector(names(11), DetectorSettings(method), history=history)
+    detector.process(times[:-1], values[:-1, :11])
+    understudy = detector.understudy(history, times[0], times[0])
+    understudy.process(times[:-1], values[:-1, :11])
+    detector.add_links(["link-11"])
+    detector.take_over(understudy)
+    verdict = detector.update(times[-1], values[-1])
+    assert (verdict.status, verdict.alarm, verdict.links[0].link) == ("scored", True, "link-3")
+    assert verdict.model_version == 9
+
+
+@both_methods
+def test_a_detector_with_no_links_yet_takes_windows(method):
+    verdicts = Detector([], DetectorSettings(method)).process(clock(2 * DAY), np.empty((2 * DAY, 0)))
+    assert set(verdicts.status) == {"warming"}
 
 
 @both_methods

@@ -124,8 +124,8 @@ class Detector:
         """Score a batch, with the verdicts that its windows would get one at a time.
 
         Args:
-            times: [n], on the grid. A window no newer than an earlier one is late: it is scored and kept
-                in the history, but changes no running state.
+            times: [n], on the grid. A window no newer than an earlier one is late: it changes no running
+                state, and joins the next retrain.
             values: [n, links], with NaN for missing.
             learn: [n] or [n, links]. What is marked False is scored, but nothing is learned from it.
         """
@@ -153,6 +153,10 @@ class Detector:
             return retrain
         fewest = fewest_windows(self.settings.window_seconds)
         return Retrain(None, f"no link has the {fewest} values that a model needs")
+
+    def note_changed_history(self) -> None:
+        """Past windows were added to the history or left out of it. The next retrain learns anew from it."""
+        self._runner.schedule.stale = True
 
     def pin(self, model: Model | Fitting) -> None:
         """Score with this model, and do not retrain, until `release`.

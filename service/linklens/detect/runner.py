@@ -99,7 +99,7 @@ class Runner:
             return None
         if time <= schedule.last_time or (time <= schedule.attempted and not schedule.urgent):
             return None
-        retrain = self.retrain(time, afresh=schedule.urgent)
+        retrain = self.retrain(time, afresh=schedule.urgent or schedule.stale)
         schedule.attempted, schedule.urgent = time, False
         schedule.thin |= retrain.model is None
         return retrain
@@ -117,6 +117,7 @@ class Runner:
         self.method, self.last_version = method, fit.model.version
         self.adopt(fit.model)
         self.schedule.note_fit(time, fit.has_week)
+        self.schedule.stale &= not afresh
         return Retrain(fit.model, None)
 
     def adopt(self, model: Model, columns: Integers | None = None) -> None:
@@ -265,9 +266,10 @@ class Runner:
         forecast = self.method.process(
             Stretch(times, values, learn, late, self.is_fixed), self.scorer, findings
         )
+        schedule.stale |= late and bool(learn.any())
         if not schedule.mature:
             # History that arrives after the first windows is put to use at once.
-            schedule.urgent |= late and (not self.scorer or times.item(0) < schedule.first_time)
+            schedule.urgent |= late and times.item(0) < schedule.first_time
             schedule.first_time = min(schedule.first_time, times.item(0))
         schedule.last_time = max(newest, times.item(-1))
         if self.newcomers.columns.size or not self.scorer:

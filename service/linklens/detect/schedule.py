@@ -41,6 +41,7 @@ class Schedule:
         mature: whether any model has seen a week.
         thin: whether the last retrain failed or saw less than a week.
         urgent: whether the next window must be preceded by a retrain that starts afresh from the history.
+        stale: whether the history has changed behind the detector, so that the next retrain starts afresh.
         blind: whether the newest values were all on links that the model lacks.
     """
 
@@ -50,6 +51,7 @@ class Schedule:
     mature: bool = False
     thin: bool = True
     urgent: bool = False
+    stale: bool = False
     blind: bool = False
 
     def next_mark(self, period: int, after: int) -> int:

@@ -9,7 +9,7 @@ from linklens.arrays import Floats
 from linklens.compiled import borrowing_entry, step
 from linklens.detect.adaptive.constants import BULK, CEILING, SHARING, UNREST_GAIN, UNREST_SCORE
 from linklens.detect.adaptive.links.arithmetic import larger, smaller
-from linklens.detect.adaptive.network.statistics import DEVIATION
+from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.calibration import (
     Knots,
     Record,

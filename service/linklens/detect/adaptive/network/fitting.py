@@ -3,10 +3,10 @@
 import numpy as np
 
 from linklens.arrays import Integers
-from linklens.detect.adaptive.constants import KEPT_SHARE
+from linklens.detect.adaptive.constants import KEPT_SHARE, LEAST_REMAINING
 from linklens.detect.adaptive.network import sample
+from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.adaptive.network.recurrence import State
-from linklens.detect.adaptive.network.statistics import DEVIATION
 from linklens.detect.density import fit_density
 from linklens.detect.method import Order
 from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
@@ -25,9 +25,9 @@ def fit_model(state: State, samples: int, columns: Integers, windows: int, order
     spectrum = decompose(kept, settings, exact=False)
     size, reason = choose_size(kept, spectrum, settings)
     axes, eigenvalues = spectrum.axes[:size].copy(), spectrum.variances
-    # A component is damped until it varies no more than the mean link. Removing it would hide a huge change.
+    # A component is damped until it varies no more than the mean link.
     mean = eigenvalues.sum() / len(links)
-    remaining = mean / (mean + eigenvalues[:size])
+    remaining = np.maximum(mean / (mean + eigenvalues[:size]), LEAST_REMAINING)
     q, damping = lengths - (1 - remaining) @ (axes @ jumps.T) ** 2, 1 - np.sqrt(remaining)
     spread = DEVIATION * state.levels.usual_step[columns]
     parameters = {

@@ -11,7 +11,8 @@ from linklens.detect.adaptive.links import LinkVerdicts
 from linklens.detect.adaptive.links.arithmetic import Table
 from linklens.detect.adaptive.links.clock import HOUR
 from linklens.detect.adaptive.network import habit, level, sample, statistics
-from linklens.detect.adaptive.network.statistics import DEVIATION, Scratch
+from linklens.detect.adaptive.network.level import DEVIATION
+from linklens.detect.adaptive.network.statistics import Scratch
 from linklens.detect.calibration import MEMORY
 from linklens.detect.settings import DAY, NEVER, WEEK
 from linklens.detect.subspace import Subspace, take_out
@@ -97,6 +98,7 @@ def run(
             changes.residual, windows.is_modelled, links.young[row], watched
         )
         level.forecast(levels, load, baseline, watched, out.forecast[row])
+        level.cover_young(levels, links.young[row], links.noise[row])
 
         scale = DEVIATION * statistics.mean_step(levels, watched, count)
         found["links"], found["scale"] = count, scale

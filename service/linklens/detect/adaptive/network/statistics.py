@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import ALLOWANCE, HABIT_WEIGHT, NEWS
+from linklens.detect.adaptive.constants import ALLOWANCE, HABIT_WEIGHT, MOST_TAIL, NEWS, TAIL_WEIGHT
 from linklens.detect.adaptive.links import LinkVerdicts
-from linklens.detect.adaptive.links.arithmetic import TINY, larger
-from linklens.detect.adaptive.network.level import Levels
+from linklens.detect.adaptive.links.arithmetic import TINY, larger, smaller
+from linklens.detect.adaptive.network.level import DEVIATION, Levels
 from linklens.detect.density import squash
 from linklens.detect.leaders import NOBODY
 
-# For normal noise: its deviation in usual steps, and the largest change of three hours in deviations.
-DEVIATION, _HABIT_DEVIATIONS = 0.8, 2.8
+# For normal noise: the largest change of three hours, in deviations.
+_HABIT_DEVIATIONS = 2.8
 # In the density, each link has its own scale, but at least this share of the network's.
 _LEAST_SCALE = 0.02
+# No jump or surprise counts as more than this, so that scores stay finite.
+_LARGEST = 1e6
 
 MEASURES = np.dtype(
     [
@@ -88,13 +90,14 @@ def mean_step(levels: Levels, watched: Flags, count: int) -> float:
 
 @step
 def weigh(levels: Levels, habit: Floats, residual: Floats, scale: float, scratch: Scratch) -> None:
-    """All links share one scale, since a flow matters as much on any of them.
+    """All links share one scale, since a flow matters as much on any, but habits and bursts add to it.
 
     `spare` gets the variance that each link's weighted residual should have at this hour.
     """
     for link in range(len(habit)):
         deviation = larger(habit[link] * (1 / _HABIT_DEVIATIONS), DEVIATION * levels.usual_step[link])
-        unit = math.sqrt(scale * scale + HABIT_WEIGHT * deviation * deviation)
+        tail = smaller(TAIL_WEIGHT * levels.rare_step[link] ** 2, MOST_TAIL * scale * scale)
+        unit = math.sqrt(scale * scale + tail + HABIT_WEIGHT * deviation * deviation)
         weight = 1 / unit
         scratch.unit[link], scratch.weight[link] = unit, weight
         scratch.spare[link] = (deviation * weight) ** 2 if scratch.watched[link] else 0.0
@@ -154,7 +157,7 @@ def list_terms(left: Floats, terms: Floats) -> None:
 def list_jumps(levels: Levels, jump: Floats, watched: Flags, squares: Floats) -> None:
     """Each in its link's rare steps, so that a small link counts as much as a large one."""
     for link in range(len(jump)):
-        ratio = jump[link] / (levels.rare_step[link] + TINY)
+        ratio = smaller(_LARGEST, abs(jump[link]) / (levels.rare_step[link] + TINY))
         squares[link] = ratio * ratio if watched[link] else 0.0
 
 
@@ -164,7 +167,7 @@ def list_surprises(links: LinkVerdicts, row: int, watched: Flags, surprises: Flo
     surprise, lasted, young, count = links.surprise[row], links.lasted[row], links.young[row], 0
     for link in range(len(watched)):
         size, counts = surprise[link], watched[link] & ~young[link] & (lasted[link] < NEWS)
-        surprises[link] = larger(np.float32(0), size) if counts else np.float32(0)
+        surprises[link] = smaller(_LARGEST, np.float64(size)) if counts else 0.0
         count += counts
     return count > 0
 
