@@ -108,8 +108,8 @@ class Monitor:
     def rules(self) -> LinkRules:
         """Worked out again only after a change to what they rest on."""
         profile, settings, facts = self.state.profile, self.settings, self.inventory.columns()
-        # A port that is in use again may have been shut in the window that is scored next.
-        is_shut = facts.shut_until > (self.detector.last_time or 0) + settings.window_seconds
+        # A port that is in use again may have been shut in the newest window.
+        is_shut = facts.shut_until > (self.detector.last_time or 0)
         basis = (
             self.links.names,
             settings,
