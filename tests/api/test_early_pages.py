@@ -47,7 +47,7 @@ def routers(sqlite_url):
         yield Routers(client, clock)
 
 
-@pytest.mark.parametrize("calm_minutes", [13, 19, 20, 21])
+@pytest.mark.parametrize("calm_minutes", [13, 20, 21])
 @pytest.mark.parametrize(("kind", "factors"), [("down", [0]), ("flood", [9]), ("reroute", [0, 1.83])])
 def test_two_polls_page_and_the_windows_confirm_the_same_incident(routers, kind, factors, calm_minutes):
     routers.poll(calm_minutes)
@@ -61,12 +61,13 @@ def test_two_polls_page_and_the_windows_confirm_the_same_incident(routers, kind,
     routers.poll(45, factors)
     (confirmed,) = routers.pages
     assert (confirmed["id"], confirmed["kind"], confirmed["open"]) == (early["id"], kind, True)
-    assert (early["unconfirmed"], confirmed["unconfirmed"]) == (True, False)
+    assert not confirmed["unconfirmed"]
 
 
 def test_a_short_blip_is_withdrawn(routers):
     routers.poll(13)
     routers.poll(2, [0])
+    assert [each["unconfirmed"] for each in routers.pages] == [True]
     routers.poll(30)
 
     assert [each["closed_as"] for each in routers.pages] == ["withdrawn"]

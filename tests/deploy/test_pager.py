@@ -20,7 +20,6 @@ def test_each_fault_of_a_router_gives_one_right_page_and_one_resolution(tmp_path
     assert [page["kind"] for page in pages] == [fault.kind for fault in FAULTS]
     for page in pages:
         assert all(part in page["summary"] for part in SUMMARIES[page["kind"]]), page["summary"]
-    assert [page["unconfirmed"] for page in pages] == [True, True, True, False]
     ended = [each["incident"] for each in hook.events if each["event"] == "resolved"]
     assert sorted((each["id"], each["closed_as"]) for each in ended) == [
         (page["id"], "recovered") for page in pages

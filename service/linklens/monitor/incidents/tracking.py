@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from linklens.arrays import Floats
+from linklens.detect.adaptive.constants import LONG
 from linklens.detect.faults import Fault
 from linklens.detect.verdicts import STATUSES, Verdicts
-from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, Window, newly_full
+from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, UPWARD, Window, newly_full
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident, Kind, Peak, direction_of
 from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow
 from linklens.monitor.incidents.paging import Budget
@@ -74,13 +75,13 @@ class IncidentTracker:
         verdicts.windows["status"], verdicts.expected[0] = STATUSES.index("scored"), expected
         verdicts.deviation[0], verdicts.fault[0, columns] = observed - expected, fault
         window = Window(verdicts, 0, rules, settings.window_seconds)
-        changed: dict[int, Incident] = {}
+        changed = {each.id: each for each in self.current if _escalate(each, window)}
         for incident, link in self._place_faults(window, settings):
             incident.members[link].unconfirmed, changed[incident.id] = True, incident
         for incident in changed.values():
             links = window.by_gravity([link for link in incident.lasting if window.is_faulty(link)])
+            _describe(incident, window, links, False, settings)
             if incident.paged is None:
-                _describe(incident, window, links, False, settings)
                 incident.imported = False
                 self._page(incident, window, links, settings)
         return list(changed.values())
@@ -181,6 +182,17 @@ class IncidentTracker:
                     incident.paged, incident.paged_links = window.time, incident.links[:LEADING_LINKS]
                     incident.group, incident.is_shut = rules.group[link], False
                     return
+
+
+def _escalate(incident: Incident, window: Window) -> bool:
+    """A window that held only the start of a hard fault has shown a mild one. Returns whether one did."""
+    has_grown = False
+    for link, member in incident.lasting.items():
+        if (fault := window.faults.get(link, Fault.NONE)) >= Fault.FLOOD and not member.is_hard:
+            is_same = (fault in UPWARD) == (member.fault in UPWARD) and window.time - member.onset <= LONG
+            member.fault, member.over = (fault, False) if is_same else (member.fault, True)
+            has_grown |= is_same
+    return has_grown
 
 
 def _calm_windows(incident: Incident, window: Window) -> int:
