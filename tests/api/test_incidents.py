@@ -2,7 +2,7 @@ import pytest
 
 from linklens.monitor.times import iso
 from tests.incident_traffic import bursts, change, column, row_of, start, still_client
-from tests.service import NET, batch, create, listed, ok, post, scrape
+from tests.service import NET, batch, create, listed, ok, post, scrape, traffic
 
 
 @pytest.fixture
@@ -99,6 +99,24 @@ def test_excluded_windows_stay_out_of_the_next_model(lite, exclude, afterwards):
     if afterwards:
         maintain(lite, table, 100, 130, exclude=exclude)
     assert ok(lite.post(f"{NET}/models/retrain"))["windows"] == len(table.times) - 30 * exclude
+
+
+def test_a_period_that_is_excluded_afterwards_is_forgotten_at_the_weekly_retrain(lite):
+    table = traffic(16)
+    table.values[200:300] *= 1.3
+    for name in ("by-hand", "net"):
+        create(lite, name)
+    period = {"start": int(table.times[200]), "end": int(table.times[300])}
+    post(lite, table, slice(330), "by-hand")
+    post(lite, table, slice(330))
+
+    maintain(lite, table, 200, 300)
+
+    ok(lite.post("/v1/networks/by-hand/maintenance", json=period))
+    post(lite, table, slice(330, 336), "by-hand")
+    relearned = ok(lite.post("/v1/networks/by-hand/models/retrain"))
+    post(lite, table, slice(330, 337))
+    assert listed(lite, "models")[-1]["eigenvalues"] == pytest.approx(relearned["eigenvalues"])
 
 
 def test_an_imported_incident_pages_nobody_when_a_live_window_closes_it(lite):

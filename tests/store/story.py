@@ -57,6 +57,8 @@ def tell_beginning(client):
     ok(client.patch(f"{core}/families/{real['family']}", json={"name": "Backups"}))
     ok(client.post(f"{core}/families/refit"))
 
+    ok(client.patch(f"{core}/links", json={"links": [{"name": "a", "description": "to B", "capacity": 1e9}]}))
+
     create(client, "textbook", method="textbook", components=2)
     post(client, TRAFFIC, slice(STORED - 60, STORED), "textbook")
     ok(client.post("/v1/networks/textbook/models/retrain"))

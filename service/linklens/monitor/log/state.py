@@ -100,9 +100,10 @@ class ModelState:
                 self.profile.rename_in_routing(body["old"], body["new"])
                 self._configure()
             case "add-maintenance":
-                self.profile.maintenance[self.position] = Maintenance.model_validate(body)
+                self.profile.maintenance[self.position] = period = Maintenance.model_validate(body)
+                self._note_exclusion(period)
             case "cancel-maintenance":
-                del self.profile.maintenance[body["id"]]
+                self._note_exclusion(self.profile.maintenance.pop(body["id"]))
             case "accept":
                 self.detector.accept(body["links"])
             case "retrain":
@@ -111,6 +112,11 @@ class ModelState:
                 self.detector.pin(models.read(self.reader, body["version"]))
             case "release":
                 self.detector.release()
+
+    def _note_exclusion(self, period: Maintenance) -> None:
+        last_time = self.detector.last_time
+        if period.exclude and last_time is not None and period.start <= last_time:
+            self.detector.note_changed_history()
 
     def _stretch(self, times: Integers) -> int:
         # The first window of all sets the schedule.

@@ -1,4 +1,4 @@
-"""Stored data no longer depends on the detector, and arrays have one form.
+"""Stored data no longer depends on the detector, incidents page, and links and deliveries have tables.
 
 The first detector's arrays are dropped. Each network learns its state again from its windows.
 """
@@ -35,6 +35,34 @@ def upgrade() -> None:
     _upgrade_samples()
     _upgrade_families()
     _upgrade_incidents()
+    _create_tables()
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "links",
+        sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("sequence", sa.BigInteger, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("subject", sa.String, primary_key=True),
+        sa.Column("sequence", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("receiver", sa.String, nullable=False),
+        sa.Column("event", sa.String, nullable=False),
+        sa.Column("standing", sa.Boolean, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("due_at", sa.Double),
+        sa.Column("delivered_at", sa.Double),
+        sa.Column("attempts", sa.BigInteger, nullable=False),
+        sa.Column("error", sa.String),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("deliveries_by_standing", "deliveries", ["standing", "network_id"])
+    op.create_index("deliveries_by_turn", "deliveries", ["receiver", "due_at"])
 
 
 def _upgrade_networks() -> None:
