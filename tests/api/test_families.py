@@ -65,7 +65,9 @@ def test_a_muted_family_pages_only_for_its_first_and_its_giants(client):
         assert column(client, "muted_by") == [None, "family", None, None, "family", None]
         assert column(client, "outsized") == [False, False, False, True, False, True]
         refit(client)
-    assert column(client, "kinship")[4] == "The 4th of its kind (<b>Backup</b>), marked benign"
+    assert (
+        column(client, "kinship")[4] == "The 4th of its kind (<b>Backup</b>); its family has 1 marked benign"
+    )
     assert {each.labels["incident"] for each in scrape(client, "linklens_incident_open")} == set("1346")
     assert change(client, "families/1", muted=False)["name"] == "<b>Backup</b>"
     assert not any(column(client, "muted"))
@@ -285,7 +287,8 @@ def test_ordinals_and_mixed_marks_read_well():
     words = [describe_kinship(number, None, 0, 0, False).split()[1] for number in (1, 2, 11, 21, 43, 112)]
     assert words == ["first", "2nd", "11th", "21st", "43rd", "112th"]
     assert describe_kinship(5, None, 1, 3, True) == (
-        "The 5th of its kind, with 1 marked real and 3 benign, but far larger than those before"
+        "The 5th of its kind, but far larger than those before; "
+        "its family has 1 marked real and 3 marked benign"
     )
 
 

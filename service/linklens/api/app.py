@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from linklens.api.access import Gate
 from linklens.api.errors import error_response
 from linklens.api.routes import (
+    attention,
     charts,
     console,
     deliveries,
@@ -38,6 +39,7 @@ _ROUTERS = (
     windows.router,
     feeds.router,
     networks.router,
+    attention.router,
     links.router,
     incidents.router,
     deliveries.router,
@@ -75,6 +77,7 @@ def create_app(
         summary="Streaming anomaly detection for the traffic on all links of a network.",
         version=version("linklens"),
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
     )
     app.service = service

@@ -1,11 +1,14 @@
 """Parameters that several routes share, and paging."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import Depends, Path, Query, Request
+from fastapi.openapi.models import Example
 from pydantic import AfterValidator, BaseModel, Field
 
+from linklens.monitor.fields import Text
 from linklens.monitor.settings import NETWORK_NAME, network_name
 from linklens.monitor.times import Time
 from linklens.queries.networks import Span
@@ -14,13 +17,21 @@ MOST_PER_PAGE = 1000
 # Larger numbers would overflow the database's integers.
 LARGEST_ID = 2**62
 
+
+def example(value: object) -> dict[str, Example]:
+    """The API page fills a parameter in from this form, and not from the `examples` of its schema."""
+    return {"example": {"value": value}}
+
+
 NetworkName = Annotated[
     str,
     AfterValidator(network_name),
-    Path(examples=["example"], json_schema_extra={"pattern": f"^{NETWORK_NAME.pattern}$"}),
+    Path(openapi_examples=example("example"), json_schema_extra={"pattern": f"^{NETWORK_NAME.pattern}$"}),
 ]
-Identifier = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+Identifier = Annotated[int, Path(ge=1, le=LARGEST_ID, openapi_examples=example(1))]
 Limit = Annotated[int, Query(ge=1, le=MOST_PER_PAGE)]
+Offset = Annotated[int, Query(ge=0, le=2**31)]
+Search = Annotated[Text, Query(description="Text to look for, in any case. A `*` stands for anything.")]
 Order = Annotated[Literal["asc", "desc"], Query(description="Oldest first, or newest first.")]
 Start = Annotated[Time | None, Query(description="From this time on.")]
 End = Annotated[Time | None, Query(description="Up to but not including this time.")]
@@ -43,5 +54,6 @@ def next_page(request: Request, following: Span | None) -> str | None:
     return with_query(request, following.model_dump(include={"start", "end", "first_id"}, exclude_none=True))
 
 
-def with_query(request: Request, changed: dict[str, object]) -> str:
-    return f"{request.url.path}?{urlencode({**request.query_params, **changed})}"
+def with_query(request: Request, changed: Mapping[str, object]) -> str:
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changed]
+    return f"{request.url.path}?{urlencode([*kept, *changed.items()])}"

@@ -63,12 +63,16 @@ def cancel_maintenance(monitor: Monitor, period_id: int) -> None:
 
 
 def review(monitor: Monitor, incident_id: int, given: Mapping[str, Any]) -> None:
-    """Set the operator's columns of an incident."""
+    """Set the operator's columns of an incident. With `if_mark`, only if that is its mark until now."""
     which = tables.incidents.c.id == incident_id
-    if monitor.reader.row(tables.incidents, which, columns=["id"]) is None:
+    row = monitor.reader.row(tables.incidents, which, columns=["mark"])
+    if row is None:
         raise unknown_incident(incident_id)
-    if given:
-        monitor.changes.update(tables.incidents, given, which)
+    if given.get("if_mark", row.mark) != row.mark:
+        done = f"marked incident {incident_id} {row.mark}" if row.mark else "removed the mark"
+        raise ConflictError(f"someone else has {done} meanwhile, so nothing was changed")
+    if columns := {name: value for name, value in given.items() if name != "if_mark"}:
+        monitor.changes.update(tables.incidents, columns, which)
     if "mark" in given:
         monitor.expect_refit(urgent=True)
 

@@ -6,19 +6,16 @@ It reads the store and loads no network, since one that cannot score may not loa
 from collections.abc import Callable, Sequence
 
 from linklens.monitor.errors import NotFoundError
-from linklens.monitor.incidents.events import FRESH_SECONDS, Announcer, Matter, Subscription, trouble
+from linklens.monitor.incidents.events import Announcer, Matter, Subscription, trouble
 from linklens.monitor.times import iso
+from linklens.queries.attention import is_silent
 from linklens.queries.networks import NetworkView
 from linklens.store import changes, outbox, reader
 from linklens.store.database import Database
 
-# The same times as in deploy/prometheus/rules.yml.
-_SILENT_WINDOWS = 3
-_LEAST_SILENCE_SECONDS = 300
 # After an outage of the service or its database, senders need a moment to try again.
 # A single failure is cleared by the next window that is scored.
 _PATIENCE_SECONDS = {"feed_silent": 120, "cannot_score": 900}
-_DEMO_NETWORKS = ("abilene-demo", "isp-demo")
 _RECOVERIES = {"feed_silent": "Data arrive again", "cannot_score": "Windows are scored again"}
 
 
@@ -74,12 +71,7 @@ class TroubleWatch:
         if view.failure:
             since = self._seen.get((view.row.id, "cannot_score"), now)
             return {"cannot_score": trouble("cannot_score", f"Data cannot be scored: {view.failure}", since)}
-        received_at, window_seconds = view.summary.received_at, view.summary.window_seconds
-        if received_at is None or view.name in _DEMO_NETWORKS:
-            return {}
-        # Like a demo, a replay of old weeks ends on purpose.
-        was_live = (view.row.last_time or received_at) + window_seconds >= received_at - FRESH_SECONDS
-        if was_live and now - received_at > max(_SILENT_WINDOWS * window_seconds, _LEAST_SILENCE_SECONDS):
+        if (received_at := view.summary.received_at) and is_silent(view, now):
             summary = f"The feed is silent: no data since {iso(received_at)}"
             return {"feed_silent": trouble("feed_silent", summary, received_at)}
         return {}

@@ -13,7 +13,7 @@ from linklens.monitor.incidents.wording import readable
 from linklens.monitor.times import Time
 from linklens.queries.networks import NetworkView
 from linklens.store import tables
-from linklens.store.joins import families_with_marks, incidents_with_family
+from linklens.store.joins import families_with_marks
 from linklens.store.reader import Record
 from linklens.triage import minhash, patterns
 
@@ -65,7 +65,7 @@ def largest_families(view: NetworkView, offset: int, limit: int) -> list[FamilyR
 
 
 def review_queue(view: NetworkView, limit: int) -> list[IncidentReport]:
-    return [report for report in _reports(view, view.lessons.queue) if report.mark is None][:limit]
+    return [report for report in view.reports(view.lessons.queue) if report.mark is None][:limit]
 
 
 def similar_incidents(view: NetworkView, incident_id: int, limit: int) -> list[SimilarIncident]:
@@ -89,13 +89,8 @@ def similar_incidents(view: NetworkView, incident_id: int, limit: int) -> list[S
     shared = [minhash.jaccard(links, minhash.link_set(each)) for each in candidates]
     ranked = sorted(zip(shared, patterns.products(pattern, candidates)[0], rows, strict=True), reverse=True)
     similarity = {row.id: index for index, _, row in ranked[:limit] if index}
-    reports = _reports(view, list(similarity))
+    reports = view.reports(list(similarity))
     return [SimilarIncident(**dict(report), similarity=similarity[report.id]) for report in reports]
-
-
-def _reports(view: NetworkView, ids: list[int]) -> list[IncidentReport]:
-    rows = view.reader.rows(incidents_with_family, incidents_with_family.c.id.in_(ids))
-    return [view.report(row) for row in sorted(rows, key=lambda row: ids.index(row.id))]
 
 
 def _report(view: NetworkView, row: Record) -> FamilyReport:

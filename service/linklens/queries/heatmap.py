@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from linklens.arrays import Integers
 from linklens.queries.buckets import Buckets, affordable, pages_at
 from linklens.queries.networks import NetworkView
+from linklens.queries.search import finder
 from linklens.store.arrays import fitted_matrices
 
 # A cell must be a few pixels wide to be seen, and a row high enough for its name.
@@ -17,6 +18,7 @@ _MOST_ROWS = 50
 class Heatmap(BaseModel):
     buckets: Buckets
     links: list[str] = Field(description=f"The {_MOST_ROWS} that deviated most, by name.")
+    leading: str | None = Field(description="The one of them that deviated most.")
     matching: int = Field(description="The number of links that they were chosen from.")
     deviations: list[list[float | None]] = Field(
         description="For each link and bucket the largest, signed, in units of the link's usual residual."
@@ -24,21 +26,23 @@ class Heatmap(BaseModel):
     complete: bool = Field(description="False if only the highest-scoring windows of each bucket were read.")
 
 
-def heatmap(view: NetworkView, start: int | None, end: int | None, containing: str = "") -> Heatmap:
-    buckets = Buckets.covering(view, start, end, _MOST_COLUMNS)
+def heatmap(
+    view: NetworkView, start: int | None, end: int | None, containing: str = "", most: int | None = None
+) -> Heatmap:
+    buckets = Buckets.covering(view, start, end, min(most or _MOST_COLUMNS, _MOST_COLUMNS))
     found = affordable(view, buckets)
     peaks = _peaks(view, buckets, found.times)
     sizes = np.fmax.reduce(np.abs(peaks), axis=0, initial=-1)
-    names, active, wanted = view.links.names, set(view.links.active), containing.casefold()
+    names, active, finds = view.links.names, set(view.links.active), finder(containing)
     matching = [
-        column
-        for column, name in enumerate(names)
-        if wanted in name.casefold() and (name in active or sizes[column] >= 0)
+        column for column, name in enumerate(names) if finds(name) and (name in active or sizes[column] >= 0)
     ]
-    shown = sorted(sorted(matching, key=lambda column: -sizes[column])[:_MOST_ROWS], key=names.__getitem__)
+    ranked = sorted(matching, key=lambda column: -sizes[column])[:_MOST_ROWS]
+    shown = sorted(ranked, key=names.__getitem__)
     return Heatmap(
         buckets=buckets,
         links=[names[column] for column in shown],
+        leading=names[ranked[0]] if ranked else None,
         matching=len(matching),
         deviations=peaks[:, shown].T.astype(np.float64).round(1).tolist(),
         complete=found.is_complete,

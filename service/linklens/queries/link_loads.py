@@ -22,6 +22,7 @@ class LinkLoad(BaseModel):
     times: list[Time]
     observed: list[float | None]
     expected: list[float | None]
+    deviations: list[float | None] = Field(description="Signed, in units of the link's usual residual.")
 
 
 class LinkLoads(BaseModel):
@@ -37,7 +38,7 @@ def link_loads(view: NetworkView, names: Sequence[str], start: int | None, end: 
             raise NotFoundError(f"link: there is no link named {name!r}")
     buckets = Buckets.covering(view, start, end, _MOST_POINTS)
     found = affordable(view, buckets)
-    times, observed, expected = _read(view, found.times, [positions[name] for name in names])
+    times, observed, expected, deviations = _read(view, found.times, [positions[name] for name in names])
     # Before the first model nothing is expected, and the highest load stands for its bucket.
     gaps = np.abs(observed - np.nan_to_num(expected))
     loads = []
@@ -49,6 +50,7 @@ def link_loads(view: NetworkView, names: Sequence[str], start: int | None, end: 
                 times=times[rows].tolist(),
                 observed=observed[rows, column].tolist(),
                 expected=expected[rows, column].tolist(),
+                deviations=deviations[rows, column].tolist(),
             )
         )
     return LinkLoads(buckets=buckets, links=loads, complete=found.is_complete)
@@ -60,11 +62,12 @@ def _largest(groups: Integers, values: Floats) -> Integers:
     return order[np.unique(groups[order], return_index=True)[1]]
 
 
-def _read(view: NetworkView, times: Integers, columns: list[int]) -> tuple[Integers, Floats, Floats]:
+def _read(view: NetworkView, times: Integers, columns: list[int]) -> tuple[Integers, Floats, Floats, Floats]:
     nothing = np.empty((0, len(columns)))
-    parts = [(times[:0], nothing, nothing)]
+    parts = [(times[:0], nothing, nothing, nothing)]
     for page_times, rows in pages_at(view, times, ["observed", "fitted"]):
-        expected, _ = fitted_matrices([row.fitted for row in rows], len(view.links.names))
-        parts.append((page_times, view.observed(rows)[:, columns], expected[:, columns].astype(np.float64)))
-    read_times, observed, fitted = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return read_times, observed, fitted
+        fitted = fitted_matrices([row.fitted for row in rows], len(view.links.names))
+        expected, deviations = (each[:, columns].astype(np.float64) for each in fitted)
+        parts.append((page_times, view.observed(rows)[:, columns], expected, deviations))
+    read_times, observed, expected, deviations = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return read_times, observed, expected, deviations

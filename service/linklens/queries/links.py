@@ -1,8 +1,7 @@
 """What is known of each link, and why it has no value if it has none."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Literal
+import math
+from typing import Literal, NamedTuple
 
 import numpy as np
 import orjson
@@ -10,18 +9,19 @@ from pydantic import BaseModel, Field
 
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.readings import REASONS
-from linklens.ingest.facts import LinkFacts, PortStatus
+from linklens.ingest.facts import PortStatus
 from linklens.monitor import links
 from linklens.monitor.absences import Absence
-from linklens.monitor.fields import matcher
 from linklens.monitor.inventory import stored_descriptions
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import NetworkSettings
 from linklens.monitor.times import Time
 from linklens.store import tables
+from linklens.store.arrays import fitted_matrices, observed_matrix
 from linklens.store.reader import NetworkReader
 
-LinkState = Literal["up", "down", "shut", "missing", "waiting", "ignored", "retired"]
+# The gravest first.
+LinkState = Literal["down", "missing", "shut", "waiting", "up", "ignored", "retired"]
 
 _NO_DATA = "Nothing came for this link. Check that the sender still polls it under this name."
 
@@ -46,24 +46,71 @@ class LinkReport(BaseModel):
     admin_status: PortStatus | None
     oper_status: PortStatus | None
     last_reading: Reading | None = Field(description="The newest window in which it has a value.")
+    expected: float | None = Field(description="In the network's newest window, like the next two.")
+    deviation: float | None = Field(description="Signed, in units of the link's usual residual.")
+    share: float | None = Field(description="Its load over its capacity.")
     last_sample: Reading | None = Field(description="The newest raw sample, such as a counter's reading.")
     last_gap: Gap | None = Field(description="The latest time at which its rate was unknown, and why.")
     kept_apart_from: str | None = Field(description="The name that it would share with another port.")
 
 
-def link_page(
-    monitor: Monitor, start: str, limit: int, patterns: tuple[str, ...], state: LinkState | None
-) -> list[LinkReport]:
-    """The first links by name from `start` on. A pattern may fit the name or the description."""
-    inventory, fits = monitor.inventory, matcher(patterns or ("*",))
-    known = {*monitor.links.names, *links.fed_links(monitor)}
-    known |= {*map(inventory.current_name, inventory.given)}.difference(map(links.port_of, known))
-    names = (
-        name
-        for name in sorted(known)
-        if name >= start and (fits(name) or ((text := inventory.facts(name).description) and fits(text)))
-    )
-    return list(islice((each for each in _reports(monitor, names) if state in (None, each.state)), limit))
+class Glance(NamedTuple):
+    """A link in the newest window."""
+
+    state: LinkState
+    value: float | None
+    expected: float | None
+    deviation: float | None
+    share: float | None
+
+
+class NewestWindow:
+    """Quick enough to ask about every link."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.time = monitor.detector.last_time
+        self._monitor, self._columns = monitor, monitor.links.columns
+        self._facts, self._active = monitor.inventory.columns(), set(monitor.links.active)
+        self._ignored = monitor.rules.ignored.tolist()
+        row = monitor.reader.row(
+            tables.windows, tables.windows.c.time == self.time, columns=["observed", "fitted"]
+        )
+        width = len(monitor.links.names)
+        values = observed_matrix([row.observed if row else b""], width)[0]
+        expected, deviation = (each[0] for each in fitted_matrices([row.fitted if row else b""], width))
+        self._numbers = np.column_stack(
+            [values, expected, deviation, values / monitor.rules.capacity]
+        ).tolist()
+
+    def description(self, name: str) -> str | None:
+        column = self._columns.get(name)
+        return (
+            self._monitor.inventory.facts(name).description
+            if column is None
+            else self._facts.description[column]
+        )
+
+    def glance(self, name: str) -> Glance:
+        column = self._columns.get(name)
+        numbers = [math.nan] * 4 if column is None else self._numbers[column]
+        value, *others = [each if math.isfinite(each) else None for each in numbers]
+        return Glance(self._state(name, column, value is not None), value, *others)
+
+    def _state(self, name: str, column: int | None, has_value: bool) -> LinkState:
+        if column is not None and name not in self._active:
+            return "retired"
+        facts = self._monitor.inventory.facts(name)
+        if (
+            self._monitor.settings.ignores(name, facts.description)
+            if column is None
+            else self._ignored[column]
+        ):
+            return "ignored"
+        if facts.admin_status == "down":
+            return "shut"
+        if facts.oper_status == "down":
+            return "down"
+        return "up" if has_value else "waiting" if column is None or self.time is None else "missing"
 
 
 def not_ignored(reader: NetworkReader, names: list[str]) -> list[str]:
@@ -78,43 +125,33 @@ def not_ignored(reader: NetworkReader, names: list[str]) -> list[str]:
     return [name for name in names if not settings.ignores(name, described.get(name))]
 
 
-def _reports(monitor: Monitor, names: Iterator[str]) -> Iterator[LinkReport]:
-    roster, inventory, settings = monitor.links, monitor.inventory, monitor.settings
-    newest, active, feed = links.newest_window(monitor), set(roster.active), _Feed(monitor)
-    for name in names:
-        facts, column = inventory.facts(name), roster.columns.get(name)
+def reports(monitor: Monitor, newest: NewestWindow, names: list[str]) -> list[LinkReport]:
+    inventory, settings, feed = monitor.inventory, monitor.settings, _Feed(monitor)
+
+    def report(name: str) -> LinkReport:
+        facts, column, glance = inventory.facts(name), monitor.links.columns.get(name), newest.glance(name)
         absence = None if column is None else inventory.absences.of(column)
-        reading = None
-        if newest and column is not None and column < len(newest.values) and newest.values[column] >= 0:
-            reading = Reading(time=newest.time, value=newest.values[column])
-        state = _state(facts, reading is not None, column is not None and newest is not None)
-        if column is not None and name not in active:
-            state = "retired"
-        elif settings.ignores(name, facts.description):
-            state = "ignored"
-        if reading is None and absence and absence.time is not None and absence.value is not None:
-            reading = Reading(time=absence.time, value=absence.value)
-        yield LinkReport(
+        time, value = (
+            (absence.time, absence.value) if absence and glance.value is None else (newest.time, glance.value)
+        )
+        return LinkReport(
             name=name,
             description=facts.description,
             capacity=facts.capacity,
             groups=[group.name for group in settings.groups if group.holds(name, facts.description)],
-            state=state,
+            state=glance.state,
             admin_status=facts.admin_status,
             oper_status=facts.oper_status,
-            last_reading=reading,
+            last_reading=None if time is None or value is None else Reading(time=time, value=value),
+            expected=glance.expected,
+            deviation=glance.deviation,
+            share=glance.share,
             last_sample=feed.last_sample(name),
             last_gap=_last_gap(feed.last_gap(name), absence, settings.window_seconds),
             kept_apart_from=monitor.samples.naming.shared_name(name),
         )
 
-
-def _state(facts: LinkFacts, has_value: bool, is_expected: bool) -> LinkState:
-    if facts.admin_status == "down":
-        return "shut"
-    if facts.oper_status == "down":
-        return "down"
-    return "up" if has_value else "missing" if is_expected else "waiting"
+    return list(map(report, names))
 
 
 def _last_gap(loss: Gap | None, absence: Absence | None, window_seconds: int) -> Gap | None:

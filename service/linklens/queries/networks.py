@@ -89,6 +89,11 @@ class Span(BaseModel):
     # Where rows share a key: the page begins with this one of those at its first key.
     first_id: int | None = None
 
+    def beginning_at(self, key: int, row_id: int | None) -> Self:
+        """What is left of it from this row on."""
+        bound = {"end": key + 1} if self.newest_first else {"start": key}
+        return self.model_copy(update=bound | {"first_id": row_id})
+
 
 def exposed_incidents(database: Database, now: float) -> Iterator[tuple[int, IncidentReport]]:
     """The incidents that may page, each with its network's id, in the order of `reader.exposed_incidents`."""
@@ -204,8 +209,7 @@ class NetworkView:
         )
         if len(rows) <= span.limit:
             return rows, None
-        following = {bound: getattr(rows[-1], key.name) + span.newest_first}
-        return rows[:-1], span.model_copy(update=following | {"first_id": getattr(rows[-1], "id", None)})
+        return rows[:-1], span.beginning_at(getattr(rows[-1], key.name), getattr(rows[-1], "id", None))
 
     def window(self, time: int) -> Record:
         start = time - time % self.summary.window_seconds
@@ -226,6 +230,12 @@ class NetworkView:
     def report(self, row: Record) -> IncidentReport:
         """`row` comes from `incidents_with_family`."""
         return records.report(row, self.profile, self.lessons)
+
+    def reports(self, ids: Sequence[int]) -> list[IncidentReport]:
+        """In the order given, without those that are gone."""
+        rows = self.reader.rows(incidents_with_family, incidents_with_family.c.id.in_(ids))
+        by_id = {row.id: row for row in rows}
+        return [self.report(by_id[each]) for each in ids if each in by_id]
 
     def similar_windows(self, time: int, count: int) -> dict[str, Any]:
         from linklens.detect.neighbours import similar_windows

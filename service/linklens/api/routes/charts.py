@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from linklens.api.guarded_route import guarded_router
-from linklens.api.parameters import End, NetworkName, Start
+from linklens.api.parameters import End, NetworkName, Search, Start
 from linklens.api.service import view_of
-from linklens.monitor.fields import Name, Text
+from linklens.monitor.fields import Name
 from linklens.queries.heatmap import Heatmap, heatmap
 from linklens.queries.link_loads import LinkLoads, link_loads
 from linklens.queries.timeline import Timeline, timeline
@@ -29,10 +29,11 @@ def get_heatmap(
     name: NetworkName,
     start: Start = None,
     end: End = None,
-    containing: Annotated[Text, Query(description="Only links whose names hold this, in any case.")] = "",
+    containing: Search = "",
+    most: Annotated[int | None, Query(alias="buckets", ge=2, description="At most this many.")] = None,
 ) -> Heatmap:
     """The largest deviation in each bucket of a period, for the links that deviated most."""
-    return heatmap(view_of(request, name), start, end, containing)
+    return heatmap(view_of(request, name), start, end, containing, most)
 
 
 @router.get("/v1/networks/{name}/charts/links")

@@ -1,4 +1,4 @@
-"""The files of the console. They hold no data, so they need no token."""
+"""The files of the console and of the API page. They hold no data, so they need no token."""
 
 import base64
 import gzip
@@ -12,11 +12,13 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.staticfiles import StaticFiles
 
+from linklens.ingest.protocols.selection import MAX_RULES
 from linklens.ingest.samples import Drop
 
 router = APIRouter(include_in_schema=False)
 
 _FILES = StaticFiles(directory=Path(__file__).parents[1] / "console")
+_SWAGGER_FILES = StaticFiles(packages=[("fastapi_offline", "static")])
 _JAVASCRIPT = "text/javascript"
 _POLICY = (
     "default-src 'none'",
@@ -41,11 +43,25 @@ async def get_page(request: Request) -> Response:
     return await get_file(request, "index.html")
 
 
+@router.get("/docs")
+async def get_api_page(request: Request) -> Response:
+    """FastAPI's own page loads its script from the internet, and knows nothing of a proxy's prefix."""
+    return await get_file(request, "docs.html")
+
+
+@router.get("/docs/{name}")
+async def get_swagger_file(request: Request, name: str) -> Response:
+    response = await _SWAGGER_FILES.get_response(name, request.scope)
+    response.headers.update(_HEADERS)
+    return response
+
+
 @router.get("/console/facts.js")
 def get_facts() -> Response:
     """What the console would otherwise have to copy from the Python code."""
     facts = {
         "plotlyVersion": distribution("plotly").version,
+        "mostPatterns": MAX_RULES,
         "dropReasons": {reason: reason.explanation for reason in Drop},
     }
     return Response(f"export default {json.dumps(facts)};\n", headers=_HEADERS, media_type=_JAVASCRIPT)

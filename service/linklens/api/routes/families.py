@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import Identifier, Limit, NetworkName, Page
+from linklens.api.parameters import Identifier, Limit, NetworkName, Offset, Page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
 from linklens.monitor.errors import ConflictError
@@ -49,9 +49,7 @@ class SimilarIncidents(BaseModel):
 
 
 @router.get("/v1/networks/{name}/families")
-def list_families(
-    request: Request, name: NetworkName, limit: Limit = 100, offset: Annotated[int, Query(ge=0, le=2**31)] = 0
-) -> FamilyPage:
+def list_families(request: Request, name: NetworkName, limit: Limit = 100, offset: Offset = 0) -> FamilyPage:
     """The families, largest first."""
     view = view_of(request, name)
     found = family_views.largest_families(view, offset, limit + 1)

@@ -7,12 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import LARGEST_ID, Identifier, NetworkName, Page, TimeSpan, next_page
+from linklens.api.parameters import LARGEST_ID, Identifier, NetworkName, Page, Search, TimeSpan, next_page
 from linklens.api.service import service_of, view_of
 from linklens.monitor import administration
-from linklens.monitor.incidents.records import IncidentReport, Mark
+from linklens.monitor.fields import Name
+from linklens.monitor.incidents.records import IncidentReport, Mark, from_row
 from linklens.monitor.settings import Maintenance
-from linklens.store.joins import incidents_with_family
+from linklens.monitor.times import Time
+from linklens.queries import incidents
+from linklens.queries.incidents import Only
+from linklens.store import tables
 
 router = guarded_router("Incidents")
 
@@ -34,6 +38,11 @@ class Review(BaseModel):
 
     acknowledged: bool = Field(False, strict=True)
     mark: Mark | None = None
+    if_mark: Mark | None = Field(None, description="If given and the present mark is another, it is a 409.")
+
+
+class FaultyLinks(BaseModel):
+    links: list[str]
 
 
 class MaintenancePeriod(Maintenance):
@@ -56,23 +65,39 @@ def list_incidents(
         int | None, Query(ge=1, le=LARGEST_ID, description="Only those of this family.")
     ] = None,
     paged: Annotated[bool | None, Query(description="Only those that paged, or only the others.")] = None,
+    only: Annotated[Only | None, Query(description="`waiting`: live, and nobody has dealt with it.")] = None,
+    since: Annotated[Time | None, Query(description="Only those that were not over by this time.")] = None,
+    link: Annotated[Name | None, Query(description="Only those with a fault on this link.")] = None,
+    containing: Search = "",
     first_id: Annotated[
         int | None, Query(ge=1, le=LARGEST_ID, description="Set by `next`, as incidents can start together.")
     ] = None,
 ) -> IncidentPage:
-    """Incidents, by their start."""
+    """Incidents, by their start. A search can end a page early, so follow `next` even from an empty one."""
     span.first_id = first_id
-    view, columns = view_of(request, name), incidents_with_family.c
+    view, columns = view_of(request, name), tables.incidents.c
     filters = ((columns.open, is_open), (columns.family, family), (columns.paged.is_not(None), paged))
     conditions = [column == value for column, value in filters if value is not None]
-    rows, following = view.page(columns.start, span, *conditions)
-    return IncidentPage(incidents=[view.report(row) for row in rows], next=next_page(request, following))
+    conditions += [] if since is None else [incidents.lasting_until(view, since)]
+    searches = ((incidents.on_link, link), (incidents.mentioning, containing))
+    tests = [test(view, text) for test, text in searches if text]
+    found, following = incidents.find(view, span, conditions, tests, only)
+    return IncidentPage(incidents=found, next=next_page(request, following))
 
 
 @router.get("/v1/networks/{name}/incidents/{incident}")
 def get_incident(request: Request, name: NetworkName, incident: Identifier) -> IncidentReport:
     """One incident."""
     return view_of(request, name).incident(incident)
+
+
+@router.get("/v1/networks/{name}/incidents/{incident}/links")
+def list_faulty_links(request: Request, name: NetworkName, incident: Identifier) -> FaultyLinks:
+    """All that maintenance must cover to mute it. Empty if no link has a fault of its own."""
+    view = view_of(request, name)
+    then, roster = incidents.faulty_links(from_row(view.incident_row(incident))), view.links
+    now = [roster.names[roster.columns[link]] for link in then if link in roster.columns]
+    return FaultyLinks(links=list(dict.fromkeys(now + then)))
 
 
 @router.patch("/v1/networks/{name}/incidents/{incident}", openapi_extra=needs("write"))
@@ -98,11 +123,19 @@ async def accept_change(request: Request, name: NetworkName, incident: Identifie
 
 
 @router.get("/v1/networks/{name}/maintenance")
-def list_maintenance(request: Request, name: NetworkName) -> MaintenanceList:
+def list_maintenance(
+    request: Request,
+    name: NetworkName,
+    link: Annotated[Name | None, Query(description="Only those that cover it.")] = None,
+) -> MaintenanceList:
     """The maintenance periods, past and planned."""
     periods = view_of(request, name).profile.maintenance
     return MaintenanceList(
-        maintenance=[MaintenancePeriod(id=key, **dict(each)) for key, each in periods.items()]
+        maintenance=[
+            MaintenancePeriod(id=key, **dict(each))
+            for key, each in periods.items()
+            if link is None or each.covers([link])[0]
+        ]
     )
 
 

@@ -1,28 +1,33 @@
 """A network's links, and what is known of them."""
 
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
 from fastapi import Body, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import Limit, NetworkName, Page
+from linklens.api.parameters import Limit, NetworkName, Offset, Page, with_query
 from linklens.api.service import service_of
 from linklens.ingest.facts import PortStatus
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
-from linklens.ingest.protocols.selection import MAX_RULES
 from linklens.monitor import links
 from linklens.monitor.fields import Name, Number, Text
-from linklens.queries.links import LinkReport, LinkState, link_page
+from linklens.queries.link_search import LinkSearch, link_page
+from linklens.queries.links import LinkReport
 
 router = guarded_router("Links")
 
 _EXAMPLE = {"links": [{"name": "CHINng:NYCMng", "description": "to New York", "capacity": 1e10}]}
 
 
+class LinkQuery(LinkSearch):
+    offset: Offset = 0
+    limit: Limit = 100
+
+
 class LinkPage(Page):
     links: list[LinkReport]
+    matching: int = Field(description="From `start` on.")
 
 
 class LinkChange(BaseModel):
@@ -73,27 +78,17 @@ class Renaming(BaseModel):
 
 
 @router.get("/v1/networks/{name}/links")
-async def list_links(
-    request: Request,
-    name: NetworkName,
-    match: Annotated[
-        list[Name] | None,
-        Query(max_length=MAX_RULES, description="Shell patterns for names or descriptions."),
-    ] = None,
-    state: LinkState | None = None,
-    start: Annotated[Text, Query(description="From this name on.")] = "",
-    limit: Limit = 100,
-) -> LinkPage:
-    """By name, with those that have sent samples but have no value yet."""
-    found = await service_of(request).registry.run(
-        name, lambda monitor: link_page(monitor, start, limit + 1, tuple(match or ()), state)
+async def list_links(request: Request, name: NetworkName, query: Annotated[LinkQuery, Query()]) -> LinkPage:
+    """With those that have sent samples but have no value yet."""
+    found, matching = await service_of(request).registry.run(
+        name, lambda monitor: link_page(monitor, query, query.offset, query.limit + 1)
     )
-    if len(found) <= limit:
-        return LinkPage(links=found, next=None)
-    query = [pair for pair in request.query_params.multi_items() if pair[0] != "start"]
-    return LinkPage(
-        links=found[:-1], next=f"{request.url.path}?{urlencode([*query, ('start', found[-1].name)])}"
-    )
+    if len(found) <= query.limit:
+        return LinkPage(links=found, matching=matching, next=None)
+    # A name keeps its place while links come and go, which a number does not.
+    is_by_name = query.sort == "name" and "offset" not in request.query_params
+    following = {"start": found[-1].name} if is_by_name else {"offset": query.offset + query.limit}
+    return LinkPage(links=found[:-1], matching=matching, next=with_query(request, following))
 
 
 @router.patch("/v1/networks/{name}/links")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import NetworkName, Page, TimeSpan, next_page
+from linklens.api.parameters import NetworkName, Page, TimeSpan, example, next_page
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submission
 from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_response, verdict_list
@@ -21,7 +21,7 @@ router = guarded_router("Windows")
 
 _WINDOWS = tables.windows.c
 
-WindowTime = Annotated[Time, Path(examples=["2004-07-03T10:20:00Z"])]
+WindowTime = Annotated[Time, Path(openapi_examples=example("2004-07-03T10:20:00Z"))]
 
 
 class StoredWindow(BaseModel):

@@ -12,11 +12,10 @@ def describe_kinship(ordinal: int, name: str | None, real: int, benign: int, out
     text = f"The {'first' if ordinal == 1 else f'{ordinal:,}{suffix}'} of its kind"
     if name is not None:
         text += f" ({name})"
-    if real and benign:
-        text += f", with {real:,} marked real and {benign:,} benign"
-    elif real or benign:
-        text += f", marked {'real' if real else 'benign'}"
-    return f"{text}, but far larger than those before" if outsized else text
+    if outsized:
+        text += ", but far larger than those before"
+    marks = [f"{count:,} marked {mark}" for mark, count in (("real", real), ("benign", benign)) if count]
+    return f"{text}; its family has {' and '.join(marks)}" if marks else text
 
 
 def describe(incident: Incident, unit: str | None) -> str:
