@@ -53,15 +53,17 @@ def watched_page(browser, **options):
 class PrefixedService:
     """Answers only beneath `PREFIX`, which it strips as a reverse proxy would."""
 
-    def __init__(self, path):
-        self.path = path
-        # Makes data seem to have come this many seconds ago.
+    def __init__(self, path, receivers=()):
+        self.path, self._receivers = path, receivers
+        # The service's clock is this many seconds behind.
         self.clock_lag = 0
 
     def __enter__(self):
         self._stack = stack = ExitStack()
         self.database = stack.enter_context(closing(Database(str(self.path))))
-        self._app = create_app(self.database, clock=lambda: time.time() - self.clock_lag)
+        self._app = create_app(
+            self.database, clock=lambda: time.time() - self.clock_lag, receivers=self._receivers
+        )
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}{PREFIX}/"
         server = uvicorn.Server(uvicorn.Config(self._serve, interface="asgi3", log_config=None, ws="none"))

@@ -2,6 +2,7 @@
 
 import { ApiError } from "./api.js";
 import { h } from "./dom.js";
+import { may } from "./session.js";
 import { button, notice } from "./widgets.js";
 
 const TOAST_MILLISECONDS = 5000;
@@ -37,6 +38,24 @@ export async function attempt(work, report = complain) {
   } finally {
     refreshNow();
   }
+}
+
+/** A button that only a token of this scope can press. */
+export function asking(label, scope, onclick, attributes = {}) {
+  const barred = { disabled: true, title: `This needs a token with the scope ${scope}.` };
+  return button(label, onclick, { ...attributes, ...(!may(scope) && barred) });
+}
+
+/** Such a button that does its `work` at once. */
+export function action(label, scope, work, attributes) {
+  async function onclick({ currentTarget, detail: clicks }) {
+    // The second half of a double click would meet whatever has taken the button's place.
+    if (clicks > 1 || currentTarget.ariaBusy) return;
+    currentTarget.ariaBusy = "true";
+    await attempt(work);
+    currentTarget.ariaBusy = null;
+  }
+  return asking(label, scope, onclick, attributes);
 }
 
 /** A form that gives its fields to `work`, and shows a refusal without losing what was typed. */

@@ -9,6 +9,8 @@ export function queryString(query) {
   return text && `?${text.replaceAll("%3A", ":")}`;
 }
 
+export const serviceAddress = () => new URL(".", location.href).href.slice(0, -1);
+
 export function currentAddress() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*?)\/?(?:\?(.*))?$/s);
   return { path, query: Object.fromEntries(new URLSearchParams(query)) };
@@ -17,6 +19,8 @@ export function currentAddress() {
 export function networkAddress(name, page = "", query = {}) {
   return `#/networks/${name}${page && `/${page}`}${queryString(query)}`;
 }
+
+export const linkAddress = (name, link, query) => networkAddress(name, "link", { name: link, ...query });
 
 /** This page's address with some choices changed. */
 export function addressWith(changed) {

@@ -4,6 +4,9 @@ import { queryString } from "./address.js";
 import { sentence } from "./format.js";
 import { token } from "./session.js";
 
+// A connection that was lost without a word must not hold up the next try for good.
+const READ_MILLISECONDS = 60_000;
+
 let clockOffset = 0;
 
 /** A `status` of 0 means that no answer came. */
@@ -26,14 +29,22 @@ function explain(status, detail) {
   return status === 403 ? `Not allowed: ${detail}.` : sentence(detail);
 }
 
-export async function request(method, path, { query = {}, body, signal, secret = token() } = {}) {
+/** `path` lies beneath v1/. */
+export async function call(method, path, { query = {}, body, signal, secret = token() } = {}) {
   const headers = {};
   if (secret) headers.Authorization = `Bearer ${secret}`;
   if (body) headers["Content-Type"] = "application/json";
   let response, text;
   try {
-    const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
-    response = await fetch(`v1/networks${path}${queryString(query)}`, options);
+    const limits = [signal, method === "GET" && AbortSignal.timeout(READ_MILLISECONDS)].filter(Boolean);
+    const options = {
+      method,
+      headers,
+      signal: AbortSignal.any(limits),
+      body: JSON.stringify(body),
+      cache: "no-store",
+    };
+    response = await fetch(`v1/${path}${queryString(query)}`, options);
     text = await response.text();
   } catch {
     throw new ApiError(0);
@@ -44,6 +55,8 @@ export async function request(method, path, { query = {}, body, signal, secret =
   if (!response.ok) throw new ApiError(response.status, content?.detail);
   return content;
 }
+
+export const request = (method, path, options) => call(method, `networks${path}`, options);
 
 /** Unix seconds by the service's clock, so that a wrong clock here cannot make a feed look silent. */
 export const serviceTime = () => (Date.now() + clockOffset) / 1000;

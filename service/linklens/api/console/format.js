@@ -1,4 +1,6 @@
-// Numbers and times as people read them. Times are UTC, as in the API, the alerts and the commands.
+// Numbers and times as people read them.
+
+import { wallClock } from "./zone.js";
 
 export const MINUTE = 60;
 export const HOUR = 3600;
@@ -13,14 +15,11 @@ export const whole = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const fixed = (number, digits = 1) => number?.toFixed(digits) ?? NOTHING;
 export const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+export const capitalised = (text) => `${text[0].toUpperCase()}${text.slice(1)}`;
+export const sentence = (text) => `${capitalised(text)}${text.endsWith(".") ? "" : "."}`;
 
 export function moment(time) {
-  return time == null
-    ? NOTHING
-    : iso(time)
-        .replace("T", " ")
-        .replace(/(:00)?Z$/, "");
+  return time == null ? NOTHING : wallClock(seconds(time)).replace("T", " ").replace(/:00$/, "");
 }
 
 /** Three digits and an SI prefix, as in an incident's summary: 210 Mbit/s, or 210M without a unit. */

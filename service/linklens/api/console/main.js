@@ -1,15 +1,19 @@
 // Shows the page that the address names, and keeps it fresh.
 
 import { currentAddress } from "./address.js";
-import { ApiError } from "./api.js";
+import { ApiError, call } from "./api.js";
 import { releaseCharts } from "./charts/plot.js";
 import { update } from "./dom.js";
 import { signInPage } from "./pages/sign-in.js";
 import { pageAt, refusal } from "./routes.js";
-import { forgetToken, token } from "./session.js";
+import { forgetToken, grant, keepGrant, token } from "./session.js";
 import { followTheme } from "./theme.js";
+import { followZone } from "./zone.js";
 
 const REFRESH_MILLISECONDS = 5000;
+// A service that hangs refuses nothing, so only the wait gives it away.
+const PATIENCE_MILLISECONDS = 8000;
+const OUTDATED = "What you see may be out of date. Trying again…";
 
 const main = document.querySelector("main");
 const outage = document.getElementById("outage");
@@ -38,20 +42,30 @@ async function refresh() {
   refreshing.abort();
   const { signal } = (refreshing = new AbortController());
   if (!page.refresh) return;
+  timer = setTimeout(
+    () => update(outage, `The service is not answering. ${OUTDATED}`),
+    PATIENCE_MILLISECONDS,
+  );
   try {
+    if (!grant()) keepGrant(await call("GET", "access", { signal }));
     await page.refresh({ query: currentAddress().query, signal });
     if (!signal.aborted) update(outage);
   } catch (error) {
     if (!signal.aborted) showFailure(error);
   } finally {
     // Counted from the end, so that a slow service is never asked twice at once.
-    if (!signal.aborted) timer = setTimeout(() => document.hidden || refresh(), REFRESH_MILLISECONDS);
+    if (!signal.aborted) refreshLater();
   }
+}
+
+function refreshLater() {
+  clearTimeout(timer);
+  timer = setTimeout(() => document.hidden || refresh(), REFRESH_MILLISECONDS);
 }
 
 function showFailure(error) {
   if (!(error instanceof ApiError)) throw error;
-  update(outage, error.isTemporary && `${error.message} What you see may be out of date. Trying again…`);
+  update(outage, error.isTemporary && `${error.message} ${OUTDATED}`);
   if (error.status === 401) {
     const wasSignedIn = Boolean(token());
     forgetToken();
@@ -71,4 +85,5 @@ addEventListener("hashchange", () =>
 addEventListener("stale", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 followTheme(document.getElementById("theme"), refresh);
+followZone(document.getElementById("zone"), refresh);
 openAddress();

@@ -2,6 +2,11 @@
 
 // Two services can stand behind one host, under different prefixes.
 const KEY = `linklens-token:${location.pathname}`;
+// Each includes those before it.
+const SCOPES = ["read", "write", "admin"];
+
+// What the service says that the token may do.
+let granted;
 
 export const token = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 
@@ -10,6 +15,15 @@ export function keepToken(secret, beyondThisTab) {
 }
 
 export function forgetToken() {
+  granted = null;
   sessionStorage.removeItem(KEY);
   localStorage.removeItem(KEY);
 }
+
+export const grant = () => granted;
+
+export function keepGrant(given) {
+  granted = given;
+}
+
+export const may = (scope) => SCOPES.indexOf(granted?.scope) >= SCOPES.indexOf(scope);

@@ -16,6 +16,23 @@ export function checkbox(name, label, checked) {
   return h("label.switch", h("input", { type: "checkbox", name, checked }), h("span", label));
 }
 
+export function numberField(label, name, value, attributes) {
+  return field(label, h("input", { type: "number", step: "any", name, value, ...attributes }));
+}
+
+export const numberOf = (text) => (text === "" ? null : Number(text));
+
+export function linesField(label, name, lines) {
+  const rows = Math.min(Math.max(2, lines.length), 6);
+  return field(label, h("textarea", { name, rows, spellcheck: "false" }, lines.join("\n")));
+}
+
+export const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+
 export function notice(tone, title, ...content) {
   return h(`p.notice.${tone}`, h("strong", title), " ", ...content);
 }

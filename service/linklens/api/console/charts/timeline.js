@@ -1,9 +1,9 @@
 // The score against its limit, with alarms and maintenance.
 
-import { counted, fixed, moment } from "../format.js";
+import { counted, fixed, moment, seconds } from "../format.js";
 import { colour } from "../theme.js";
 import { legend } from "../widgets.js";
-import { axisTime, inert, line, maintenanceBands } from "./plot.js";
+import { inert, line, maintenanceBands, readings } from "./plot.js";
 
 export function timelineLegend() {
   return legend(
@@ -26,14 +26,19 @@ function hoverText(point) {
 export function drawTimeline(chart, { buckets, points }, { maintenance, bands = [], ...layout }) {
   const column = (name) => points.map((point) => point[name]);
   const alarms = points.filter((point) => point.alarms);
-  const style = { color: colour("accent"), width: 1.2 };
-  const score = line(column("time"), column("score"), buckets, style, points.map(hoverText));
-  const alarmTimes = new Map(alarms.map(({ time }) => [axisTime(time), time]));
+  const reading = (point) => ({
+    time: point.time,
+    y: point.score,
+    size: point.alarms && point.score,
+    text: hoverText(point),
+    picked: point.alarms ? point.time : null,
+  });
   const traces = [
-    { ...score, customdata: score.x.map((x) => alarmTimes.get(x)) },
+    readings(points.map(reading), chart.room(layout)),
+    line(column("time"), column("score"), buckets, { color: colour("accent"), width: 1.2 }),
     line(column("time"), column("limit"), buckets, { color: colour("warn"), width: 1.3, dash: "5px,4px" }),
     {
-      x: alarms.map((point) => axisTime(point.time)),
+      x: alarms.map((point) => seconds(point.time)),
       y: alarms.map((point) => point.score),
       mode: "markers",
       marker: { color: colour("bad"), size: 7 },
@@ -48,6 +53,7 @@ export function drawTimeline(chart, { buckets, points }, { maintenance, bands = 
   const description = `Score from ${moment(range.start)} to ${moment(range.end)}, with ${counted(total, "alarm")}`;
   return chart.draw(description, traces, {
     ...layout,
+    hovermode: "x",
     yaxis: { visible: isScored },
     annotations: isScored ? [] : [{ ...nothing, x: 0.5, y: 0.5, font: { size: 14 } }],
     shapes: [...maintenanceBands(maintenance, range), ...bands],

@@ -1,13 +1,13 @@
 // The families of recurring incidents, largest first.
 
-import { attempt } from "../actions.js";
+import { action } from "../actions.js";
 import { networkAddress } from "../address.js";
 import { nextParameter, request } from "../api.js";
 import { h, update } from "../dom.js";
 import { counted, moment, sentence, whole } from "../format.js";
 import { familyBadges, familyControls, familyTitle } from "../parts/family-controls.js";
 import { pager } from "../choices.js";
-import { button, card, empty, link, note, notice, table } from "../widgets.js";
+import { card, empty, link, note, notice, table } from "../widgets.js";
 
 const PAGE_SIZE = 50;
 
@@ -36,6 +36,7 @@ function fitRemark({ fit, refit_error }) {
 
 export function familiesPage(name) {
   const content = h("div.stack.tight");
+  const controls = h("div");
   const regroup = async () => {
     await request("POST", `/${name}/families/refit`);
     return "The incidents are regrouped.";
@@ -43,7 +44,7 @@ export function familiesPage(name) {
   return {
     element: card(
       "Families",
-      button("Regroup now", () => attempt(regroup)),
+      controls,
       h(
         "p.faint",
         "Incidents with the same pattern over the links form a family. Name those you know, and mute the harmless.",
@@ -53,12 +54,13 @@ export function familiesPage(name) {
     async refresh({ network, query, get }) {
       const page = await get("/families", { limit: PAGE_SIZE, offset: query.offset });
       const next = nextParameter(page, "offset");
+      update(controls, action("Regroup now", "write", regroup));
       update(
         content,
         page.families.length
           ? familyTable(network, page.families)
           : empty("Families appear with the first incidents."),
-        pager("offset", next, "Largest", "Smaller"),
+        pager({ offset: next }, "Largest", "Smaller"),
         fitRemark(page),
       );
     },

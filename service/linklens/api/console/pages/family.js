@@ -28,7 +28,7 @@ function describe(network, family) {
 
 export function familyPage(name, id) {
   const head = h("section.card.stack");
-  const list = incidentList(id);
+  const list = incidentList({ family: id });
   return {
     title: `Family ${id}`,
     element: h("div.stack", head, list.element),

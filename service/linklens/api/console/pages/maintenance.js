@@ -1,11 +1,11 @@
 // The maintenance periods, latest first.
 
-import { ask } from "../actions.js";
+import { ask, asking } from "../actions.js";
 import { request, serviceTime } from "../api.js";
 import { h, update } from "../dom.js";
-import { HOUR, MINUTE, duration, moment, seconds } from "../format.js";
-import { askForMaintenance } from "../parts/maintenance-form.js";
-import { badge, button, card, empty, table } from "../widgets.js";
+import { duration, moment, seconds, some } from "../format.js";
+import { askForMaintenance, comingWork } from "../parts/maintenance-form.js";
+import { badge, card, empty, table } from "../widgets.js";
 
 function effects(period) {
   const now = serviceTime();
@@ -32,7 +32,7 @@ function deleteButton(name, period) {
         return "The maintenance period is deleted.";
       },
     });
-  return button("Delete", confirm, {
+  return asking("Delete", "write", confirm, {
     "aria-label": `Delete the period from ${moment(period.start)}`,
     "data-key": period.id,
   });
@@ -45,6 +45,7 @@ function periodTable(name, periods) {
     ["Start", (period) => moment(period.start), ".when"],
     ["End", (period) => moment(period.end), ".when.wide-only"],
     ["Length", (period) => duration(seconds(period.end) - seconds(period.start)), ".when"],
+    ["Links", (period) => some(period.links) || "All links", ".prose"],
     ["Note", (period) => period.note, ".prose"],
     ["Effect", effects],
     ["Actions", (period) => deleteButton(name, period), ".actions"],
@@ -53,14 +54,12 @@ function periodTable(name, periods) {
 
 export function maintenancePage(name) {
   const content = h("div");
-  const add = () => {
-    const start = Math.floor(serviceTime() / MINUTE) * MINUTE;
-    askForMaintenance(name, { start, end: start + 2 * HOUR });
-  };
+  const controls = h("div");
+  const add = () => askForMaintenance(name, comingWork());
   return {
     element: card(
       "Maintenance",
-      button("Add a period…", add, { kind: "primary" }),
+      controls,
       h(
         "p.faint",
         "A period can mute its incidents, be left out of training, or both. It can lie in the past.",
@@ -69,6 +68,7 @@ export function maintenancePage(name) {
     ),
     async refresh({ get }) {
       const { maintenance } = await get("/maintenance");
+      update(controls, asking("Add a period…", "write", add, { kind: "primary" }));
       update(content, maintenance.length ? periodTable(name, maintenance) : empty("No maintenance periods."));
     },
   };

@@ -1,12 +1,12 @@
 // The versions of a network's model, and what changed in each.
 
-import { ask, attempt } from "../actions.js";
+import { action, ask, asking } from "../actions.js";
 import { nextParameter, request } from "../api.js";
 import { h, update } from "../dom.js";
 import { moment, percent, some, whole } from "../format.js";
 import { conditionNotices } from "../parts/conditions.js";
 import { pager } from "../choices.js";
-import { badge, button, card, empty, table } from "../widgets.js";
+import { badge, card, empty, table } from "../widgets.js";
 
 const PAGE_SIZE = 25;
 
@@ -33,7 +33,7 @@ function rollBackButton(name, { version }) {
         return `Version ${version} is in use, and pinned.`;
       },
     });
-  return button("Roll back", confirm, { "aria-label": `Roll back to version ${version}` });
+  return asking("Roll back", "admin", confirm, { "aria-label": `Roll back to version ${version}` });
 }
 
 function modelTable(name, models) {
@@ -61,16 +61,9 @@ function control({ name, state }) {
   const retrain = async () =>
     `Version ${(await request("POST", `/${name}/models/retrain`)).version} is in use.`;
   const [label, work] = state.pinned ? ["Release", release] : ["Retrain now", retrain];
-  const onclick = async ({ currentTarget }) => {
-    // A retrain of a wide network takes seconds, and a second click would make a second version.
-    if (currentTarget.ariaBusy) return;
-    currentTarget.ariaBusy = "true";
-    await attempt(work);
-    currentTarget.ariaBusy = null;
-  };
   return [
     !state.pinned && state.next_retrain && h("span.faint", `Next retrain at ${moment(state.next_retrain)}`),
-    button(label, onclick, { kind: "primary", disabled: !state.model_version, "data-key": "control" }),
+    action(label, "admin", work, { kind: "primary", disabled: !state.model_version, "data-key": "control" }),
   ];
 }
 
@@ -85,7 +78,7 @@ export function modelsPage(name) {
       const older = nextParameter(page, "end");
       update(
         notices,
-        conditionNotices(network, (condition) => condition.isOfModel),
+        conditionNotices(network, (word) => word === "degraded"),
       );
       update(controls, control(network));
       update(
@@ -93,7 +86,7 @@ export function modelsPage(name) {
         page.models.length
           ? modelTable(name, page.models)
           : empty("The first model comes when warming ends."),
-        pager("before", older, "Newest", "Older"),
+        pager({ before: older }, "Newest", "Older"),
       );
     },
   };

@@ -2,22 +2,27 @@
 
 import { networkAddress } from "../address.js";
 import { h, update } from "../dom.js";
-import { ago, counted, duration, fixed, moment, percent, whole } from "../format.js";
-import { conditionNotices, droppedSamples, silence } from "../parts/conditions.js";
+import { counted, duration, fixed, moment, percent, whole } from "../format.js";
+import { conditionNotices, droppedSamples, since } from "../parts/conditions.js";
 import { firstData } from "../parts/first-data.js";
-import { incidentAddress, incidentFeed } from "../parts/incident-table.js";
+import { incidentAddress, incidentsWithin } from "../parts/incident-table.js";
 import { overviewCharts } from "../parts/overview-charts.js";
 import { chosenRange, rangePicker } from "../parts/range.js";
-import { card, empty, facts, link, notice } from "../widgets.js";
+import { card, facts, link, notice } from "../widgets.js";
 
-const LISTED_INCIDENTS = 10;
+// Open incidents and the absence of data have notices of their own.
+const TOLD_OTHERWISE = ["paging", "incident", "unusual", "empty", "normal"];
 
 function figures({ name, state, alpha, window_seconds }) {
   const { score, score_limit } = state.last_verdict ?? {};
   const reporting = state.link_count - state.missing_links.length;
   const dropped = droppedSamples(state);
   return facts(
-    ["Newest window", moment(state.last_window), state.received_at && `data came ${ago(silence(state))}`],
+    [
+      "Newest window",
+      moment(state.last_window),
+      state.received_at && `data came ${since(state.received_at)}`,
+    ],
     ["Its score", fixed(score), score != null && `limit ${fixed(score_limit)}, for α = ${percent(alpha)}`],
     [
       "Links reporting",
@@ -39,7 +44,8 @@ function figures({ name, state, alpha, window_seconds }) {
 }
 
 function openNotice(name, incident) {
-  const [tone, title] = incident.muted ? ["planned", "Open incident, muted"] : ["bad", "Open incident"];
+  const live = incident.paged ? ["bad", "Open page"] : ["warn", "Open incident"];
+  const [tone, title] = incident.muted ? ["planned", "Open incident, muted"] : live;
   return notice(
     tone,
     `${title}, since ${moment(incident.start)}.`,
@@ -58,28 +64,37 @@ function waitingForWindows({ name, state }) {
   ];
 }
 
+/** Of the latest pages in a period: an open one, or else a critical one, and among those the largest. */
+async function gravestLink({ get }, { start, end }) {
+  const { incidents } = await get("/incidents", { since: start, end, paged: true, order: "desc", limit: 25 });
+  const isCritical = (each) => each.severity === "critical";
+  const graver = (one, other) =>
+    other.open - one.open || isCritical(other) - isCritical(one) || Math.abs(other.size) - Math.abs(one.size);
+  return incidents.filter((each) => !each.muted).sort(graver)[0]?.links[0]?.link;
+}
+
 export function overviewPage(name) {
   const notices = h("div.stack.tight");
   const summary = h("div.card");
   const picker = h("div.row");
   const charts = overviewCharts(name);
-  const latest = h("div");
+  const latest = h("div.stack.tight");
   const everyIncident = link(networkAddress(name, "incidents"), "All incidents");
-  const incidents = card("Latest in this period", everyIncident, latest);
+  const incidents = card("In this period", everyIncident, latest);
   const body = h("div.stack", { hidden: true }, summary, picker, h("div.beside", charts.element, incidents));
 
-  async function refreshIncidents({ network, get }, { start, end }) {
-    const [open, page] = await Promise.all([
+  async function refreshIncidents(context, range) {
+    const { network, get } = context;
+    const [open, within] = await Promise.all([
       get("/incidents", { open: true }),
-      get("/incidents", { start, end, order: "desc", limit: LISTED_INCIDENTS }),
+      incidentsWithin(context, range),
     ]);
     update(
       notices,
       open.incidents.map((each) => openNotice(name, each)),
-      conditionNotices(network),
+      conditionNotices(network, (word) => !TOLD_OTHERWISE.includes(word)),
     );
-    update(latest, page.incidents.length ? incidentFeed(network, page.incidents) : empty("No incidents."));
-    return page.incidents[0];
+    update(latest, within);
   }
 
   return {
@@ -91,8 +106,8 @@ export function overviewPage(name) {
       const range = chosenRange(network, query);
       update(summary, figures(network));
       update(picker, rangePicker(network, range));
-      const newest = await refreshIncidents(context, range);
-      await charts.refresh(context, range, newest?.links[0]?.link);
+      const [pagedLink] = await Promise.all([gravestLink(context, range), refreshIncidents(context, range)]);
+      await charts.refresh(context, range, pagedLink);
     },
   };
 }

@@ -1,12 +1,13 @@
 // How a network's feed is doing, how it is set up, and the way to delete it.
 
-import { ask } from "../actions.js";
+import { ask, asking } from "../actions.js";
 import { request } from "../api.js";
 import { h, update } from "../dom.js";
 import served from "../facts.js";
-import { ago, amount, counted, duration, moment, percent, some, whole } from "../format.js";
-import { silence } from "../parts/conditions.js";
-import { button, card, empty, facts, field, note, table } from "../widgets.js";
+import { amount, counted, duration, moment, percent, some, whole } from "../format.js";
+import { since } from "../parts/conditions.js";
+import { groupsCard } from "../parts/groups.js";
+import { card, empty, facts, field, note, numberField, table } from "../widgets.js";
 
 const MOST_NAMED_LINKS = 100;
 const DIRECTIONS = { both: "Rises and drops", rise: "Rises only", drop: "Drops only" };
@@ -18,13 +19,14 @@ function feedCard({ state }) {
     "Feed",
     null,
     facts(
-      ["Data last came", state.received_at ? ago(silence(state)) : "Never"],
+      ["Data last came", since(state.received_at)],
       ["First window", moment(state.first_window)],
       ["Newest window", moment(state.last_window)],
       ["Windows", whole(state.windows), `${whole(state.late_windows)} came late`],
       ["Links", whole(state.link_count)],
     ),
-    state.refusals && h("p", h("strong", `Refused on ${moment(state.refusals.time)}:`), " ", state.refusals.detail),
+    state.refusals &&
+      h("p", h("strong", `Refused on ${moment(state.refusals.time)}:`), " ", state.refusals.detail),
     named("Missing from the newest window:", state.missing_links),
     named("Retired:", state.retired_links),
   );
@@ -44,14 +46,44 @@ function droppedCard({ state }) {
   return card("Dropped samples", null, rows.length ? reasons : empty("No sample has been dropped."));
 }
 
+function askForSettings(network) {
+  const percentage = Number((100 * network.alpha).toPrecision(12));
+  const zones = ["UTC", ...Intl.supportedValuesOf("timeZone")].map((value) => h("option", { value }));
+  const zone = h("input", { name: "timezone", value: network.timezone, required: true, list: "zones" });
+  const positive = { min: 0, required: true };
+  ask({
+    title: "Change the settings",
+    confirm: "Save",
+    content: [
+      numberField("Pages a week, besides those for hard faults", "budget", network.pages_per_week, positive),
+      numberField("α: the calm windows that may alarm, in per cent", "alpha", percentage, positive),
+      field("Time zone of the traffic's daily cycle", zone),
+      h("datalist", { id: "zones" }, zones),
+    ],
+    async work(values) {
+      const given = {
+        pages_per_week: Number(values.budget),
+        alpha: Number((values.alpha / 100).toPrecision(12)),
+        timezone: values.timezone.trim(),
+      };
+      // What was left alone is not sent, so that it cannot undo a colleague's change.
+      const changed = Object.entries(given).filter(([setting, value]) => value !== network[setting]);
+      await request("PUT", `/${network.name}`, { body: Object.fromEntries(changed) });
+      return "The settings are saved.";
+    },
+  });
+}
+
 function settingsCard(network) {
   const { minimum_size, retention_days, routing, unit } = network;
   return card(
     "Settings",
-    null,
+    asking("Change settings…", "admin", () => askForSettings(network)),
     facts(
-      ["Method", network.method, `components: ${network.components}`],
+      ["Budget", `${counted(network.pages_per_week, "page")} a week`, "besides hard faults"],
       ["α", percent(network.alpha), "of calm windows may alarm"],
+      ["Time zone", network.timezone.split(/(?<=\/)/).map((part) => [part, h("wbr")]), "of the daily cycle"],
+      ["Method", network.method, `components: ${network.components}`],
       ["Window", duration(network.window_seconds), unit && `values in ${unit}`],
       [
         "Incidents",
@@ -61,7 +93,7 @@ function settingsCard(network) {
       ["Routing", routing ? counted(Object.keys(routing).length, "flow") : "None"],
       ["Data is kept", retention_days ? counted(retention_days, "day") : "For good"],
     ),
-    note("Change them with ", h("code", `PUT /v1/networks/${network.name}`), "."),
+    note("The others are changed with ", h("code", `PUT /v1/networks/${network.name}`), "."),
   );
 }
 
@@ -93,10 +125,20 @@ function confirmDeletion(name) {
 }
 
 export function settingsPage(name) {
-  const content = h("div.stack");
-  const deletion = button("Delete network…", () => confirmDeletion(name), { kind: "danger" });
+  const element = h("div.stack");
   return {
-    element: h("div.stack", content, h("div.row", deletion)),
-    refresh: ({ network }) => update(content, feedCard(network), droppedCard(network), settingsCard(network)),
+    element,
+    refresh: ({ network }) =>
+      update(
+        element,
+        settingsCard(network),
+        groupsCard(network),
+        feedCard(network),
+        droppedCard(network),
+        h(
+          "div.row",
+          asking("Delete network…", "admin", () => confirmDeletion(name), { kind: "danger" }),
+        ),
+      ),
   };
 }

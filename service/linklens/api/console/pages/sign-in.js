@@ -1,9 +1,9 @@
 // Asks for a token. The address stays, so a link from an alert leads to its incident afterwards.
 
 import { form } from "../actions.js";
-import { request } from "../api.js";
+import { call } from "../api.js";
 import { h } from "../dom.js";
-import { keepToken } from "../session.js";
+import { keepGrant, keepToken } from "../session.js";
 import { checkbox, field, note, notice } from "../widgets.js";
 
 export function signInPage(wasSignedIn, onSignedIn) {
@@ -24,14 +24,14 @@ export function signInPage(wasSignedIn, onSignedIn) {
     checkbox("stay", "Stay signed in on this device", false),
     note(
       "On the service's machine, ",
-      h("code", "linklens token create NAME --scope write"),
-      " makes a token.",
+      h("code", "linklens token create NAME --scope admin"),
+      " makes a token that may do everything. One with write may only deal with incidents, and one with read only look.",
     ),
   ];
 
   async function signIn(values) {
     const secret = values.token.trim();
-    await request("GET", "", { query: { limit: 1 }, secret });
+    keepGrant(await call("GET", "access", { secret }));
     keepToken(secret, "stay" in values);
     onSignedIn();
   }

@@ -1,10 +1,10 @@
 // Naming and muting a family of incidents.
 
-import { ask, attempt } from "../actions.js";
+import { action, ask, asking } from "../actions.js";
 import { request } from "../api.js";
 import { h } from "../dom.js";
 import { amount, whole } from "../format.js";
-import { badge, button, field } from "../widgets.js";
+import { badge, field } from "../widgets.js";
 
 export const familyTitle = (family) => family.name ?? `Family ${family.id}`;
 
@@ -46,12 +46,12 @@ export function familyControls(network, family) {
       ),
       work: () => change({ muted: true }, `${title} is muted.`),
     });
-  const unmute = () => attempt(() => change({ muted: false }, `${title} pages again.`));
-  const control = (label, onclick, key) =>
-    button(label, onclick, { "aria-label": `${label} ${title}`, "data-key": `${key} ${family.id}` });
+  const unmute = () => change({ muted: false }, `${title} pages again.`);
+  const control = (make, label, act, key) =>
+    make(label, "write", act, { "aria-label": `${label} ${title}`, "data-key": `${key} ${family.id}` });
   return h(
     "div.row",
-    control("Name", rename, "name"),
-    family.muted ? control("Unmute", unmute, "mute") : control("Mute", mute, "mute"),
+    control(asking, "Name", rename, "name"),
+    family.muted ? control(action, "Unmute", unmute, "mute") : control(asking, "Mute", mute, "mute"),
   );
 }

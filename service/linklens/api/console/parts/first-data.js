@@ -1,10 +1,12 @@
 // How to send the first data, with commands that work as they stand.
 
+import { serviceAddress } from "../address.js";
 import { h } from "../dom.js";
-import { token } from "../session.js";
-import { card, note } from "../widgets.js";
+import { grant, may, token } from "../session.js";
+import { card, note, notice } from "../widgets.js";
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const networkUrl = (name) => `${serviceAddress()}/v1/networks/${name}`;
 
 function way(title, explanation, ...lines) {
   const code = h(
@@ -15,37 +17,67 @@ function way(title, explanation, ...lines) {
   return card(title, null, h("p.faint", explanation), code);
 }
 
-export function firstData(name) {
-  const service = new URL(".", location.href).href.slice(0, -1);
-  const network = `${service}/v1/networks/${name}`;
-  const needsToken = Boolean(token());
+const postWindow = (name) =>
+  way(
+    "Post a window",
+    "Give each of your links a name and a value, once in each window. The reply is the window's verdict.",
+    `curl ${quoted(`${networkUrl(name)}/windows`)} \\`,
+    token() && `  -H "Authorization: Bearer $LINKLENS_TOKEN" \\`,
+    "  -H 'Content-Type: application/json' \\",
+    `  -d '{"time": '$(date +%s)', "values": {"r1:r2": 1.8e8, "r2:r1": 4.3e8}}'`,
+  );
+
+const sendFile = (title, command, name) =>
+  way(
+    title,
+    "A CSV file with a time column and a column for each link. With a week or more, scoring starts at once.",
+    `linklens ${command} traffic.csv --url ${quoted(serviceAddress())} --network ${name}`,
+  );
+
+const connectPrometheus = (name) =>
+  way(
+    "Connect Prometheus",
+    "Add this to prometheus.yml. The interface counters of snmp_exporter and node_exporter become links.",
+    "remote_write:",
+    `  - url: ${networkUrl(name)}/remote-write`,
+    token() && "    authorization:\n      credentials_file: linklens.token",
+  );
+
+function tokenRemarks() {
   return [
-    way(
-      "Post a window",
-      "Give each of your links a name and a value, once in each window. The reply is the window's verdict.",
-      `curl ${quoted(`${network}/windows`)} \\`,
-      needsToken && `  -H "Authorization: Bearer $LINKLENS_TOKEN" \\`,
-      "  -H 'Content-Type: application/json' \\",
-      `  -d '{"time": '$(date +%s)', "values": {"r1:r2": 1.8e8, "r2:r1": 4.3e8}}'`,
-    ),
-    way(
-      "Replay a file",
-      "A CSV file with a time column and a column for each link. With a week or more, scoring starts at once.",
-      `linklens replay traffic.csv --url ${quoted(service)} --network ${name}`,
-    ),
-    way(
-      "Connect Prometheus",
-      "Add this to prometheus.yml. The interface counters of snmp_exporter and node_exporter become links.",
-      "remote_write:",
-      `  - url: ${network}/remote-write`,
-      needsToken && "    authorization:\n      credentials_file: linklens.token",
-    ),
+    !may("admin") &&
+      notice(
+        "warn",
+        `Your token has the scope ${grant().scope}.`,
+        "Sending data needs write. Files and the demo change settings too, which needs admin: ",
+        h("code", "linklens token create NAME --scope admin"),
+      ),
+    token() && note("The commands read a token from LINKLENS_TOKEN, and Prometheus reads one from the file."),
+  ];
+}
+
+/** For a network that has no windows. An import, unlike a replay, may come after newer ones. */
+export function firstData(name) {
+  return [
+    tokenRemarks(),
+    postWindow(name),
+    sendFile("Import a file", "import", name),
+    connectPrometheus(name),
+  ];
+}
+
+/** Each way has a network of its own, so that they can be tried in any order. */
+export function firstNetwork() {
+  if (grant().network) return firstData(grant().network);
+  return [
+    tokenRemarks(),
+    postWindow("example"),
+    sendFile("Replay a file", "replay", "replayed"),
+    connectPrometheus("default"),
     way(
       "Or try synthetic traffic",
-      "Four weeks of a backbone, with planted anomalies, in a network of its own.",
-      `linklens demo --url ${quoted(service)}`,
+      "Four weeks of a backbone and of a small ISP, with planted faults.",
+      `linklens demo --url ${quoted(serviceAddress())}`,
     ),
-    needsToken &&
-      note("The commands read a token from LINKLENS_TOKEN, and Prometheus reads one from the file."),
   ];
 }

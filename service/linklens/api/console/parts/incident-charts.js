@@ -1,8 +1,8 @@
 // The evidence for an incident: observed against expected on each of its links, and the score around it.
 
-import { choose, networkAddress } from "../address.js";
+import { choose, linkAddress, networkAddress } from "../address.js";
 import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
-import { band, plot, releaseCharts, whenChanged } from "../charts/plot.js";
+import { AXIS_WIDTH, band, plot, releaseCharts, whenChanged } from "../charts/plot.js";
 import { drawTimeline } from "../charts/timeline.js";
 import { h, update } from "../dom.js";
 import { DAY, HOUR, amount, change, fixed, percent, seconds } from "../format.js";
@@ -18,7 +18,7 @@ const MARGINS = new Map([
 ]);
 // Enough windows on each side to show what is usual.
 const USUAL_WINDOWS = 24;
-const LAYOUT = { height: 190, left: 58 };
+const LAYOUT = { height: 190, left: AXIS_WIDTH };
 
 function chosenMargin(network, query) {
   if (MARGINS.has(query.around)) return query.around;
@@ -32,9 +32,11 @@ function rangeAround(network, period, margin) {
 }
 
 function linkCaption(title, { observed, expected, share }, unit) {
+  const [difference, load] =
+    observed == null ? ["Missing", "No value"] : [change(observed - expected, unit), amount(observed, unit)];
   return [
-    h("div.row.apart", title, h("strong", change(observed - expected, unit))),
-    note(`${amount(observed, unit)}, expected ${amount(expected, unit)} · ${percent(share)} of the score`),
+    h("div.row.apart", title, h("strong", difference)),
+    note(`${load}, expected ${amount(expected, unit)} · ${percent(share)} of the score`),
   ];
 }
 
@@ -72,14 +74,19 @@ export function incidentCharts() {
       maintenance,
       bands: [band({ start: start - half, end: end - half }, "bad")],
     });
-    const title = (text, name) =>
-      h("h3", link(networkAddress(network.name, "", { ...rangeQuery(range), link: name }), text));
     arrange(names.length + 1);
-    update(panels.at(-1).caption, title("Score of the network"), note(`Peak ${fixed(incident.peak_score)}`));
+    const title = (text, address) => h("h3", link(address, text));
+    const overview = networkAddress(network.name, "", rangeQuery(range));
+    update(
+      panels.at(-1).caption,
+      title("Score of the network", overview),
+      note(`Peak ${fixed(incident.peak_score)}`),
+    );
     await Promise.all([
       ...incident.links.map((each, index) => {
         const { caption, chart } = panels[index];
-        update(caption, linkCaption(title(each.link, each.link), each, network.unit));
+        const address = linkAddress(network.name, each.link, rangeQuery(range));
+        update(caption, linkCaption(title(each.link, address), each, network.unit));
         return drawLinkLoad(chart, loads.links[index], loads.buckets, { ...shared(), unit: network.unit });
       }),
       drawTimeline(panels.at(-1).chart, timeline, shared()),
@@ -102,7 +109,7 @@ export function incidentCharts() {
       );
       const range = rangeAround(network, incidentPeriod(network, incident), MARGINS.get(margin));
       const { maintenance } = await get("/maintenance");
-      await redraw(network, [incident.id, range, maintenance], () =>
+      await redraw(network, [incident.id, incident.links, range, maintenance], () =>
         draw(network, incident, get, range, maintenance),
       );
     },

@@ -26,6 +26,7 @@ export function incidentFacts(network, incident) {
   const hasPriority = incident.priority != null;
   return facts(
     ["Start", moment(incident.start), incident.open ? "still open" : `until ${moment(incident.end)}`],
+    ["Paged", incident.paged ? moment(incident.paged) : "No", incident.group && `group ${incident.group}`],
     ["Length", incidentLength(network, incident), counted(incident.alarms, "alarmed window")],
     ["Size", change(incident.size, network.unit), where],
     ["Peak score", fixed(incident.peak_score), `at ${moment(incident.peak_time)}`],

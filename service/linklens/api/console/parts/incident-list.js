@@ -2,80 +2,88 @@
 
 import { choose } from "../address.js";
 import { nextParameter } from "../api.js";
+import { dropDown, pager, searchBox } from "../choices.js";
 import { h, update } from "../dom.js";
-import { moment } from "../format.js";
-import { pager, searchBox } from "../choices.js";
+import { iso, moment, seconds } from "../format.js";
 import { empty, field } from "../widgets.js";
+import { fromWallClock, wallClock } from "../zone.js";
 import { incidentTable } from "./incident-table.js";
 
 const PAGE_SIZE = 25;
-// A rare match must not make every refresh read all of history. "Older" goes on from where the search stopped.
-const MOST_SEARCHED = 1000;
+const FIRST_PAGE = { before: null, first: null };
 
 const KINDS = new Map([
-  ["", ["All", () => true]],
-  ["open", ["Open", (each) => each.open]],
-  ["waiting", ["Needing attention", (each) => !each.acknowledged && !each.mark && !each.muted]],
-  ["real", ["Marked real", (each) => each.mark === "real"]],
-  ["benign", ["Marked benign", (each) => each.mark === "benign"]],
-  ["unmarked", ["Not marked", (each) => !each.mark]],
-  ["urgent", ["Priority over 50%", (each) => each.priority > 0.5]],
-  ["novel", ["Novel or outsized", (each) => each.novel || each.outsized]],
-  ["muted", ["Muted", (each) => each.muted]],
+  ["", "All"],
+  ["open", "Open"],
+  ["paged", "Paged"],
+  ["waiting", "Needing attention"],
+  ["real", "Marked real"],
+  ["benign", "Marked benign"],
+  ["unmarked", "Not marked"],
+  ["urgent", "Priority over 50%"],
+  ["novel", "Novel or outsized"],
+  ["muted", "Muted"],
 ]);
 
-function mentions(incident, text) {
-  const words = [incident.summary, incident.family_name ?? "", ...incident.links.map((each) => each.link)];
-  return words.some((each) => each.toLowerCase().includes(text.toLowerCase()));
+function kindQuery(show) {
+  if (show === "open" || show === "paged") return { [show]: true };
+  return { only: KINDS.has(show) ? show : null };
 }
 
-/** A page of the incidents that pass the filters, and the `end` of the next page if there is one. */
-async function find(get, { show = "", text = "", before }, family) {
-  const [, isOfKind] = KINDS.get(show) ?? KINDS.get("");
-  const limit = show || text ? MOST_SEARCHED : PAGE_SIZE;
-  const page = await get("/incidents", {
-    order: "desc",
-    end: before,
-    limit,
-    family,
-    open: show === "open" || null,
+/** The address holds a moment, so that a colleague in another zone sees the same list. */
+function dayBox(parameter, isEnd) {
+  const element = h("input", { type: "date", min: "1970-01-02", max: "2999-12-30" });
+  element.addEventListener("change", () => {
+    if (!element.validity.valid) return;
+    const time = element.value && iso(fromWallClock(`${element.value}T${isEnd ? "24" : "00"}:00:00`));
+    choose({ [parameter]: time, ...FIRST_PAGE });
   });
-  const matches = page.incidents.filter((each) => isOfKind(each) && mentions(each, text));
-  const older = matches.length > PAGE_SIZE ? matches[PAGE_SIZE - 1].start : nextParameter(page, "end");
-  return { incidents: matches.slice(0, PAGE_SIZE), older };
-}
-
-function nothingFound({ show, text, before }, older) {
-  if (older) return `None of the incidents back to ${moment(Number(older))} matches.`;
-  return show || text || before ? "No incident matches." : "No incidents so far.";
-}
-
-export function incidentList(family) {
-  const options = [...KINDS].map(([value, [label]]) => h("option", { value }, label));
-  const kind = h("select", { onchange: () => choose({ show: kind.value, before: null }) }, options);
-  const search = searchBox("text", {}, { before: null });
-  const day = h("input", { type: "date", min: "1970-01-01", max: "2999-12-31" });
-  day.addEventListener("change", () => {
-    if (day.validity.valid) choose({ before: day.value && `${day.value}T23:59:59Z` });
-  });
-  const results = h("div.stack.tight");
-  const filters = h(
-    "div.row",
-    field("Show", kind),
-    field("Link, flow or family", search.element),
-    field("Up to", day),
-  );
   return {
-    element: h("section.card.stack", filters, results),
+    element,
+    show(query) {
+      const time = seconds(query[parameter]) - isEnd;
+      if (document.activeElement !== element) element.value = time >= 0 ? wallClock(time).slice(0, 10) : "";
+    },
+  };
+}
+
+function nothingFound(query, older) {
+  if (older) return `None of the incidents back to ${moment(Number(older))} matches.`;
+  const isFiltered = ["show", "text", "from", "to", "before"].some((name) => query[name]);
+  return isFiltered ? "No incident matches." : "No incidents so far.";
+}
+
+/** `scope` is what all of them have in common, such as {family}. */
+export function incidentList(scope = {}) {
+  const filters = [
+    ["Show", dropDown("show", KINDS, FIRST_PAGE)],
+    ["Search", searchBox("text", "Link, flow, family, number", FIRST_PAGE)],
+    ["From", dayBox("from", false)],
+    ["Up to", dayBox("to", true)],
+  ];
+  const results = h("div.stack.tight");
+  const fields = filters.map(([label, { element }]) => field(label, element));
+  return {
+    element: h("section.card.stack", h("div.row", fields), results),
     async refresh({ network, query, get }) {
-      kind.value = KINDS.has(query.show) ? query.show : "";
-      search.show(query);
-      if (document.activeElement !== day && !query.before?.startsWith(day.value)) day.value = "";
-      const { incidents, older } = await find(get, query, family);
+      for (const [, filter] of filters) filter.show(query);
+      const page = await get("/incidents", {
+        ...scope,
+        ...kindQuery(query.show),
+        containing: query.text,
+        since: query.from,
+        end: query.before ?? query.to,
+        first_id: query.first,
+        order: "desc",
+        limit: PAGE_SIZE,
+      });
+      const [before, first] = ["end", "first_id"].map((name) => nextParameter(page, name));
       update(
         results,
-        incidents.length ? incidentTable("Incidents", network, incidents) : empty(nothingFound(query, older)),
-        pager("before", older, "Newest", "Older"),
+        page.incidents.length
+          ? incidentTable("Incidents", network, page.incidents)
+          : empty(nothingFound(query, before)),
+        pager({ before, first }, "Newest", "Older"),
       );
     },
   };

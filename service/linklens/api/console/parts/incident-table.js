@@ -2,8 +2,11 @@
 
 import { networkAddress } from "../address.js";
 import { h } from "../dom.js";
-import { duration, fixed, moment, percent, seconds } from "../format.js";
-import { badge, link, table } from "../widgets.js";
+import { capitalised, duration, fixed, moment, percent, seconds } from "../format.js";
+import { badge, empty, link, note, table } from "../widgets.js";
+import { rangeQuery } from "./range.js";
+
+const LISTED = 10;
 
 export const incidentAddress = (name, incident) => networkAddress(name, `incidents/${incident.id}`);
 
@@ -17,11 +20,17 @@ export function incidentLength(network, incident) {
   return duration(end - start);
 }
 
+const severityTone = ({ severity }) => (severity === "critical" ? "bad" : "warn");
+
+export const severityBadge = (incident) => badge(severityTone(incident), capitalised(incident.severity));
+
 export function incidentBadges(incident) {
   return h(
     "span.badges",
     incident.open && badge(incident.paged && !incident.muted ? "bad" : "warn", "Open"),
-    incident.paged && badge("warn", `Paged, ${incident.severity}`),
+    incident.paged && badge(severityTone(incident), `Paged, ${incident.severity}`),
+    incident.unconfirmed && badge("quiet", "Unconfirmed", "Seen in samples, before their window closed"),
+    incident.closed_as === "accepted" && badge("quiet", "Accepted", "Its load is the new normal"),
     incident.mark === "real" && badge("bad", "Real"),
     incident.mark === "benign" && badge("good", "Benign"),
     incident.acknowledged && badge("quiet", "Acknowledged"),
@@ -33,15 +42,14 @@ export function incidentBadges(incident) {
   );
 }
 
-/** For a narrow column. */
-export function incidentFeed(network, incidents) {
+function incidentFeed(network, incidents) {
   const entry = (incident) =>
     h(
       "li",
       h(
         "div.row.small",
         h("strong", moment(incident.start)),
-        h("span.faint", `${incidentLength(network, incident)}, score ${fixed(incident.peak_score)}`),
+        h("span.faint", incidentLength(network, incident)),
       ),
       h("a", { href: incidentAddress(network.name, incident) }, incident.summary),
       incidentBadges(incident),
@@ -49,10 +57,21 @@ export function incidentFeed(network, incidents) {
   return h("ul.feed", incidents.map(entry));
 }
 
+/** The latest of those that touch a period, on one link or on any. */
+export async function incidentsWithin({ network, get }, range, onLink) {
+  const query = { since: range.start, end: range.end, link: onLink, order: "desc", limit: LISTED };
+  const { incidents, next } = await get("/incidents", query);
+  const all = networkAddress(network.name, "incidents", { ...rangeQuery(range), text: onLink });
+  return [
+    next && note(`These are the latest ${incidents.length}. `, link(all, "See all of this period")),
+    incidents.length ? incidentFeed(network, incidents) : !next && empty("No incidents in this period."),
+  ];
+}
+
 export function incidentTable(label, network, incidents, ...moreColumns) {
   const summary = (incident) => [
     link(incidentAddress(network.name, incident), incident.summary),
-    incident.family_size > 1 && h("div.faint.small", incident.kinship),
+    h("div.faint.small", `Incident ${incident.id}`, incident.family_size > 1 && ` · ${incident.kinship}`),
   ];
   const priority = (incident) => incident.priority != null && percent(incident.priority);
   return table(

@@ -3,9 +3,9 @@
 import { networkAddress } from "../address.js";
 import { request } from "../api.js";
 import { h, update } from "../dom.js";
-import { conditionBadges } from "./conditions.js";
+import { stateBadge } from "./conditions.js";
 
-/** The page's refresh also gets the `network`, and `get` for paths beneath it. */
+/** The page's refresh also gets the `network` with its `standing`, and `get` for paths beneath it. */
 export function networkFrame(name, tabs, currentTab, page) {
   const state = h("div");
   const tabLink = (tab) =>
@@ -24,9 +24,9 @@ export function networkFrame(name, tabs, currentTab, page) {
     element: h("div.stack", heading, page.element),
     async refresh({ query, signal }) {
       const get = (path, parameters) => request("GET", `/${name}${path}`, { query: parameters, signal });
-      const network = await get("");
-      update(state, conditionBadges(network));
-      await page.refresh({ network, query, get });
+      const [network, standing] = await Promise.all([get(""), get("/standing")]);
+      update(state, stateBadge(standing.word));
+      await page.refresh({ network: { ...network, standing }, query, get });
     },
   };
 }

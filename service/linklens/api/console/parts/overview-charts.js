@@ -1,27 +1,24 @@
 // The score, the heatmap and one link's load, over one period.
 
 import { attempt } from "../actions.js";
-import { choose } from "../address.js";
+import { choose, linkAddress } from "../address.js";
 import { request } from "../api.js";
-import { drawHeatmap, heatmapLegend, labelWidth } from "../charts/heatmap.js";
+import { drawHeatmap, heatmapLegend, labelPlacement, mostColumns } from "../charts/heatmap.js";
 import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
-import { plot, whenChanged } from "../charts/plot.js";
+import { SAMPLED, plot, whenChanged } from "../charts/plot.js";
 import { drawTimeline, timelineLegend } from "../charts/timeline.js";
 import { searchBox } from "../choices.js";
 import { h, update } from "../dom.js";
 import { duration, seconds, whole } from "../format.js";
-import { card, note } from "../widgets.js";
+import { card, link, note } from "../widgets.js";
 import { incidentAddress } from "./incident-table.js";
-import { zoomTo } from "./range.js";
-
-const SAMPLED = "Over so long a period, this draws on the highest-scoring windows. Zoom in for all of them.";
+import { rangeQuery, zoomTo } from "./range.js";
 
 function openIncidentAt(name, time) {
   return attempt(async () => {
-    const query = { end: seconds(time) + 1, order: "desc", limit: 100 };
-    const { incidents } = await request("GET", `/${name}/incidents`, { query });
     // Events on different links can overlap.
-    const ongoing = incidents.filter((each) => each.last_alarm >= time);
+    const query = { since: time, end: seconds(time) + 1, order: "desc" };
+    const { incidents: ongoing } = await request("GET", `/${name}/incidents`, { query });
     const incident = ongoing.find((each) => each.peak_time === time) ?? ongoing[0];
     if (!incident)
       return "This alarm made no incident: it came late, or its size or direction is not wanted.";
@@ -57,16 +54,16 @@ function timelineCard(name, onZoom) {
 
 function heatmapCard(onZoom, onPickLink) {
   const chart = plot({ onZoom, onPick: ({ customdata }) => onPickLink(customdata) });
-  const search = searchBox("links", { placeholder: "Filter links", "aria-label": "Filter links" });
+  const search = searchBox("links", "Filter links");
   const remark = note();
   return {
     element: card("Links", h("div.row.apart", heatmapLegend(), search.element), chart.element, remark),
-    async draw({ get, period, layout, query }) {
-      search.show(query);
-      const heatmap = await get("/charts/heatmap", { ...period, containing: query.links });
+    async draw({ heatmap, layout, isAbove }) {
+      search.show();
       update(remark, heatmapRemark(heatmap));
-      await drawHeatmap(chart, heatmap, layout);
+      await drawHeatmap(chart, heatmap, { ...layout, isAbove });
     },
+    bucketsFor: (layout) => mostColumns(chart, layout),
   };
 }
 
@@ -74,24 +71,20 @@ function linkCard(onZoom) {
   const chart = plot({ onZoom });
   const select = h("select", { "aria-label": "Link", onchange: () => choose({ link: select.value }) });
   const remark = note();
+  const controls = h("div.row.apart", linkLoadLegend(), select);
   return {
-    element: card(
-      "Observed against expected",
-      h("div.row.apart", linkLoadLegend(), select),
-      chart.element,
-      remark,
-    ),
-    async draw({ get, period, layout, query, network, maintenance, suggestedLink }) {
-      const names = [...network.links, ...network.state.retired_links].sort();
-      const link = [query.link, select.value, suggestedLink].find((each) => names.includes(each)) ?? names[0];
+    element: card("Observed against expected", controls, chart.element, remark),
+    async draw({ get, period, layout, network, maintenance, heatmap, shownLink }) {
+      const names = [...new Set([shownLink, ...heatmap.links])].sort();
       update(
         select,
         names.map((value) => h("option", { value }, value)),
       );
-      select.value = link;
-      const { links, buckets, complete } = await get("/charts/links", { ...period, link });
-      update(remark, !complete && SAMPLED);
-      await drawLinkLoad(chart, links[0], buckets, {
+      select.value = shownLink;
+      const loads = await get("/charts/links", { ...period, link: shownLink });
+      const more = link(linkAddress(network.name, shownLink, rangeQuery(period)), "More on this link");
+      update(remark, !loads.complete && `${SAMPLED} `, more);
+      await drawLinkLoad(chart, loads.links[0], loads.buckets, {
         ...layout,
         height: 210,
         maintenance,
@@ -102,34 +95,42 @@ function linkCard(onZoom) {
 }
 
 export function overviewCharts(name) {
-  let shownNetwork;
+  let shownNetwork, heatmap;
   const onZoom = (range) => zoomTo(shownNetwork, range);
-  const load = linkCard(onZoom);
   const showLink = (link) => {
     choose({ link });
     load.element.scrollIntoView({ block: "nearest", behavior: "smooth" });
   };
-  // Each card with the choice in the address that it alone depends on.
-  const cards = [[timelineCard(name, onZoom)], [heatmapCard(onZoom, showLink), "links"], [load, "link"]].map(
-    ([each, choice]) => ({ ...each, choice, redraw: whenChanged() }),
-  );
+  const cards = [timelineCard(name, onZoom), heatmapCard(onZoom, showLink), linkCard(onZoom)];
+  const [score, grid, load] = cards.map((each) => ({ ...each, redraw: whenChanged() }));
+
+  /** Which link is charted follows from the address and the data alone, so that all viewers get the same. */
+  async function refreshLinks(view, pagedLink) {
+    const { network, query, get, period, layout, maintenance } = view;
+    await grid.redraw(network, [period, query.links], async () => {
+      const buckets = grid.bucketsFor(layout);
+      heatmap = await get("/charts/heatmap", { ...period, buckets, containing: query.links });
+      await grid.draw({ ...view, heatmap });
+    });
+    const names = [...network.links, ...network.state.retired_links];
+    const shownLink = [query.link, pagedLink, heatmap.leading, names[0]].find((each) => names.includes(each));
+    await load.redraw(network, [period, maintenance, heatmap.links, shownLink], () =>
+      load.draw({ ...view, heatmap, shownLink }),
+    );
+  }
+
   return {
-    element: h(
-      "div.stack",
-      cards.map((each) => each.element),
-    ),
-    /** `suggestedLink` is shown until the operator chooses one. */
-    async refresh({ network, query, get }, { start, end }, suggestedLink) {
+    element: h("div.stack", score.element, grid.element, load.element),
+    async refresh({ network, query, get }, { start, end }, pagedLink) {
       shownNetwork = network;
       const { maintenance } = await get("/maintenance");
       const period = { start, end };
-      const layout = { range: period, left: labelWidth(network.links) };
-      const view = { network, query, get, period, maintenance, layout, suggestedLink };
-      await Promise.all(
-        cards.map(({ redraw, draw, choice }) =>
-          redraw(network, [period, maintenance, query[choice]], () => draw(view)),
-        ),
-      );
+      const { left, isAbove } = labelPlacement(network.links);
+      const view = { network, query, get, period, maintenance, isAbove, layout: { range: period, left } };
+      await Promise.all([
+        score.redraw(network, [period, maintenance], () => score.draw(view)),
+        refreshLinks(view, pagedLink),
+      ]);
     },
   };
 }

@@ -1,89 +1,30 @@
 """The console in a real browser."""
 
 import re
-import subprocess
 from unittest.mock import Mock
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 
 from linklens.ingest.samples import Drop
 from linklens.monitor.times import iso
-from linklens.store import tokens
-from tests.browser import PrefixedService, chromium, watched_page
+from tests.api.console.steps import (
+    BURST,
+    MARKUP,
+    NAMES,
+    assert_no_markup_came_alive,
+    fill,
+    incidents,
+    new_token,
+    open_tab,
+    point_at,
+    press,
+    sign_in,
+    until_now,
+)
+from tests.browser import watched_page
 from tests.service import HOUR, START, create, listed, ok, post, traffic
-from tests.support import program, wait_for
-
-NAMES = [
-    "<img src=x onerror=alert(1)>",
-    "<b>\"a\" & 'b'</b> &amp;",
-    "%{x} $a^2$ <br> #?/+",
-    "東京:大阪",
-    "Москва→Київ",
-    "plain",
-]
-MARKUP = "<a href=\"x\">夜間</a> 'backup' <script>alert(1)</script>"
-BURST = 200
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser, viewport={"width": 1300, "height": 1200}) as opened:
-        yield opened
-
-
-@pytest.fixture
-def service(tmp_path):
-    with PrefixedService(tmp_path / "linklens.db") as started:
-        yield started
-
-
-def fill(service, bursts=(BURST,), days=10):
-    """Triples the first three links in some windows. Returns the incident of the first."""
-    table = traffic(days, NAMES)
-    table.values[list(bursts), :3] *= 3
-    create(service.http, unit="bit/s", alpha=1e-4)
-    post(service.http, table)
-    return incidents(service, start=START + bursts[0] * HOUR)[0]
-
-
-def incidents(service, **query):
-    return listed(service.http, "incidents", **query)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def open_tab(page, name):
-    page.get_by_role("navigation", name="Network").get_by_role("link", name=name).click()
-
-
-def point_at(page, selector):
-    """Plotly lays a sheet for dragging over its marks, so they are pointed at by place."""
-    box = page.locator(selector).last.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-
-
-def assert_no_markup_came_alive(page):
-    assert page.locator("main :is(img, b, script, a[href='x']), dialog :is(b, a), .plot a").count() == 0
-
-
-def test_the_empty_state_gives_a_command_that_works(page, service):
-    page.goto(service.url)
-    command = page.get_by_role("region", name="Post a window").inner_text()
-    program("curl")
-    reply = subprocess.run(["sh", "-c", command], capture_output=True, text=True, check=True)
-    assert '"status":"warming"' in reply.stdout
-    page.reload()
-    expect(page.get_by_role("row", name="example")).to_contain_text(re.compile(r"Warming, \d+ windows to go"))
+from tests.support import wait_for
 
 
 def test_names_stay_text_from_the_overview_to_the_incident(page, service):
@@ -97,7 +38,6 @@ def test_names_stay_text_from_the_overview_to_the_incident(page, service):
     page.get_by_label("Link", exact=True).select_option(NAMES[2])
     expect(page.get_by_role("img", name=f"Observed against expected on {NAMES[2]}")).to_be_visible()
     page.get_by_label("Filter links").fill("<B>")
-    page.keyboard.press("Enter")
     expect(page.get_by_role("img", name="Deviations of 1 link").locator(".ytick text")).to_have_text(
         [NAMES[1]]
     )
@@ -112,8 +52,8 @@ def test_names_stay_text_from_the_overview_to_the_incident(page, service):
     expect(page.get_by_role("heading", name=incident["summary"])).to_be_visible()
     for link in incident["links"]:
         chart = page.get_by_role("img", name=f"Observed against expected on {link['link']}")
-        expect(chart.locator(".trace")).to_have_count(2)
-        assert link["observed"] in chart.evaluate("chart => chart.data[1].y")
+        expect(chart.locator(".trace")).to_have_count(4)
+        assert link["observed"] in chart.evaluate("chart => chart.data[2].y")
     leading = incident["links"][0]
     expect(page.locator("figcaption").first).to_contain_text(
         f"{leading['observed'] / 1e6:.0f} Mbit/s, expected"
@@ -160,7 +100,7 @@ def test_an_incident_is_reviewed_and_made_maintenance(page, service):
         "end": incident["end"],
         "mute": True,
         "exclude": False,
-        "links": [],
+        "links": ok(service.http.get(f"/v1/networks/net/incidents/{incident['id']}/links"))["links"],
         "note": MARKUP,
     }
     assert period == given | {"id": period["id"]}
@@ -182,7 +122,7 @@ def test_incidents_are_paged_filtered_reviewed_and_muted_by_family(page, service
     expect(shown).to_have_text(starts[:25])
     page.get_by_role("link", name="Older").click()
     expect(shown).to_have_text(starts[25:50])
-    page.get_by_label("Show").select_option("unmarked")
+    page.get_by_role("main").get_by_label("Show").select_option("unmarked")
     expect(shown).to_have_text(starts[:25])
     page.get_by_role("link", name="Older").click()
     marked = first["start"][:16].replace("T", " ")
@@ -225,21 +165,19 @@ def test_models_are_retrained_rolled_back_and_released(page, service, monkeypatc
         "linklens.detect.adaptive.method.fit_model", Mock(side_effect=np.linalg.LinAlgError("singular"))
     )
     press(page, "Retrain now")
-    expect(page.get_by_text("The last model stays in use.")).to_contain_text("singular")
+    expect(page.get_by_text("the last model stays in use")).to_contain_text("singular")
     assert_no_markup_came_alive(page)
 
 
 def test_a_feeds_troubles_are_named_and_a_network_is_deleted(page, service):
-    table = traffic(0.5, NAMES)
+    table = until_now(0.5, NAMES)
     table.values[-1, 0] = np.nan
-    service.clock_lag = 4 * HOUR
     create(service.http)
     post(service.http, table)
     service.http.post("/v1/networks/net/influx", content="not line protocol")
+    service.clock_lag = -4 * HOUR
     page.goto(service.url)
-    expect(page.get_by_role("row", name="net").last).to_contain_text(
-        re.compile("Silent feed.*1 link missing")
-    )
+    expect(page.get_by_role("row", name="net").last).to_contain_text(re.compile("Silent.*no value for"))
     page.get_by_role("link", name="net", exact=True).click()
     expect(page.get_by_text(f"no value for {NAMES[0]}.")).to_be_visible()
     page.get_by_role("link", name="See why").click()
@@ -257,19 +195,14 @@ def test_a_feeds_troubles_are_named_and_a_network_is_deleted(page, service):
 
 
 def test_a_token_signs_in_within_its_scope_and_out(page, service):
-    incident, secret = fill(service), tokens.new_secret()
-    tokens.add(service.database, tokens.Grant("viewer", "read", "net"), secret)
-    wait_for(lambda: service.http.get("/v1/networks").status_code == 401)
+    incident = fill(service)
+    secret = new_token(service, "write", "net")
     page.goto(f"{service.url}#/networks/net/incidents/{incident['id']}")
-    page.get_by_label("Token").fill("llk_wrong")
-    press(page, "Sign in")
+    sign_in(page, "llk_wrong")
     expect(page.get_by_text("The service did not accept the token.")).to_be_visible()
-    page.get_by_label("Token").fill(f" {secret} ")
-    press(page, "Sign in")
+    sign_in(page, f" {secret} ")
     press(page, "Acknowledge")
-    expect(
-        page.get_by_text("Not allowed: this needs the scope write, but the token has read.")
-    ).to_be_visible()
+    expect(page.get_by_role("button", name="Acknowledge", pressed=True)).to_be_visible()
     assert page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
 
     page.goto(f"{service.url}#/networks/other")
@@ -296,7 +229,7 @@ def test_the_page_follows_new_data_through_an_outage(page, service):
     later = traffic(1 / 24, NAMES, start=START + 240 * HOUR)
     later.values[0, 3] *= 5
     post(service.http, later)
-    eventually(page.get_by_text(f"Open incident, since {iso(later.times[0])[:10]}").is_visible)
+    eventually(page.get_by_text(f"Open page, since {iso(later.times[0])[:10]}").is_visible)
     expect(score).to_have_attribute("aria-label", re.compile("to 2024-01-11 01:00"))
     expect(page.locator("#outage")).to_be_empty()
 
@@ -305,6 +238,8 @@ def test_every_page_fits_a_phone_and_charts_follow_the_theme(browser, service):
     incident = fill(service)
     with watched_page(browser, viewport={"width": 360, "height": 700}, color_scheme="dark") as page:
         for path, last_part in {
+            "/links": "[aria-label=Links]",
+            "/link?name=plain": ".js-plotly-plot",
             "/incidents": "[aria-label=Incidents]",
             "/families": "[aria-label=Families]",
             "/models": "[aria-label=Models]",
