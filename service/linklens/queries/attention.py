@@ -117,7 +117,7 @@ def _standing(view: NetworkView, incidents: list[IncidentReport], now: float) ->
         open_incidents=len(incidents),
         link_count=len(view.links.active),
         last_window=view.row.last_time,
-        received_at=view.summary.received_at,
+        received_at=None if view.summary.received_at is None else int(view.summary.received_at),
     )
 
 
