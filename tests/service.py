@@ -78,12 +78,12 @@ def invoke(*arguments, **options):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
 
 
-def traffic(days, links=("a", "b", "c", "d", "e", "f"), window_seconds=HOUR, start=START, seed=0):
+def traffic(days, links=("a", "b", "c", "d", "e", "f"), window_seconds=HOUR, start=START, seed=0, noise=0.02):
     """Calm traffic of about 100 to 200 Mbit/s a link, with a daily cycle and 2% noise."""
     times = start + window_seconds * np.arange(round(days * DAY / window_seconds))
     cycle = 1 + 0.1 * np.sin(2 * np.pi * times / DAY)
-    noise = 1 + 0.02 * np.random.default_rng(seed).standard_normal((len(times), len(links)))
-    values = np.outer(cycle, np.linspace(1e8, 2e8, len(links))) * noise
+    scatter = 1 + noise * np.random.default_rng(seed).standard_normal((len(times), len(links)))
+    values = np.outer(cycle, np.linspace(1e8, 2e8, len(links))) * scatter
     return Table(tuple(links), times, values, window_seconds)
 
 

@@ -50,8 +50,11 @@ def assert_no_markup_came_alive(page):
 
 
 def until_now(days, links=tuple("abcdef")):
-    """Calm hourly traffic whose last window has just ended."""
-    return traffic(days, links, start=int(time.time()) // HOUR * HOUR - round(days * 24) * HOUR)
+    """Hourly traffic up to the present hour. Its last hours have no noise, and so no false alarm."""
+    start = int(time.time()) // HOUR * HOUR - round(days * 24) * HOUR
+    table = traffic(days, links, start=start)
+    table.values[-8:] = traffic(days, links, start=start, noise=0).values[-8:]
+    return table
 
 
 def open_page(service, name="net"):
