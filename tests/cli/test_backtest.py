@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from linklens.cli.sources import Source
 from linklens.evaluate.abilene import EDGES
 from linklens.evaluate.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.ingest.table import Table
-from tests.service import invoke, write_traffic
+from tests.service import LINKLENS, invoke, write_traffic
 from tests.support import read_csv, shared, write_csv
 
 
@@ -93,6 +95,35 @@ def test_link_names_stay_text_in_the_csv_and_the_terminal(traffic, tmp_path):
     path = write_traffic(tmp_path / "in.csv", table)
     assert name in run(path, "--output", tmp_path / "out.csv")
     assert read_csv(tmp_path / "out.csv")[1050]["top_link"] == f"'{name}"
+
+
+def test_the_summary_leads_with_the_pages_of_the_incidents_file(traffic_csv, tmp_path):
+    lines = run(traffic_csv, "--incidents", tmp_path / "incidents.csv").splitlines()
+    pages = [row for row in read_csv(tmp_path / "incidents.csv") if row["paged"]]
+    assert len(pages) > 1
+    assert f"paged {len(pages)} times, or {len(pages):.1f} a week" in lines[1]
+    assert any(line.startswith(pages[0]["paged"][:16].replace("T", " ")) for line in lines)
+
+
+def test_the_files_are_written_though_nobody_reads_the_summary(traffic, traffic_csv, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    files = ["--output", tmp_path / "out.csv", "--incidents", tmp_path / "incidents.csv"]
+    command = [*LINKLENS, "backtest", traffic_csv, *files]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert result.stderr == b""
+    assert len(read_csv(tmp_path / "out.csv")) == len(traffic.table.times)
+    assert read_csv(tmp_path / "incidents.csv")
+
+
+def test_the_report_names_a_server_without_its_secrets(traffic, tmp_path, monkeypatch):
+    table = replace(traffic.table, times=traffic.table.times[:20], values=traffic.table.values[:20])
+    monkeypatch.setattr(Source, "load", lambda _: table)
+    run("http://me:secret@127.0.0.1:9090/prom?token=secret@2", "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h1>linklens on http://127.0.0.1:9090/prom</h1>" in page
+    assert "secret" not in page
 
 
 def test_too_little_data_is_explained(traffic, tmp_path):

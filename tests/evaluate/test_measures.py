@@ -25,3 +25,8 @@ def test_a_run_is_false_only_if_all_of_it_is_normal():
     assert runs(alarm).tolist() == [[0, 2], [3, 5], [6, 7]]
     assert false_runs(alarm, np.array([1, 1, 1, 1, 0, 1, 1], bool)) == 2
     assert false_runs(alarm & False, alarm) == 0
+
+
+def test_a_gap_ends_a_run():
+    alarm, after_gap = np.array([[1, 1, 1, 0, 1], [0, 0, 1, 1, 1]], bool)
+    assert runs(alarm, after_gap).tolist() == [[0, 2], [2, 3], [4, 5]]

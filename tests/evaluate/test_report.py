@@ -1,101 +1,136 @@
+"""What the report says. How it looks is in test_report_page.py."""
+
+import shlex
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from linklens.detect.settings import DetectorSettings
+from linklens.evaluate.findings import strongest_runs
+from linklens.evaluate.report import incidents, page, timeline
 from linklens.evaluate.report.answer import answer
-from linklens.evaluate.report.page import write_report
-from linklens.evaluate.report.timeline import MOST_HEATMAP_LINKS, MOST_POINTS, timeline_section
+from linklens.evaluate.report.reach import reach_section
+from linklens.evaluate.sensitivity import measure_sensitivity
 from linklens.evaluate.study import Study
-from linklens.evaluate.synthetic import abilene_traffic
-from linklens.ingest.table import Table
-from tests.browser import chromium
+from linklens.evaluate.wording import amount
+from linklens.monitor.settings import NetworkSettings
+from tests.service import traffic
 
-AWKWARD_NAMES = (
-    "<b>bold</b>",
-    "</script><script>ran=1</script>",
-    '<a href="#x">a&amp;b</a>',
-    "2024-01-01",
-    "1",
-    "žluť",
-)
+SETTINGS = DetectorSettings()
+LINKS = tuple(f"r{number}:ae0" for number in range(40))
 
 
-@pytest.fixture(scope="module")
-def table():
-    whole = abilene_traffic(weeks=2).table
-    values = whole.values[:1300, 2:8].copy()
-    values[[1100, 1150, 1200], [0, 1, 2]] *= 50
-    values[1250:1260, 3] = np.nan
-    return Table(AWKWARD_NAMES, whole.times[:1300], values, 600)
+def calm(days=14, links=LINKS[:6]):
+    return traffic(days, links, window_seconds=600)
 
 
-def labels_at(rows):
-    labels = np.ones(1300, np.int8)
-    labels[rows] = -1
-    return labels
+def with_outages(count):
+    """In the second week, each on a link of its own."""
+    table = calm(links=LINKS)
+    for number, row in enumerate(np.linspace(1020, 1980, count).astype(int)):
+        table.values[row : row + 3, number] = 0
+    return table
 
 
-def test_the_page_draws_every_chart_offline_and_names_stay_text(table, tmp_path):
-    path = tmp_path / "report.html"
-    write_report(Study(table, DetectorSettings(), labels=labels_at([1100, 1150, 1200])), path)
-    requests, errors = [], []
-    with chromium() as browser:
-        page = browser.new_page(offline=True)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.goto(path.as_uri())
-        page.wait_for_function(
-            "() => [...document.querySelectorAll('.chart')].every(it => it.querySelector('.trace, .hm'))"
-        )
-        assert page.locator(".chart").count() >= 10
-        assert page.evaluate("window.ran") is None
-        assert page.locator("section b, section a[href='#x'], svg a").count() == 0
-        ticks = page.locator(".ytick text").all_text_contents()
-        assert [name for name in AWKWARD_NAMES if ticks.count(name) < 2] == []
-        cells = page.locator("td").all_text_contents()
-    assert set(AWKWARD_NAMES) <= set(cells)
-    assert {"Textbook, μ + σc", "Adaptive, offline", "Density alone", "Per-link z-score"} <= set(cells)
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
-    assert not errors
+def answer_for(table, labels=None):
+    study = Study(table, SETTINGS, labels=labels)
+    return answer(study, measure_sensitivity(study))
 
 
-def test_without_labels_it_plants_anomalies_and_draws_no_roc(table, tmp_path):
-    write_report(Study(table, DetectorSettings()), tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "A typical link would reveal a rise of" in page
-    assert "Smallest rise revealed" in page
-    assert "ROC area" not in page
+def test_the_answer_follows_the_number_of_pages():
+    answers = [answer_for(with_outages(count)) for count in (0, 3, 12, 30)]
+
+    assert [each.headline for each in answers] == [
+        "No pages.",
+        "3.0 pages a week.",
+        "12.0 pages a week.",
+        "30.0 pages a week.",
+    ]
+    assert [each.tone for each in answers] == ["good", "good", "mixed", "poor"]
+    assert answer_for(calm(5)).headline == "Too early to say."
 
 
-def test_the_answer_follows_the_evidence(table):
-    settings = DetectorSettings()
-    alarms = Study(table, settings).verdicts.alarm
-    calm = 1008 + np.flatnonzero(~alarms[1008:])[::20]
-    noisy = table.values.copy()
-    noisy[1020::10, 0] *= 50
+def test_a_quiet_detector_that_misses_things_is_not_recommended():
+    table, labels = calm(), np.ones(2016, np.int8)
+    labels[1008 + np.argsort(Study(table, SETTINGS).verdicts.score[1008:])[:5]] = -1
+    pausing = table.values * (np.random.default_rng(0).random(table.values.shape) < 0.1)
 
-    def headline(table, labels=None):
-        return answer(Study(table, settings, labels=labels), None).headline
+    assert "labelled events raised no alarm" in answer_for(table, labels).advice
+    assert "keep your own alerts" in answer_for(replace(table, values=pausing)).advice
 
-    assert headline(table, labels_at(alarms)).startswith("Yes")
-    assert "misses most" in headline(table, labels_at(calm) * ~alarms)
-    assert "far more often" in headline(replace(table, values=noisy), labels_at([1100]))
-    assert headline(replace(table, values=noisy)).startswith("Look closer")
-    assert headline(replace(table, times=table.times[:500], values=table.values[:500])).startswith(
-        "Too early"
+
+def test_a_link_that_keeps_paging_gets_a_command_whose_effect_is_measured(monkeypatch):
+    monkeypatch.setattr("linklens.evaluate.report.answer.BEARABLE", 2)
+    table = with_outages(1)
+    for row in (1200, 1240, 1280):
+        table.values[row : row + 3, 20] = 0
+
+    _, quieter = answer_for(table).commands
+
+    assert (
+        shlex.split(quieter.text)[-1] == 'groups=[{"name": "noisy", "links": ["r20:ae0"], "action": "list"}]'
     )
+    assert "leaves 1.0 pages a week" in quieter.purpose
 
 
-def test_long_wide_data_is_thinned_without_losing_its_peak():
-    values = np.random.default_rng(0).normal(100, 1, (7001, 70))
-    values[6501, 69] = 1000
-    links = tuple(f"link {number}" for number in range(70))
-    study = Study(Table(links, np.arange(7001) * 600, values, 600), DetectorSettings(retraining="offline"))
-    scores, heatmap = (part.figure for part in timeline_section(study).parts[:2])
-    assert len(scores.data[0].y) <= MOST_POINTS
-    assert np.nanmax(scores.data[0].y) == study.verdicts.score[6501]
-    assert len(heatmap.data[0].y) == MOST_HEATMAP_LINKS
-    assert "link 69" in heatmap.layout.yaxis.ticktext
+def test_a_page_reads_as_it_did_then_and_its_incident_as_it_ended():
+    table = calm()
+    table.values[1500:1510, 0] = table.values[1501:1510, 1] = 0
+    study = Study(table, SETTINGS, paging=NetworkSettings(unit="bit/s"))
+
+    [story] = incidents.incidents_section(study).parts[0].stories
+
+    assert story.summary.startswith("r0:ae0 is down")
+    assert "Mbit/s" in story.summary
+    assert "At its worst" in story.details
+    assert set(story.series) == {"r0:ae0", "r1:ae0"}
+
+
+def test_alarms_on_both_sides_of_a_gap_are_two_events():
+    table = calm(17)
+    table.values[[1499, 1932], 0] *= 50
+    kept = np.r_[:1500, 1932:2448]
+    labels = np.where(np.isin(kept, [1499, 1932]), -1, 1).astype(np.int8)
+    study = Study(replace(table, times=table.times[kept], values=table.values[kept]), SETTINGS, labels=labels)
+
+    before, after = sorted(strongest_runs(study, 2)[1])
+    assert (before[:2], after[0]) == (["2024-01-11 09:50", "10 minutes"], "2024-01-14 10:00")
+    assert study.tally(study.verdicts.alarm).events == 2
+    assert not [each for each in study.incidents if each.start <= table.times[1700] < (each.end or np.inf)]
+
+
+def test_the_typical_link_is_one_link():
+    table = calm(links=LINKS[:5])
+    table.values *= [1e-6, 1e2, 1e-3, 1, 1e-4]
+    study = Study(table, SETTINGS)
+
+    summary = reach_section(study, measure_sensitivity(study)).summary
+
+    assert f"The middle one by size is r2:ae0, with a mean of {amount(table.values[:, 2].mean())}." in summary
+
+
+def test_long_wide_data_is_thinned_without_losing_its_peak(monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_POINTS", 100)
+    table = calm(links=LINKS)
+    table.values[1501, 0] *= 50
+    study = Study(table, SETTINGS)
+
+    scores, heatmap, _ = timeline.timeline_section(study).parts
+
+    assert len(scores.figure.data[0].y) < 300
+    assert np.nanmax(scores.figure.data[0].y) == study.verdicts.score[1501]
+    assert len(heatmap.cells["links"]) == timeline.MOST_HEATMAP_LINKS
+    assert "r0:ae0" in heatmap.cells["links"]
+
+
+def test_a_wide_network_compares_methods_on_its_busiest_links_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MOST_COMPARED_VALUES", 0)
+    monkeypatch.setattr(page, "FEWEST_COMPARED_LINKS", 4)
+    study = Study(calm(8), SETTINGS)
+
+    page.write_report(study, tmp_path / "report.html", ["traffic.csv"])
+
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert study.of_busiest(4).table.links == LINKS[2:6]
+    assert "the 4 busiest of the 6 links" in text
+    assert "ROC area" not in text

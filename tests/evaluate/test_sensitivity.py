@@ -5,39 +5,59 @@ import pytest
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate import sensitivity
-from linklens.evaluate.backtest import backtest
-from linklens.evaluate.sensitivity import RELATIVE_SIZES, measure_sensitivity
-from linklens.evaluate.synthetic import abilene_traffic
+from linklens.evaluate.isp import isp_traffic
+from linklens.evaluate.sensitivity import FAULTS, measure_sensitivity
+from linklens.evaluate.study import Study
+from linklens.monitor.settings import NetworkSettings
+from tests.service import HOUR, traffic
 
-
-@pytest.fixture(scope="module")
-def table():
-    whole = abilene_traffic(weeks=2).table
-    return replace(whole, links=whole.links[:12], times=whole.times[:1100], values=whole.values[:1100, :12])
+NAMES = [fault.name for fault in FAULTS]
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
-def test_the_smallest_rise_is_the_one_that_a_real_backtest_reveals(table, method):
-    settings = DetectorSettings(method=method)
-    row = np.flatnonzero(~backtest(table, settings).alarm)[-1]
-    found = measure_sensitivity(table, settings, np.arange(1100) == row)
+def test_a_trial_ends_as_a_whole_backtest_with_that_fault_does(method, monkeypatch):
+    monkeypatch.setattr(sensitivity, "MOST_LINKS", 3)
+    table, settings = isp_traffic(weeks=3)[0], DetectorSettings(method=method)
+    found = measure_sensitivity(Study(table, settings))
 
-    def alarms(link, size):
-        values = table.values.copy()
-        values[row, table.links.index(link)] += size
-        return backtest(replace(table, values=values), settings).alarm[row]
+    assert found.paged.any()
+    assert not found.paged.all()
+    for place in range(0, len(found.columns), 4):
+        column, start = found.columns[place], found.times[place]
+        rows = (table.times >= start) & (table.times < start + found.seconds)
+        for fault, delay in zip(FAULTS, found.delays[place], strict=True):
+            values = table.values.copy()
+            values[rows, column] = fault.change(values[rows, column], values[:, column].max())
+            delays = [
+                page.time + 600 - start
+                for page in Study(replace(table, values=values), settings).pages
+                if page.time in table.times[rows] and table.links[column] in page.incident.paged_links
+            ]
+            assert delays[:1] == ([] if np.isnan(delay) else [delay]), fault.name
 
-    for link, smallest in list(zip(found.links, found.smallest, strict=True))[::5]:
-        assert alarms(link, smallest)
-        assert not alarms(link, smallest / np.sqrt(2))
+
+def test_hard_faults_page_on_steady_links_and_mild_ones_need_a_budget():
+    def shares(budget):
+        paging = NetworkSettings(pages_per_week=budget)
+        found = measure_sensitivity(Study(traffic(15, window_seconds=600), DetectorSettings(), paging=paging))
+        assert found.listed[:, NAMES.index("Halved")].all()
+        return [found.paged[:, NAMES.index(name)].mean() for name in ("Down", "Flood", "Halved")]
+
+    assert shares(3.0) == [1, 1, 1]
+    assert shares(0.0) == [1, 1, 0]
 
 
-def test_idle_silent_and_surplus_links(table, monkeypatch):
-    values = table.values.copy()
-    values[:, 0], values[:, 1] = 0, np.nan
-    monkeypatch.setattr(sensitivity, "MOST_LINKS", 4)
-    found = measure_sensitivity(replace(table, values=values), DetectorSettings(), np.arange(1100) > 1008)
-    assert found.rises_caught.shape == (4, len(RELATIVE_SIZES))
-    assert (found.links[-1], found.loads[-1]) == (table.links[0], 0)
-    assert np.isfinite(found.smallest).all()
-    assert measure_sensitivity(table, DetectorSettings(), np.zeros(1100, bool)) is None
+def test_idle_and_silent_links_are_left_out_and_a_wide_network_is_sampled(monkeypatch):
+    monkeypatch.setattr(sensitivity, "_WORK", 0)
+    table = traffic(9, links=[f"link {number}" for number in range(40)])
+    table.values[:, 0], table.values[:, 1] = 0, np.nan
+
+    found = measure_sensitivity(Study(table, DetectorSettings(window_seconds=HOUR)))
+
+    assert len(found.columns) == len(set(found.columns)) < 38
+    assert (found.columns.min(), found.columns.max()) == (2, 39)
+
+
+@pytest.mark.parametrize("days", [0.05, 6])
+def test_nothing_is_tried_in_the_first_week(days):
+    assert measure_sensitivity(Study(traffic(days), DetectorSettings(window_seconds=HOUR))) is None

@@ -6,7 +6,7 @@ from linklens.evaluate.study import Study
 from linklens.evaluate.synthetic import abilene_traffic
 
 
-def test_variants_that_run_side_by_side_equal_whole_backtests():
+def test_variants_equal_whole_backtests():
     table = abilene_traffic(weeks=3).table
     changes = [{"alpha": 0.05}, {}, {"method": "textbook"}, {"alpha": 0.05}, {"components": 2}]
     for change, outcome in zip(changes, Study(table, DetectorSettings()).variants(changes), strict=True):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -49,7 +50,7 @@ def backtest(
         Path | None, typer.Option(metavar="HTML", dir_okay=False, help="Write an offline report here.")
     ] = None,
 ) -> None:
-    """Score past traffic with no service, and say how the detector would have done."""
+    """Score past traffic with no service, and say what would have paged."""
     from linklens.evaluate.study import Study
     from linklens.monitor.settings import NetworkSettings
 
@@ -73,30 +74,44 @@ def backtest(
         NetworkSettings() if pages_per_week is None else NetworkSettings(pages_per_week=pages_per_week),
     )
     # The files come first, because a reader of the summary may close the pipe.
-    _write_files(study, output, incidents, report)
+    _write_tables(study, output, incidents)
+    if report:
+        _write_report(study, report, source, routing)
     console = plain_console()
     _print_summary(console, study)
     for what, path in (("verdicts", output), ("incidents", incidents), ("report", report)):
         if path:
             console.print(f"Wrote the {what} to {path}", soft_wrap=True)
     if not report:
-        console.print("Add --report report.html for charts, comparisons and what each link would reveal.")
+        console.print(
+            "Add --report report.html for charts, the faults that would page, and the settings to use."
+        )
 
 
-def _write_files(study: "Study", output: Path | None, incidents: Path | None, report: Path | None) -> None:
+def _write_tables(study: "Study", output: Path | None, incidents: Path | None) -> None:
     from linklens.evaluate.backtest import write_csv, write_incidents
 
     if output:
         write_csv(study.verdicts, output)
     if incidents:
         write_incidents(study.incidents, study.paging.unit, incidents)
-    if report:
-        from rich.console import Console
 
-        from linklens.evaluate.report.page import write_report
 
-        with Console(stderr=True).status("Making the report"):
-            write_report(study, report)
+def _write_report(study: "Study", path: Path, source: Source, routing: Path | None) -> None:
+    from rich.console import Console
+
+    from linklens.evaluate.report.page import write_report
+
+    with Console(stderr=True).status("Making the report"):
+        write_report(study, path, [_without_secrets(each) for each in source.paths], routing)
+
+
+def _without_secrets(path: str) -> str:
+    """Reports are passed around, and a server's address may hold a password or a token."""
+    if not path.lower().startswith(("http://", "https://")):
+        return path
+    url = urlsplit(path)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
 
 def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -> None:
@@ -118,13 +133,14 @@ def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -
 def _print_summary(console: "Console", study: "Study") -> None:
     from rich.table import Table
 
-    from linklens.evaluate.findings import describe_data, findings, page_table, strongest_runs
+    from linklens.evaluate import findings
 
-    for sentence in (describe_data(study), *findings(study)):
+    first = findings.describe_data(study), findings.describe_pages(study)
+    for sentence in (*first, *findings.describe_alarms(study), *findings.caveats(study)):
         console.print(sentence, soft_wrap=True)
     tables = {
-        "The strongest runs of alarms, each at its peak:": strongest_runs(study, LISTED_RUNS),
-        "The newest pages:": page_table(study, LISTED_PAGES),
+        "The top pages, as they would have read:": findings.page_table(study, LISTED_PAGES),
+        "The strongest runs of alarms, each at its peak:": findings.strongest_runs(study, LISTED_RUNS),
     }
     for title, (header, rows) in tables.items():
         if rows:

@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from linklens.detect.detector import Detector
 from linklens.detect.settings import DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.measures import Outcome
 from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, incident_frame, verdict_frame, write_frames
 from linklens.ingest.table import Table
 from linklens.monitor.incidents.incident import Incident
-
-_WINDOWS_AT_ONCE = 2048
 
 
 def backtest(table: Table, settings: DetectorSettings, routing: Routing | None = None) -> Verdicts:
@@ -29,17 +24,6 @@ def backtest(table: Table, settings: DetectorSettings, routing: Routing | None =
             "none is in both, so name them alike"
         )
     return Detector(table.links, settings, routing=routing).process(table.times, table.values)
-
-
-def backtest_outcome(table: Table, settings: DetectorSettings) -> Outcome:
-    """Only the scores and alarms of a backtest, without the memory that every link's results would take."""
-    detector, count = Detector(table.links, settings), len(table.times)
-    score, alarm = np.empty(count), np.empty(count, np.bool_)
-    for start in range(0, count, _WINDOWS_AT_ONCE):
-        rows = slice(start, start + _WINDOWS_AT_ONCE)
-        verdicts = detector.process(table.times[rows], table.values[rows])
-        score[rows], alarm[rows] = verdicts.score, verdicts.alarm
-    return Outcome(score, alarm)
 
 
 def write_csv(verdicts: Verdicts, path: Path) -> None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from linklens.detect.settings import WEEK
 from linklens.evaluate.measures import runs
-from linklens.evaluate.study import Study
+from linklens.evaluate.study import Page, Study
 from linklens.evaluate.wording import amount, counted, duration, moment, percent
-from linklens.monitor.incidents.wording import describe
+from linklens.monitor.incidents.incident import Incident
 
 
 def describe_data(study: Study) -> str:
@@ -17,29 +18,35 @@ def describe_data(study: Study) -> str:
     )
 
 
-def findings(study: Study) -> list[str]:
+def describe_pages(study: Study) -> str:
     if not study.judged.any():
-        return [_why_unscored(study), *_caveats(study)]
-    tally, judged = study.tally(study.verdicts.alarm), counted(int(study.judged.sum()), "window")
-    when = (
-        "provisionally, as the data ends within the first week"
-        if study.provisional
-        else "after the first week"
+        return _why_unscored(study)
+    if study.provisional:
+        return "Nothing would have paged yet: the data ends within the first week, in which linklens learns."
+    pages, hard = len(study.pages), sum(page.severity == "critical" for page in study.pages)
+    paged = (
+        f"{counted(pages, 'time')}, or {study.pages_a_week:.1f} a week: {hard:,} for hard faults, and "
+        f"{pages - hard:,} within the budget of {study.network.pages_per_week:g} a week"
     )
+    quiet = sum(each.paged is None and not each.provisional for each in study.incidents)
+    return (
+        f"In the {duration(study.weeks * WEEK)} after its first week, it would have paged "
+        f"{paged if pages else 'nobody'}. It would have listed {counted(quiet, 'incident')} without a page."
+    )
+
+
+def describe_alarms(study: Study) -> list[str]:
+    if not study.judged.any():
+        return []
+    tally, judged = study.tally(study.verdicts.alarm), counted(int(study.judged.sum()), "window")
     alarms = (
         f"It alarmed on {tally.alarms:,} ({percent(tally.alarm_share)}), in {counted(tally.runs, 'run')}: "
         f"{tally.runs_a_week:.1f} runs a week."
         if tally.alarms
         else "It raised no alarm."
     )
+    when = "provisionally" if study.provisional else "after the first week"
     sentences = [f"The {study.settings.method} detector scored {judged} {when}. {alarms}"]
-    if not study.provisional:
-        pages, critical = len(study.pages), sum(each.severity == "critical" for each in study.pages)
-        listed = sum(not each.provisional for each in study.incidents)
-        sentences.append(
-            f"It would have paged {counted(pages, 'time')}, or {pages / study.weeks:.1f} a week, for "
-            f"{critical:,} hard faults and {pages - critical:,} others, of {counted(listed, 'incident')}."
-        )
     if study.normal.any():
         normal = counted(int(study.normal.sum()), "normal window")
         sentences.append(
@@ -47,44 +54,48 @@ def findings(study: Study) -> list[str]:
             f"was asked for), in {tally.false_runs_a_week:.1f} runs a week."
         )
     if study.abnormal.any():
+        paged = study.tally(np.isin(study.table.times, [page.time for page in study.pages]))
         sentences.append(
             f"Caught: {percent(tally.caught)} of {counted(int(study.abnormal.sum()), 'abnormal window')}. "
-            f"Of {counted(tally.events, 'labelled event')}, {tally.events_caught:,} raised an alarm."
+            f"Of {counted(tally.events, 'labelled event')}, {tally.events_caught:,} raised an alarm "
+            f"and {paged.events_caught:,} paged."
         )
     if study.labels is not None and not (study.normal | study.abnormal).any():
         sentences.append("No label falls on a scored window, so the labels are not used.")
-    return [*sentences, *_caveats(study)]
+    return sentences
+
+
+def top_pages(study: Study) -> list[Page]:
+    """Hard faults first, and then by the traffic that changed."""
+    return sorted(study.pages, key=lambda page: (page.severity != "critical", -abs(page.incident.peak.size)))
+
+
+def lasted(incident: Incident) -> str:
+    return "still open" if incident.end is None else duration(incident.end - incident.start)
+
+
+def page_table(study: Study, count: int) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of a table of the top pages."""
+    rows = [
+        [moment(page.time), lasted(page.incident), page.severity, page.summary] for page in top_pages(study)
+    ]
+    return ["Paged (UTC)", "Lasted", "Severity", "The page"], rows[:count]
 
 
 def strongest_runs(study: Study, count: int) -> tuple[list[str], list[list[str]]]:
     """The header and the rows of a table of the runs of alarms that score highest, each at its peak."""
-    score, stretches = study.verdicts.score, runs(study.verdicts.alarm & study.judged)
+    score, stretches = study.verdicts.score, runs(study.verdicts.alarm & study.judged, study.after_gap)
     peaks = np.array([start + score[start:end].argmax() for start, end in stretches], dtype=np.int64)
-    rows = []
+    rows, unit = [], study.network.unit
     for run in np.argsort(-score[peaks], kind="stable")[:count]:
         (start, end), verdict = stretches[run], study.verdicts[int(peaks[run])]
         link, flow = verdict.links[0], verdict.flow
         row = [moment(int(study.table.times[start])), duration(int(end - start) * study.table.window_seconds)]
-        row += [link.link, amount(link.observed), amount(link.expected)]
         if study.routing:
-            row += [flow.flow, amount(flow.size)] if flow else ["", ""]
-        rows.append(row)
-    header = ["Start (UTC)", "Lasted", "Top link", "Observed", "Expected"]
-    return [*header, "Flow", "Size"] if study.routing else header, rows
-
-
-def page_table(study: Study, count: int) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows of a table of the newest pages."""
-    rows = [
-        [
-            moment(each.paged or each.start),
-            "still open" if each.end is None else duration(each.end - each.start),
-            each.severity,
-            describe(each, study.paging.unit),
-        ]
-        for each in sorted(study.pages, key=lambda each: each.paged or 0)[-count:]
-    ]
-    return ["Paged (UTC)", "Lasted", "Severity", "What happened"], rows
+            row.append(f"{flow.flow} ({amount(flow.size, unit)})" if flow else "")
+        rows.append([*row, link.link, amount(link.observed, unit), amount(link.expected, unit)])
+    flows = ["Flow (size)"] if study.routing else []
+    return ["Start (UTC)", "Lasted", *flows, "Top link", "Observed", "Expected"], rows
 
 
 def _why_unscored(study: Study) -> str:
@@ -96,7 +107,7 @@ def _why_unscored(study: Study) -> str:
     )
 
 
-def _caveats(study: Study) -> list[str]:
+def caveats(study: Study) -> list[str]:
     table, sentences = study.table, []
     missing = np.isnan(table.values)
     if missing.any():

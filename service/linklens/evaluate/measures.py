@@ -29,9 +29,11 @@ def share(flags: Flags) -> float:
     return float(flags.mean()) if len(flags) else math.nan
 
 
-def runs(flags: Flags) -> Integers:
-    """[runs, 2]: where each stretch of true values starts, and the position after it."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+def runs(flags: Flags, after_gap: Flags | bool = False) -> Integers:
+    """[runs, 2]: where each stretch of true values starts, and the position after it. A gap ends one."""
+    goes_on = flags & np.append(False, flags[:-1]) & np.logical_not(after_gap)
+    starts, lasts = flags & ~goes_on, flags & ~np.append(goes_on[1:], False)
+    return np.column_stack([np.flatnonzero(starts), np.flatnonzero(lasts) + 1])
 
 
 def counts_in_runs(flags: Flags, stretches: Integers) -> Integers:
@@ -41,9 +43,9 @@ def counts_in_runs(flags: Flags, stretches: Integers) -> Integers:
     return counts
 
 
-def false_runs(alarm: Flags, normal: Flags) -> int:
+def false_runs(alarm: Flags, normal: Flags, after_gap: Flags | bool = False) -> int:
     """The runs of alarms that touch only normal windows."""
-    return int((counts_in_runs(~normal, runs(alarm)) == 0).sum())
+    return int((counts_in_runs(~normal, runs(alarm, after_gap)) == 0).sum())
 
 
 def curves(normal_scores: Floats, abnormal_scores: Floats) -> Curves:

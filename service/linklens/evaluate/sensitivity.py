@@ -1,90 +1,172 @@
-"""Plants changes of rising size on one link at a time, and sees which the detector would catch."""
+"""Would it page for this fault on this link? Plants each fault in the real traffic, and sees.
 
+A trial starts from a copy of the detector and the tracker as they stood at that moment, with their open
+incidents and what was left of the budget. So it ends as a whole backtest with that one fault would.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.detector import Detector
-from linklens.detect.history import MemoryHistory
-from linklens.detect.settings import DetectorSettings
+from linklens.detect.history import MemoryHistory, ReadOnly
+from linklens.detect.settings import WEEK
+from linklens.evaluate.measures import counts_in_runs
+from linklens.evaluate.study import Study
 from linklens.ingest.limits import MAX_VALUE
-from linklens.ingest.table import Table
+from linklens.monitor.incidents.tracking import IncidentTracker
 
-# Rises from 0.4% of a link's median load to 17 million times it, in steps of √2. Links differ that much.
-RELATIVE_SIZES = 2 ** np.arange(-8, 24.5, 0.5)
-MOMENTS = 20
-RELIABLE = 0.9
-# Each planted window costs a pass over all links, so trying every link of a wide network would be quadratic.
-MOST_LINKS = 100
-_MOST_PLANTED_VALUES = 80_000_000
+# Spread over a week, they fall six hours apart on the clock.
+MOMENTS = 4
+FAULT_SECONDS, _FEWEST_WINDOWS = 2 * 3600, 3
+MOST_LINKS = 60
+# A trial copies and runs the whole network, so a wide one gets fewer places for the same work.
+_WORK, _FEWEST_PLACES = 9_000_000, 16
+# What a trial costs beyond its windows times its links: as much as this many more of each.
+_COPY_IN_WINDOWS, _TRACKER_IN_LINKS = 100, 400
+_VALUES_AT_ONCE = 1_000_000
+
+
+class PlantedFault(NamedTuple):
+    """`what` completes "A link ...". `change` is given the link's loads in the fault's span, and its peak."""
+
+    name: str
+    what: str
+    change: Callable[[Floats, float], Floats]
+
+
+FAULTS = (
+    PlantedFault("Down", "goes down", lambda loads, _: loads * 0),
+    PlantedFault("Silent", "stops reporting", lambda loads, _: loads * np.nan),
+    PlantedFault("Flood", "is flooded with 3× its peak", lambda loads, peak: loads + 3 * peak),
+    PlantedFault("Doubled", "doubles its traffic", lambda loads, _: loads * 2),
+    PlantedFault("Halved", "loses half its traffic", lambda loads, _: loads / 2),
+    PlantedFault("+25%", "gains a quarter", lambda loads, _: loads * 1.25),
+    PlantedFault("Spike", "doubles for one window", lambda loads, _: np.append(loads[0] * 2, loads[1:])),
+)
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """For the tried links, busiest first. Shares are of the moments at which the link had a value.
+    """A place is one link at one moment. Each of FAULTS was tried there, on its own.
 
     Attributes:
-        loads: each link's median. An idle link's rises are sized by the network's median link instead.
-        units: what RELATIVE_SIZES are multiplied by on each link.
-        rises_caught: [links, sizes].
-        drops_caught: [links], for a fall to zero.
+        seconds: how long each fault lasted.
+        columns: [places], the link.
+        times: [places], when the faults began.
+        listed: [places, faults], whether an incident named the link.
+        delays: [places, faults], seconds from the start to the end of the window that paged, or NaN.
     """
 
-    links: tuple[str, ...]
-    moments: int
-    loads: Floats
-    units: Floats
-    rises_caught: Floats
-    drops_caught: Floats
+    seconds: int
+    columns: Integers
+    times: Integers
+    listed: Flags
+    delays: Floats
 
     @property
-    def smallest(self) -> Floats:
-        """The least rise on each link that is caught reliably, as are all above it. Infinite if none is."""
-        reliable = np.logical_and.accumulate(self.rises_caught[:, ::-1] >= RELIABLE, axis=1)[:, ::-1]
-        smallest: Floats = np.where(reliable, RELATIVE_SIZES, np.inf).min(axis=1) * self.units
-        return smallest
+    def paged(self) -> Flags:
+        return ~np.isnan(self.delays)
 
 
-def measure_sensitivity(table: Table, settings: DetectorSettings, quiet: Flags) -> Sensitivity | None:
-    """Each change lasts one window, taken from the `quiet` ones. None if there is nothing to plant on."""
-    rows = _evenly(np.flatnonzero(quiet), MOMENTS)
-    present = np.isfinite(table.values[rows])
-    reporting = np.flatnonzero(present.any(axis=0))
-    loads = np.zeros(len(table.links))
-    loads[reporting] = np.nanmedian(table.values[:, reporting], axis=0)
-    if not loads.any():
+def measure_sensitivity(study: Study) -> Sensitivity | None:
+    """None if no link carries undisturbed traffic for long enough after the first week."""
+    table = study.table
+    windows = max(math.ceil(FAULT_SECONDS / table.window_seconds), _FEWEST_WINDOWS)
+    places = _places(study, _spans(study, windows))
+    if not places:
         return None
-    most = _MOST_PLANTED_VALUES // (MOMENTS * len(RELATIVE_SIZES) * len(table.links))
-    columns = _evenly(reporting[np.argsort(-loads[reporting], kind="stable")], min(max(most, 10), MOST_LINKS))
-    units = np.where(loads > 0, loads, np.median(loads[loads > 0]))[columns]
-
-    history = MemoryHistory()
-    detector = Detector(table.links, settings, history=history)
-    caught = np.zeros((len(columns), len(RELATIVE_SIZES) + 1))
-    for start, row in zip([0, *rows], rows, strict=False):
-        detector.process(table.times[start:row], table.values[start:row])
-        detector.retrain_if_due(int(table.times[row]))
-        copy = Detector.from_arrays(detector.to_arrays(), settings, history=history)
-        caught += _alarms_on_changes(copy, int(table.times[row]), table.values[row], columns, units)
-    shares = caught / present[:, columns].sum(axis=0)[:, None]
-    links = tuple(table.links[column] for column in columns)
-    return Sensitivity(links, len(rows), loads[columns], units, shares[:, :-1], shares[:, -1])
+    columns, times, results = [], [], []
+    for (rows, chosen), trial in zip(places, _trials(study, [rows for rows, _ in places]), strict=True):
+        for column in chosen:
+            loads, peak = table.values[rows, column], np.nanmax(table.values[:, column])
+            results.append(
+                [trial(column, np.minimum(each.change(loads, peak), MAX_VALUE)) for each in FAULTS]
+            )
+            columns.append(column)
+            times.append(table.times[rows.start])
+    listed, delays = np.moveaxis(np.array(results), -1, 0)
+    return Sensitivity(windows * table.window_seconds, np.array(columns), np.array(times), listed > 0, delays)
 
 
-def _alarms_on_changes(
-    detector: Detector, time: int, window: Floats, columns: Integers, units: Floats
-) -> Flags:
-    """[links, sizes + 1], the last being the fall to zero. Nothing is learned, so all meet the same state."""
-    count = len(RELATIVE_SIZES) + 1
-    alarms = []
-    for column, unit in zip(columns, units, strict=True):
-        changed = np.tile(window, (count, 1))
-        changed[:-1, column] = np.minimum(window[column] + RELATIVE_SIZES * unit, MAX_VALUE)
-        changed[-1, column] *= 0
-        alarms.append(detector.process(np.full(count, time), changed, learn=np.zeros(count, np.bool_)).alarm)
-    return np.array(alarms)
+def _spans(study: Study, windows: int) -> list[slice]:
+    """Stretches of the newest week that have neither a gap nor a retrain."""
+    verdicts = study.verdicts
+    unfit = (
+        study.after_gap | (verdicts.status != "scored") | (np.diff(verdicts.model_version, prepend=0) != 0)
+    )
+    starts = np.arange(len(unfit) - windows + 1)
+    starts = starts[counts_in_runs(unfit, np.column_stack([starts, starts + windows])) == 0]
+    starts = starts[-WEEK // study.table.window_seconds :]
+    picks = np.unique(np.arange(MOMENTS) * len(starts) // MOMENTS) if len(starts) else []
+    return [slice(starts[pick], starts[pick] + windows) for pick in picks]
 
 
-def _evenly(items: Integers, most: int) -> Integers:
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.int64)]
+def _places(study: Study, spans: list[slice]) -> list[tuple[slice, list[int]]]:
+    """The links to try in each span: of all sizes, and each in as many spans as the work allows."""
+    if not spans:
+        return []
+    usable = np.array([_undisturbed(study, rows) for rows in spans])
+    links = study.busiest_first[usable.any(axis=0)[study.busiest_first]]
+    work = (spans[0].stop - spans[0].start + _COPY_IN_WINDOWS) * (len(study.table.links) + _TRACKER_IN_LINKS)
+    most = max(_WORK // work, _FEWEST_PLACES)
+    links = links[np.linspace(0, len(links) - 1, min(len(links), most, MOST_LINKS)).round().astype(np.int64)]
+    chosen: list[list[int]] = [[] for _ in spans]
+    for turn, column in enumerate(links.tolist()):
+        for span in np.roll(np.flatnonzero(usable[:, column]), turn)[: most // len(links)]:
+            chosen[span].append(column)
+    return [(rows, columns) for rows, columns in zip(spans, chosen, strict=True) if columns]
+
+
+def _undisturbed(study: Study, rows: slice) -> Flags:
+    """The links that have traffic to change, and no real incident that could be taken for the planted one."""
+    first, last = study.table.times[rows][[0, -1]]
+    troubled = {
+        link
+        for each in study.incidents
+        if each.start <= last and (each.end is None or each.end >= first)
+        for link in (*each.links, *each.paged_links)
+    }
+    usable: Flags = (study.table.values[rows].sum(axis=0) > 0) & study.rules.may_page
+    return usable & [link not in troubled for link in study.table.links]
+
+
+def _trials(study: Study, spans: list[slice]) -> Iterator["_Trial"]:
+    """Each is good until the next is asked for."""
+    table, history, tracker = study.table, MemoryHistory(), IncidentTracker()
+    detector = Detector(table.links, study.settings, routing=study.routing, history=history)
+    done, step = 0, _VALUES_AT_ONCE // len(table.links) + 1
+    for span in spans:
+        while done < span.start:
+            rows = slice(done, done := min(done + step, span.start))
+            verdicts = detector.process(table.times[rows], table.values[rows])
+            list(tracker.observe(verdicts, study.network, rules=study.rules))
+        yield _Trial(study, span, detector, tracker, ReadOnly(history))
+
+
+class _Trial:
+    def __init__(
+        self, study: Study, rows: slice, detector: Detector, tracker: IncidentTracker, history: ReadOnly
+    ) -> None:
+        self._study, self._rows, self._tracker, self._history = study, rows, tracker, history
+        self._saved = detector.to_arrays()
+
+    def __call__(self, column: int, loads: Floats) -> tuple[bool, float]:
+        """Whether these loads on this link are listed, and after how many seconds they page."""
+        study, link, listed = self._study, self._study.table.links[column], False
+        times, values = study.table.times[self._rows], study.table.values[self._rows].copy()
+        values[:, column] = loads
+        detector = Detector.from_arrays(
+            self._saved, study.settings, routing=study.routing, history=self._history
+        )
+        verdicts = detector.process(times, values)
+        for incident in deepcopy(self._tracker).observe(verdicts, study.network, rules=study.rules):
+            if incident.paged is not None and incident.paged >= times[0] and link in incident.paged_links:
+                return True, incident.paged + study.table.window_seconds - times.item(0)
+            listed |= incident.last_alarm >= times[0] and link in incident.links
+        return listed, math.nan

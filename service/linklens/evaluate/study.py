@@ -2,33 +2,43 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from linklens.arrays import Flags
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.backtest import backtest, backtest_outcome
+from linklens.evaluate.backtest import backtest
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
-from linklens.evaluate.triage import find_incidents
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
-from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.incident import Incident, Severity
+from linklens.monitor.incidents.rules import LinkRules
+from linklens.monitor.incidents.tracking import IncidentTracker
+from linklens.monitor.incidents.wording import describe
 from linklens.monitor.settings import NetworkSettings
 
-# Part of each retrain holds the interpreter's lock, so more threads would only wait.
-_MOST_THREADS = 3
-# Each thread holds a detector, whose memory grows with its links.
-_MOST_LINKS_AT_ONCE = 5000
+
+class Page(NamedTuple):
+    """As it read when it went out. Its incident may have grown worse since."""
+
+    time: int
+    severity: Severity
+    summary: str
+    incident: Incident
+
+
+class Tracked(NamedTuple):
+    """Both are oldest first."""
+
+    incidents: list[Incident]
+    pages: list[Page]
 
 
 @dataclass(frozen=True)
@@ -61,17 +71,50 @@ class Study:
         return backtest(self.table, self.settings, self.routing)
 
     @cached_property
-    def incidents(self) -> list[Incident]:
-        return find_incidents(self.verdicts, self.paging.model_copy(update=dataclasses.asdict(self.settings)))
+    def network(self) -> NetworkSettings:
+        """The settings with which a service would give these results."""
+        return self.paging.model_copy(update=dataclasses.asdict(self.settings))
+
+    @cached_property
+    def rules(self) -> LinkRules:
+        return LinkRules(self.table.links, self.network)
 
     @property
-    def pages(self) -> list[Incident]:
-        return [incident for incident in self.incidents if incident.paged is not None]
+    def incidents(self) -> list[Incident]:
+        return self._tracked.incidents
+
+    @property
+    def pages(self) -> list[Page]:
+        return self._tracked.pages
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {link: column for column, link in enumerate(self.table.links)}
+
+    @cached_property
+    def loads(self) -> Floats:
+        """Each link's mean, which is 0 if it never reports."""
+        known = ~np.isnan(self.table.values)
+        loads: Floats = self.table.values.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+        return loads
+
+    @cached_property
+    def busiest_first(self) -> Integers:
+        return np.argsort(-self.loads, kind="stable")
+
+    @cached_property
+    def after_gap(self) -> Flags:
+        """The windows that do not follow straight on the row before."""
+        return np.diff(self.table.times, prepend=self.table.times[0]) > self.table.window_seconds
 
     @property
     def weeks(self) -> float:
         """The length of the judged windows, or NaN if there are none."""
         return int(self.judged.sum()) * self.table.window_seconds / WEEK or math.nan
+
+    @property
+    def pages_a_week(self) -> float:
+        return len(self.pages) / self.weeks
 
     @property
     def outcome(self) -> Outcome:
@@ -106,29 +149,54 @@ class Study:
         return self.normal if self.normal.any() else self.judged & ~self.abnormal
 
     def variants(self, changes: Iterable[Mapping[str, Any]]) -> list[Outcome]:
-        """The outcomes of the same data under other settings. New ones are run side by side."""
+        """The outcomes of the same data under other settings. Each takes a backtest, but only once."""
         wanted = [dataclasses.replace(self.settings, **change) for change in changes]
         self._variants[self.settings] = self.outcome
-        new = list(set(wanted).difference(self._variants))
-        threads = min(os.cpu_count() or 1, _MOST_THREADS, -(-_MOST_LINKS_AT_ONCE // len(self.table.links)))
-        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-            self._variants.update(zip(new, pool.map(partial(backtest_outcome, self.table), new), strict=True))
+        for settings in set(wanted).difference(self._variants):
+            verdicts = backtest(self.table, settings)
+            self._variants[settings] = Outcome(verdicts.score, verdicts.alarm)
         return [self._variants[settings] for settings in wanted]
+
+    def with_paging(self, **changes: Any) -> "Study":
+        """The same verdicts, under other rules for paging."""
+        other = dataclasses.replace(self, paging=self.paging.model_copy(update=changes))
+        other.verdicts = self.verdicts
+        return other
+
+    def of_busiest(self, count: int) -> "Study":
+        """The study of a network that has only so many of these links."""
+        if count >= len(self.table.links):
+            return self
+        columns = np.sort(self.busiest_first[:count])
+        links, values = tuple(self.table.links[each] for each in columns), self.table.values.take(columns, 1)
+        return Study(
+            dataclasses.replace(self.table, links=links, values=values), self.settings, None, self.labels
+        )
 
     def tally(self, alarm: Flags) -> Tally:
         alarm = alarm & self.judged
-        alarm_runs, events = len(runs(alarm)), runs(self.abnormal)
+        alarm_runs, events = len(runs(alarm, self.after_gap)), runs(self.abnormal, self.after_gap)
         return Tally(
             alarms=int(alarm.sum()),
             alarm_share=share(alarm[self.judged]),
             runs=alarm_runs,
             runs_a_week=alarm_runs / self.weeks,
             false_alarms=share(alarm[self.normal]),
-            false_runs_a_week=false_runs(alarm, self.normal) / self.weeks,
+            false_runs_a_week=false_runs(alarm, self.normal, self.after_gap) / self.weeks,
             caught=share(alarm[self.abnormal]),
             events=len(events),
             events_caught=int(np.count_nonzero(counts_in_runs(alarm, events))),
         )
+
+    @cached_property
+    def _tracked(self) -> Tracked:
+        incidents: dict[int, Incident] = {}
+        pages: dict[int, Page] = {}
+        for each in IncidentTracker().observe(self.verdicts, self.network, rules=self.rules):
+            incidents[each.id] = each
+            if each.paged is not None and each.id not in pages:
+                pages[each.id] = Page(each.paged, each.severity, describe(each, self.network.unit), each)
+        return Tracked([incidents[number] for number in sorted(incidents)], list(pages.values()))
 
     def _labelled(self, label: int) -> Flags:
         return self.judged & (self.labels is not None and self.labels == label)

@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime
 
 from linklens.detect.settings import DAY
-from linklens.monitor.incidents.wording import with_prefix
+from linklens.monitor.incidents.wording import readable
 
 NOT_AVAILABLE = "–"
 
@@ -18,16 +18,9 @@ def percent(share: float) -> str:
     return f"{share:,.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
 
 
-def proportion(ratio: float) -> str:
-    """Goes before "its load" and the like: "40% of" or "362 times"."""
-    return f"{percent(ratio)} of" if ratio < 2 else f"{float(f'{ratio:.3g}'):,.10g} times"
-
-
-def amount(value: float) -> str:
-    """Three significant digits with an SI prefix. The unit is the input's, whatever that is."""
-    if not math.isfinite(value):
-        return NOT_AVAILABLE
-    return " ".join(with_prefix(value)).rstrip()
+def amount(value: float, unit: str | None = None) -> str:
+    """As a page words it."""
+    return readable(value, unit) if math.isfinite(value) else NOT_AVAILABLE
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,89 +1,123 @@
-"""The report's first lines: would this work on my network?"""
+"""The report's first screen: should I switch this on, and with which settings?"""
 
+import json
+import shlex
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from linklens.evaluate.findings import findings
-from linklens.evaluate.sensitivity import RELIABLE, Sensitivity
-from linklens.evaluate.study import Study
-from linklens.evaluate.wording import amount, counted, percent, proportion
+from linklens.evaluate.findings import caveats, describe_pages, top_pages
+from linklens.evaluate.sensitivity import FAULTS, Sensitivity
+from linklens.evaluate.study import Page, Study
+from linklens.evaluate.wording import counted, percent
+from linklens.monitor.groups import Group
+from linklens.monitor.settings import NetworkSettings
 
 Tone = Literal["good", "mixed", "poor"]
 
-# The report prints these rules of thumb beside its answer.
-TOLERATED_EXCESS = 2
-WELL_CAUGHT, BARELY_CAUGHT = 0.8, 0.5
-REVIEWABLE_RUNS_A_WEEK, REAL_ANOMALY_SHARE = 21, 0.04
 LEAST_JUDGED_WINDOWS = 100
+LISTED_PAGES = 3
+# Pages a week: one a day can be lived with, and three a day are soon ignored.
+BEARABLE, UNBEARABLE = 7, 21
+# Shares of the trials that paged.
+USUALLY, SOMETIMES = 0.8, 0.2
+# A link that has led so many pages, and one a week, has a habit.
+_HABIT_PAGES, _MOST_NOISY_LINKS = 3, 10
+_ALWAYS_SHOWN = ("pages_per_week", "timezone")
+
+
+class Reach(NamedTuple):
+    tone: Tone
+    word: str
+    fault: str
+    share: str
+
+
+class Command(NamedTuple):
+    purpose: str
+    text: str
 
 
 @dataclass(frozen=True)
 class Answer:
     tone: Tone
     headline: str
-    rule: str
+    advice: str
     points: list[str]
+    pages: list[Page]
+    reach: list[Reach]
+    commands: list[Command]
 
 
-def answer(study: Study, sensitivity: Sensitivity | None) -> Answer:
-    points = findings(study)
-    if sensitivity:
-        points.append(_what_shows(sensitivity))
+def answer(study: Study, sensitivity: Sensitivity | None, routing_file: Path | None = None) -> Answer:
+    points, pages = [describe_pages(study), *caveats(study)], top_pages(study)[:LISTED_PAGES]
     if study.provisional or study.judged.sum() < LEAST_JUDGED_WINDOWS:
-        rule = f"An answer needs a week to learn from, then {LEAST_JUDGED_WINDOWS} windows or more to judge."
-        return Answer("mixed", "Too early to say. Try again with two weeks of data or more.", rule, points)
-    return Answer(*(_by_labels(study) if study.has_both_labels else _by_volume(study, sensitivity)), points)
-
-
-def _by_labels(study: Study) -> tuple[Tone, str, str]:
-    tally, most_false = study.tally(study.verdicts.alarm), TOLERATED_EXCESS * study.settings.alpha
-    caught = tally.events_caught / tally.events
-    rule = (
-        f"“Yes” needs an alarm in {percent(WELL_CAUGHT)} of the labelled events, "
-        f"and in at most {percent(most_false)} of the normal windows."
-    )
-    if tally.false_alarms > TOLERATED_EXCESS * most_false:
-        return "poor", "Not with these settings. It alarms far more often than you asked for.", rule
-    if caught < BARELY_CAUGHT:
-        return "poor", "Not with these settings. It misses most of the labelled events.", rule
-    if tally.false_alarms > most_false:
-        return (
-            "mixed",
-            "Partly. It catches most labelled events, but alarms more often than you asked for.",
-            rule,
+        return Answer(
+            "mixed", "Too early to say.", "Try again with two weeks of data.", points, pages, [], []
         )
-    if caught < WELL_CAUGHT:
-        return "mixed", "Partly. It raises few false alarms, but misses many labelled events.", rule
-    return "good", "Yes. It catches most labelled events, and raises few false alarms.", rule
+    tone, advice = _advice(study, sensitivity)
+    headline = f"{study.pages_a_week:.1f} pages a week." if study.pages else "No pages."
+    commands = [_setup(study.network, routing_file), *_quieter(study)]
+    return Answer(tone, headline, advice, points, pages, _reach(sensitivity) if sensitivity else [], commands)
 
 
-def _by_volume(study: Study, sensitivity: Sensitivity | None) -> tuple[Tone, str, str]:
+def _advice(study: Study, sensitivity: Sensitivity | None) -> tuple[Tone, str]:
+    if study.pages_a_week > UNBEARABLE:
+        return "poor", "Keep it off the pager for now: that is over three a day."
+    if study.pages_a_week > BEARABLE:
+        return "mixed", "Read them before you switch it on: that is over one a day."
     tally = study.tally(study.verdicts.alarm)
-    most_alarms = REAL_ANOMALY_SHARE + TOLERATED_EXCESS * study.settings.alpha
-    rule = (
-        "Without both normal and abnormal labels, true alarms cannot be told from false ones. "
-        f"“Probably” needs at most {REVIEWABLE_RUNS_A_WEEK} runs of alarms a week, alarms in at most "
-        f"{percent(min(most_alarms, 1))} of the windows, and that the median link would reveal a doubling."
-    )
-    if tally.runs_a_week > REVIEWABLE_RUNS_A_WEEK or tally.alarm_share > most_alarms:
-        headline = "Look closer. It alarms often here, so check whether those events matter to you."
-        return "mixed", headline, rule
+    if tally.events_caught < tally.events / 2:
+        return "poor", "It is quiet, but most of your labelled events raised no alarm."
     if sensitivity is None:
-        return "mixed", "There is no telling. Every link is idle most of the time.", rule
-    if np.median(sensitivity.smallest / sensitivity.units) > 1:
-        return "mixed", "For large events only. It is quiet, but most links could double unnoticed.", rule
-    return "good", "Probably. It is quiet enough to follow up, and it catches planted anomalies.", rule
+        return "mixed", "It is quiet, but no link was busy and calm enough to try a fault on."
+    if sensitivity.paged[:, 0].mean() <= 0.5:
+        return "mixed", "It is quiet, but keep your own alerts: a dead link would often page nobody."
+    return "good", "Switch it on: it is quiet, and a dead link would mostly page."
 
 
-def _what_shows(sensitivity: Sensitivity) -> str:
-    smallest, tried = sensitivity.smallest, counted(len(sensitivity.links), "link")
-    falls_caught = (sensitivity.drops_caught >= RELIABLE).sum()
-    drops = f"A fall to zero is caught reliably on {falls_caught} of the {tried} tried."
-    if not np.isfinite(np.median(smallest)):
-        return f"On most links no planted rise is caught reliably. {drops}"
-    return (
-        f"A typical link would reveal a rise of {amount(float(np.median(smallest)))} in the unit of your "
-        f"data, or {proportion(float(np.median(smallest / sensitivity.units)))} its median load. {drops}"
+def _reach(sensitivity: Sensitivity) -> list[Reach]:
+    found = []
+    for fault, share in zip(FAULTS, sensitivity.paged.mean(axis=0).tolist(), strict=True):
+        tone: Tone = "good" if share >= USUALLY else "mixed" if share >= SOMETIMES else "poor"
+        word = {"good": "Yes", "mixed": "Partly", "poor": "Rarely" if share else "No"}[tone]
+        found.append(Reach(tone, word, fault.what, percent(share)))
+    return found
+
+
+def _setup(network: NetworkSettings, routing_file: Path | None) -> Command:
+    # History that is coarser than the live feed must not slow its pages.
+    seconds = min(network.window_seconds, NetworkSettings().window_seconds)
+    chosen = network.model_copy(update={"window_seconds": seconds}).model_dump(
+        mode="json", exclude_defaults=True
     )
+    settings = {name: getattr(network, name) for name in _ALWAYS_SHOWN} | chosen
+    return Command(
+        "Set the service up like this backtest. Then give linklens import the same input, and it can page "
+        "from the first day.",
+        _set_command(settings, ["--routing", str(routing_file)] if routing_file else []),
+    )
+
+
+def _quieter(study: Study) -> list[Command]:
+    """No budget holds back hard faults, so a link that keeps having them has to be named."""
+    leaders = Counter(page.incident.paged_links[0] for page in study.pages).most_common(_MOST_NOISY_LINKS)
+    noisy = tuple(link for link, pages in leaders if pages >= max(_HABIT_PAGES, study.weeks))
+    if study.pages_a_week <= BEARABLE or not noisy:
+        return []
+    group = Group(name="noisy", links=noisy, action="list")
+    left = study.with_paging(groups=(group,)).pages_a_week
+    purpose = (
+        f"{counted(len(noisy), 'link')} paged again and again. If that is normal there, list such incidents "
+        f"without paging, which leaves {left:.1f} pages a week."
+    )
+    return [Command(purpose, _set_command({"groups": [group.model_dump(exclude_defaults=True)]}, []))]
+
+
+def _set_command(settings: dict[str, object], options: list[str]) -> str:
+    words = [
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in settings.items()
+    ]
+    return shlex.join(["linklens", "networks", "set", "default", *words, *options])

@@ -87,16 +87,19 @@ def _figures(study: Study, outcome: Outcome) -> dict[str, str]:
 
 
 def _curves(study: Study, outcomes: dict[str, Outcome]) -> list[Chart]:
-    roc = figure("Normal windows that alarm", "Abnormal windows caught", height=400)
-    precision = figure("Recall: abnormal windows caught", "Precision: alarms that are true", height=400)
+    roc = figure("Normal windows that alarm", "Abnormal windows caught", height=440)
+    precision = figure("Recall: abnormal windows caught", "Precision: alarms that are true", height=440)
     for name, outcome in outcomes.items():
         points = curves(outcome.score[study.normal], outcome.score[study.abnormal])
-        kept = slice(None, None, -(len(points.recall) // MOST_CURVE_POINTS + 1))
+        kept = slice(None, None, len(points.recall) // MOST_CURVE_POINTS + 1)
         # The axis is logarithmic, so no false alarm at all is drawn as half of one.
-        false_alarms = points.false_alarms[kept].clip(0.5 / study.normal.sum())
-        recall = points.recall[kept]
-        roc.add_scatter(x=[1, *false_alarms], y=[1, *recall], name=name, mode="lines", line_shape="hv")
-        precision.add_scatter(x=recall, y=points.precision[kept], name=name, mode="lines")
+        least = 0.5 / study.normal.sum()
+        false_alarms, recall = points.false_alarms[kept].clip(least), points.recall[kept]
+        # A window counts as caught only once its false alarms are paid for: across first, then up.
+        line = {"name": name, "mode": "lines"}
+        roc.add_scatter(x=[least, *false_alarms, 1], y=[0, *recall, 1], line_shape="hv", **line)
+        exact = points.precision[kept]
+        precision.add_scatter(x=[0, *recall], y=[exact[0], *exact], line_shape="vh", **line)
     whole = {"range": [0, 1.02], "tickformat": ".0%"}
     roc.update_layout(xaxis={"type": "log", "dtick": 1, "tickformat": ".2~p"}, yaxis=whole)
     precision.update_layout(xaxis=whole, yaxis=whole)

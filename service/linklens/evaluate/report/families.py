@@ -16,9 +16,11 @@ from linklens.monitor.incidents import records as incident_records
 from linklens.monitor.incidents.incident import Incident
 from linklens.triage import patterns
 from linklens.triage.priority import Choice, Examples
-from linklens.triage.sampler import CONVERGED_BELOW, MOST_PATTERNS, Clustering, cluster
+from linklens.triage.sampler import CONVERGED_BELOW, Clustering, cluster
 
 _LEAST_INCIDENTS = 2
+# The sampler would take longer over more than all the rest of the report.
+_MOST_INCIDENTS = 300
 _LISTED_FAMILIES = 10
 _LISTED_LINKS = 3
 # What a reader might guess without the Dirichlet process.
@@ -31,7 +33,7 @@ _SEEDS = 10
 
 def families_section(study: Study) -> Section | None:
     found = study.incidents
-    incidents = found[-MOST_PATTERNS:]
+    incidents = found[-_MOST_INCIDENTS:]
     if len(incidents) < _LEAST_INCIDENTS:
         return None
     examples = incident_records.examples(incidents)
@@ -44,7 +46,7 @@ def families_section(study: Study) -> Section | None:
     curves = _learning(study, incidents, examples, free.labels)
     return Section(
         "Families of incidents",
-        f"The alarms make {counted(len(found), 'incident')}, those of the first week included. {which} fall "
+        f"The backtest has {counted(len(found), 'incident')}, those of the first week included. {which} fall "
         f"into {number} by the links that they change. The largest holds {percent(sizes[0] / sizes.sum())} "
         f"of them, and {np.count_nonzero(sizes == 1):,} are alone of their kind.",
         [
@@ -67,7 +69,10 @@ def _largest(study: Study, incidents: list[Incident], labels: Integers) -> Grid:
         flows = Counter(member.peak.flow["flow"] if member.peak.flow else "" for member in members)
         sizes = np.abs([member.peak.size for member in members])
         where = [flows.most_common(1)[0][0], links] if study.routing else [links]
-        figures = [f"{count:,}", amount(float(np.median(sizes))), amount(sizes.max())]
+        figures = [
+            f"{count:,}",
+            *(amount(size, study.network.unit) for size in (np.median(sizes), sizes.max())),
+        ]
         rows.append([*where, *figures])
     where = ["Usual flow", "Leading links"] if study.routing else ["Leading links"]
     header = [*where, "Incidents", "Median size", "Largest"]

@@ -1,6 +1,7 @@
 """Puts the sections together. To add one, write a function that returns a Section and list it here."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,28 +12,37 @@ from linklens.evaluate.report.answer import answer
 from linklens.evaluate.report.calibration import calibration_section
 from linklens.evaluate.report.comparison import comparison_section
 from linklens.evaluate.report.families import families_section
+from linklens.evaluate.report.incidents import incidents_section
 from linklens.evaluate.report.model import model_section
 from linklens.evaluate.report.reach import reach_section
-from linklens.evaluate.report.section import Chart, Section
+from linklens.evaluate.report.section import BLUE, GREY, INK, RED, TEMPLATE, Section
 from linklens.evaluate.report.timeline import timeline_section
 from linklens.evaluate.sensitivity import Sensitivity, measure_sensitivity
 from linklens.evaluate.study import Study
+from linklens.evaluate.wording import moment
 
 LEAST_CHARTED_WINDOWS = 6
+# Methods are compared by some thirty backtests, so of a large input only the busiest links take part.
+MOST_COMPARED_VALUES, FEWEST_COMPARED_LINKS = 300_000, 50
+_NAMED_INPUTS = 3
 
 
-def write_report(study: Study, path: Path) -> None:
-    sensitivity = measure_sensitivity(study.table, study.settings, study.calm & ~study.verdicts.alarm)
+def write_report(study: Study, path: Path, inputs: Sequence[str], routing_file: Path | None = None) -> None:
+    """`inputs` and `routing_file` say where the study's data came from."""
+    sensitivity = measure_sensitivity(study)
     environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.tests["chart"] = lambda part: isinstance(part, Chart)
-    environment.filters["plotly"] = lambda chart: json.loads(chart.figure.to_json())
+    environment.filters["kind"] = lambda part: type(part).__name__
+    environment.filters["plotly"] = lambda figure: json.loads(figure.to_json())
+    environment.filters["moment"] = moment
+    more = f" and {len(inputs) - _NAMED_INPUTS:,} more" if len(inputs) > _NAMED_INPUTS else ""
     page = environment.get_template("page.html").render(
+        input=", ".join(inputs[:_NAMED_INPUTS]) + more,
         data=describe_data(study),
-        settings=study.settings,
-        answer=answer(study, sensitivity),
+        answer=answer(study, sensitivity, routing_file),
         sections=_sections(study, sensitivity),
+        look={"template": TEMPLATE.to_plotly_json(), "blue": BLUE, "red": RED, "grey": GREY, "ink": INK},
         plotly_js=get_plotlyjs(),
     )
     path.write_text(page, encoding="utf-8")
@@ -41,12 +51,31 @@ def write_report(study: Study, path: Path) -> None:
 def _sections(study: Study, sensitivity: Sensitivity | None) -> list[Section]:
     if study.judged.sum() < LEAST_CHARTED_WINDOWS:
         return []
+    compared = study.of_busiest(max(MOST_COMPARED_VALUES // len(study.table.times), FEWEST_COMPARED_LINKS))
     sections = [
-        timeline_section(study),
+        incidents_section(study),
         reach_section(study, sensitivity) if sensitivity else None,
-        calibration_section(study),
-        comparison_section(study),
+        timeline_section(study),
+        _methods_section(study, compared),
+        calibration_section(compared),
+        comparison_section(compared),
         families_section(study),
         model_section(study),
     ]
     return [section for section in sections if section]
+
+
+def _methods_section(study: Study, compared: Study) -> Section:
+    settings = study.settings
+    summary = (
+        "The rest is for comparing detectors, and you need none of it to switch linklens on. This backtest "
+        f"used the {settings.method} method, with α = {settings.alpha}, components: {settings.components} "
+        f"and {settings.retraining} retraining."
+    )
+    if compared is not study:
+        summary += (
+            f" The next two sections treat the {len(compared.table.links):,} busiest of the "
+            f"{len(study.table.links):,} links as a network of their own, so their figures differ from those "
+            "above, and they miss events on the other links."
+        )
+    return Section("The study of methods", summary)

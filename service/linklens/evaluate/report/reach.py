@@ -1,69 +1,67 @@
-"""The smallest planted anomaly that each link would reveal."""
+"""Which of the planted faults would page, link by link."""
 
 import numpy as np
 
-from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure, link_axis
-from linklens.evaluate.sensitivity import RELATIVE_SIZES, RELIABLE, Sensitivity
+from linklens.evaluate.report.section import Grid, Section
+from linklens.evaluate.sensitivity import FAULTS, Sensitivity
 from linklens.evaluate.study import Study
-from linklens.evaluate.wording import amount, counted, percent
+from linklens.evaluate.wording import NOT_AVAILABLE, amount, counted, duration, percent
 
 
 def reach_section(study: Study, sensitivity: Sensitivity) -> Section:
-    tried, total = len(sensitivity.links), len(study.table.links)
+    tried = study.busiest_first[np.isin(study.busiest_first, sensitivity.columns)].tolist()
+    total = len(study.table.links)
     which = (
-        "each link in turn" if tried == total else f"{tried} of the {total:,} links in turn, large and small"
+        "every link" if len(tried) == total else f"{len(tried):,} of the {total:,} links, large and small,"
     )
-    rows = [
-        [
-            link,
-            amount(load),
-            amount(smallest) if np.isfinite(smallest) else "none",
-            percent(smallest / load) if load else "idle",
-            percent(drops),
-        ]
-        for link, load, smallest, drops in zip(
-            sensitivity.links, sensitivity.loads, sensitivity.smallest, sensitivity.drops_caught, strict=True
-        )
-    ]
+    moments = counted(len(np.unique(sensitivity.times)), "moment")
     return Section(
-        "What each link would reveal",
-        f"At {counted(sensitivity.moments, 'quiet moment')}, rises of growing size were planted on {which}, "
-        f"for one window. A size counts as revealed when it and all larger ones alarm {percent(RELIABLE)} of "
-        "the time. A flow that crosses several links changes them all, so its threshold differs.",
-        [
-            _by_size(sensitivity),
-            _by_link(sensitivity),
-            Grid(
-                "The same in numbers, and how often a fall to zero was caught.",
-                ["Link", "Median load", "Smallest rise revealed", "Of median load", "Fall to zero caught"],
-                rows,
-                folded=True,
-            ),
-        ],
+        "Which faults would page",
+        f"Faults of {duration(sensitivity.seconds)} were planted in your traffic, one at a time, on "
+        f"{which} and at up to {moments} of the last "
+        "week. Each met the detector and the budget as they stood then. A link is left out while it is "
+        f"idle, has a gap or is in a real incident. {_typical_link(study, sensitivity, tried)}",
+        [_by_fault(sensitivity), _by_link(study, sensitivity, tried)],
     )
 
 
-def _by_size(sensitivity: Sensitivity) -> Chart:
-    chart = figure("Rise, as a multiple of the link's median load", "Caught", height=300)
-    caught = sensitivity.rises_caught.mean(axis=0)
-    # The curve is flat from its highest point on.
-    shown = slice(int(caught.argmax()) + 4)
-    chart.add_scatter(x=RELATIVE_SIZES[shown], y=caught[shown], mode="lines+markers")
-    chart.update_layout(
-        xaxis={"type": "log", "dtick": 1, "tickformat": ",~r", "ticksuffix": "×"},
-        yaxis={"range": [-0.03, 1.03], "tickformat": ".0%"},
-        margin_t=10,
+def _typical_link(study: Study, sensitivity: Sensitivity, tried: list[int]) -> str:
+    column = tried[len(tried) // 2]
+    shares = sensitivity.paged[sensitivity.columns == column].mean(axis=0)
+    faults = [fault.what for fault, share in zip(FAULTS, shares, strict=True) if share > 0.5]
+    return (
+        f"The middle one by size is {study.table.links[column]}, with a mean of "
+        f"{amount(study.loads[column], study.network.unit)}. "
+        + (
+            f"It mostly pages when it {', or '.join(faults)}."
+            if faults
+            else "It mostly pages for none of them."
+        )
     )
-    return Chart("The share of planted rises that alarmed, over all links.", chart)
 
 
-def _by_link(sensitivity: Sensitivity) -> Chart:
-    chart = figure("Traffic, in the unit of your data", height=max(130 + 15 * len(sensitivity.links), 220))
-    names = link_axis(chart, sensitivity.links)
-    for name, sizes, marker in (
-        ("Median load", sensitivity.loads, {"color": GREY, "symbol": "circle-open", "size": 8}),
-        ("Smallest rise revealed", sensitivity.smallest, {"color": BLUE, "size": 8}),
-    ):
-        chart.add_scatter(x=sizes, y=names, name=name, mode="markers", marker=marker)
-    chart.update_xaxes(type="log", exponentformat="SI", minorloglabels="complete", dtick="D2")
-    return Chart("Busiest link first. A link with no blue dot revealed none of the sizes tried.", chart)
+def _by_fault(sensitivity: Sensitivity) -> Grid:
+    rows = []
+    for fault, listed, delays in zip(FAULTS, sensitivity.listed.T, sensitivity.delays.T, strict=True):
+        paged = ~np.isnan(delays)
+        shares = [percent(flags.mean()) for flags in (paged, listed & ~paged, ~listed)]
+        delay = duration(float(np.median(delays[paged]))) if paged.any() else NOT_AVAILABLE
+        rows.append([f"{fault.name}: a link {fault.what}", *shares, delay])
+    return Grid(
+        f"{counted(len(sensitivity.columns), 'trial')} of each fault. The delay is the median, to the end "
+        "of the window that pages.",
+        ["Fault", "Paged", "Only listed", "Missed", "Delay"],
+        rows,
+    )
+
+
+def _by_link(study: Study, sensitivity: Sensitivity, tried: list[int]) -> Grid:
+    rows = []
+    for column in tried:
+        paged = sensitivity.paged[sensitivity.columns == column]
+        counts = [f"{count}/{len(paged)}" if count else NOT_AVAILABLE for count in paged.sum(axis=0)]
+        rows.append(
+            [f"{study.table.links[column]} ({amount(study.loads[column], study.network.unit)})", *counts]
+        )
+    header = ["Link (mean load)", *(fault.name for fault in FAULTS)]
+    return Grid("Link by link, busiest first: how many of the trials paged.", header, rows, folded=True)

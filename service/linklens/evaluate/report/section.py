@@ -1,16 +1,19 @@
 """What a section of the report is made of, and the look that its figures share."""
 
-import html
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import plotly.graph_objects as go
+from numpy.typing import NDArray
+
+from linklens.arrays import Integers
 
 # From the palette of Okabe and Ito, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, GREY = "#1f2933", "#7b8794"
 
-_LONGEST_TICK = 36
 _AXIS = {
     "gridcolor": "#e4e7eb",
     "zeroline": False,
@@ -18,12 +21,12 @@ _AXIS = {
     "exponentformat": "power",
     "ticklabelstandoff": 4,
 }
-_TEMPLATE = go.layout.Template(
+TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "colorway": [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY],
-        "margin": {"l": 60, "r": 20, "t": 40, "b": 50},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "margin": {"l": 40, "r": 16, "t": 28, "b": 40},
+        "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 0, "yref": "container"},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }
@@ -32,7 +35,7 @@ _TEMPLATE = go.layout.Template(
 
 @dataclass(frozen=True)
 class Chart:
-    """Half-width charts sit side by side. Pass users' text inside `figure` through `plain`."""
+    """Half-width charts sit side by side. Plotly reads tags, so `figure` holds no text from users."""
 
     caption: str
     figure: go.Figure
@@ -52,40 +55,56 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Heatmap:
+    """The page draws it anew for each zoom. `cells` holds its links, times and values."""
+
+    caption: str
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Story:
+    """An incident in one line, which opens to a chart of each link in `series`."""
+
+    id: int
+    when: str
+    severity: str
+    summary: str
+    details: str
+    series: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Stories:
+    caption: str
+    stories: Sequence[Story]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
 class Section:
     """All strings are plain text, which the page escapes."""
 
     title: str
     summary: str
-    parts: Sequence[Chart | Grid] = ()
+    parts: Sequence[Chart | Grid | Heatmap | Stories] = ()
 
 
 def figure(x_title: str = "", y_title: str = "", height: int = 360) -> go.Figure:
     return go.Figure(
-        layout={"template": _TEMPLATE, "height": height, "xaxis_title": x_title, "yaxis_title": y_title}
+        layout={"template": TEMPLATE, "height": height, "xaxis_title": x_title, "yaxis_title": y_title}
     )
 
 
-def plain(text: str) -> str:
-    """Plotly reads tags in labels, links among them. This makes it show the text as it is."""
-    return html.escape(text, quote=False)
+def packed(values: NDArray[Any], dtype: str) -> dict[str, str]:
+    """An array in the compact form that Plotly reads."""
+    return {"dtype": dtype, "bdata": base64.b64encode(values.astype(f"<{dtype}").tobytes()).decode()}
 
 
-def link_axis(chart: go.Figure, links: Sequence[str]) -> list[str]:
-    """Sets the y axis up with one row for each link, from the top down, and returns the rows' y values."""
-    # The tags keep Plotly from taking a name such as "1" for a row number.
-    names = [f"<span>{plain(link)}</span>" for link in links]
-    half = _LONGEST_TICK // 2
-    ticks = [plain(link if len(link) <= _LONGEST_TICK else f"{link[:half]}…{link[-half:]}") for link in links]
-    chart.update_yaxes(
-        type="category",
-        categoryarray=names,
-        tickvals=names,
-        ticktext=ticks,
-        tickfont_size=11,
-        range=[len(names) - 0.5, -0.5],
-    )
-    return names
+def date_texts(times: Integers) -> list[str]:
+    """Plotly reads a number on a date axis in the reader's own zone, and a text as it is."""
+    texts: list[str] = times.astype("datetime64[s]").astype(str).tolist()
+    return texts
 
 
 def rate_axis() -> dict[str, object]:

@@ -1,0 +1,80 @@
+"""Every incident in one line, which opens to its links, each drawn against what was expected."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from linklens.evaluate.findings import lasted
+from linklens.evaluate.report.section import Section, Stories, Story, date_texts, packed
+from linklens.evaluate.study import Study
+from linklens.evaluate.wording import counted, moment
+from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.wording import describe
+
+# These keep the file at a size that can be mailed.
+MOST_UNPAGED, MOST_LINKS, MOST_POINTS = 2000, 12, 200
+# The least that is shown of the time before an incident. Half as much follows it.
+_CONTEXT_WINDOWS = 36
+
+
+def incidents_section(study: Study) -> Section:
+    pages = [_story(study, page.incident, page.time, page.severity, page.summary) for page in study.pages]
+    unpaged = [
+        each for each in study.incidents if each.paged is None and each.provisional <= study.provisional
+    ]
+    others = [
+        _story(study, each, each.start, "info", describe(each, study.network.unit))
+        for each in unpaged[-MOST_UNPAGED:]
+    ]
+    cut = f", of which these are the newest {len(others):,}" if len(others) < len(unpaged) else ""
+    return Section(
+        "Pages and incidents",
+        "Open one to see its links against what was expected. The incident is shaded, and a line marks the "
+        "window that paged. Times are in UTC.",
+        [
+            Stories(f"{counted(len(pages), 'page')}, worded as at the moment of paging.", pages),
+            Stories(f"{counted(len(unpaged), 'incident')} that paged nobody{cut}.", others, folded=True),
+        ],
+    )
+
+
+def _story(study: Study, incident: Incident, time: int, severity: str, summary: str) -> Story:
+    links, worst = incident.links, describe(incident, study.network.unit)
+    details = [f"Incident {incident.id}, from {moment(incident.start)}: {lasted(incident)}."]
+    if worst != summary:
+        details.append(f"At its worst: {worst}.")
+    if len(links) > MOST_LINKS:
+        details.append(f"These are the first {MOST_LINKS} of its {len(links):,} links.")
+    series = _series(study, incident, links[:MOST_LINKS])
+    return Story(incident.id, moment(time), severity, summary, " ".join(details), series)
+
+
+def _series(study: Study, incident: Incident, links: list[str]) -> dict[str, dict[str, Any]]:
+    table, step = study.table, study.table.window_seconds
+    end = table.times.item(-1) + step if incident.end is None else incident.end
+    context = max(end - incident.start, _CONTEXT_WINDOWS * step)
+    rows = slice(*table.times.searchsorted([incident.start - context, end + context // 2]))
+    times = table.times[rows]
+    seconds = step * math.ceil((np.ptp(times) / step + 1) / MOST_POINTS)
+    points = (times - incident.start) // seconds
+    moments = [incident.start + points[0] * seconds, incident.start, end, incident.paged or 0]
+    first, start, stop, paged = date_texts(np.array(moments))
+    frame = {
+        "x0": first,
+        "dx": 1000 * seconds,
+        "start": start,
+        "end": stop,
+        "paged": incident.paged and paged,
+    }
+    series = {}
+    for link in links:
+        loads = np.array(
+            [each[rows, study.columns[link]] for each in (table.values, study.verdicts.expected)]
+        )
+        # Of the windows that share a point, the one furthest from expected is written last.
+        order = np.argsort(np.nan_to_num(np.abs(loads[0] - loads[1]), nan=-1))
+        thinned = np.full((2, np.ptp(points) + 1), np.nan)
+        thinned[:, points[order] - points[0]] = loads[:, order]
+        series[link] = frame | {"observed": packed(thinned[0], "f8"), "expected": packed(thinned[1], "f8")}
+    return series
