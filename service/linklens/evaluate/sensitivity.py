@@ -40,8 +40,9 @@ class PlantedFault(NamedTuple):
     change: Callable[[Floats, float], Floats]
 
 
+DOWN = PlantedFault("Down", "goes down", lambda loads, _: loads * 0)
 FAULTS = (
-    PlantedFault("Down", "goes down", lambda loads, _: loads * 0),
+    DOWN,
     PlantedFault("Silent", "stops reporting", lambda loads, _: loads * np.nan),
     PlantedFault("Flood", "is flooded with 3× its peak", lambda loads, peak: loads + 3 * peak),
     PlantedFault("Doubled", "doubles its traffic", lambda loads, _: loads * 2),
@@ -103,8 +104,8 @@ def _spans(study: Study, windows: int) -> list[slice]:
     starts = np.arange(len(unfit) - windows + 1)
     starts = starts[counts_in_runs(unfit, np.column_stack([starts, starts + windows])) == 0]
     starts = starts[-WEEK // study.table.window_seconds :]
-    picks = np.unique(np.arange(MOMENTS) * len(starts) // MOMENTS) if len(starts) else []
-    return [slice(starts[pick], starts[pick] + windows) for pick in picks]
+    parts = np.array_split(starts, MOMENTS)
+    return [slice(part[0], part[0] + windows) for part in parts if len(part)]
 
 
 def _places(study: Study, spans: list[slice]) -> list[tuple[slice, list[int]]]:
@@ -112,7 +113,7 @@ def _places(study: Study, spans: list[slice]) -> list[tuple[slice, list[int]]]:
     if not spans:
         return []
     usable = np.array([_undisturbed(study, rows) for rows in spans])
-    links = study.busiest_first[usable.any(axis=0)[study.busiest_first]]
+    links = study.busiest_first[usable[:, study.busiest_first].any(axis=0)]
     work = (spans[0].stop - spans[0].start + _COPY_IN_WINDOWS) * (len(study.table.links) + _TRACKER_IN_LINKS)
     most = max(_WORK // work, _FEWEST_PLACES)
     links = links[np.linspace(0, len(links) - 1, min(len(links), most, MOST_LINKS)).round().astype(np.int64)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from linklens.evaluate.findings import caveats, describe_pages, top_pages
-from linklens.evaluate.sensitivity import FAULTS, Sensitivity
+from linklens.evaluate.sensitivity import DOWN, FAULTS, Sensitivity
 from linklens.evaluate.study import Page, Study
 from linklens.evaluate.wording import counted, percent
 from linklens.monitor.groups import Group
@@ -72,9 +72,9 @@ def _advice(study: Study, sensitivity: Sensitivity | None) -> tuple[Tone, str]:
         return "poor", "It is quiet, but most of your labelled events raised no alarm."
     if sensitivity is None:
         return "mixed", "It is quiet, but no link was busy and calm enough to try a fault on."
-    if sensitivity.paged[:, 0].mean() <= 0.5:
-        return "mixed", "It is quiet, but keep your own alerts: a dead link would often page nobody."
-    return "good", "Switch it on: it is quiet, and a dead link would mostly page."
+    if sensitivity.paged[:, FAULTS.index(DOWN)].mean() < USUALLY:
+        return "mixed", "It is quiet, but keep your own alerts too: a dead link would often page nobody."
+    return "good", "Switch it on: it is quiet, and a dead link would usually page."
 
 
 def _reach(sensitivity: Sensitivity) -> list[Reach]:
