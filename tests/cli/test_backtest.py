@@ -126,6 +126,22 @@ def test_the_report_names_a_server_without_its_secrets(traffic, tmp_path, monkey
     assert "secret" not in page
 
 
+def test_incidents_have_the_descriptions_and_the_unit_of_the_history(tmp_path):
+    loads = np.random.default_rng(0).uniform(480, 520, (1400, 3))
+    loads[1300:1320, 1] = 0
+    rows = [
+        (1_704_067_200 + 600 * row, f"xe-{port}", f"{load:.1f} Mb/s", f"to town {port}")
+        for (row, port), load in np.ndenumerate(loads)
+    ]
+    path = write_csv(tmp_path / "traffic.csv", ["time", "ifName", "load", "ifAlias"], rows)
+
+    run(path, "--incidents", tmp_path / "incidents.csv")
+
+    (summary,) = [row["summary"] for row in read_csv(tmp_path / "incidents.csv") if row["kind"] == "down"]
+    assert "xe-1 (to town 1)" in summary
+    assert "Mbit/s" in summary
+
+
 def test_too_little_data_is_explained(traffic, tmp_path):
     table = traffic.table
     path = write_traffic(

@@ -16,8 +16,10 @@ from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
+from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
+from linklens.ingest.units import BITS_PER_SECOND, conversion
 from linklens.monitor.incidents.incident import Incident, Severity
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.incidents.tracking import IncidentTracker
@@ -77,7 +79,11 @@ class Study:
 
     @cached_property
     def rules(self) -> LinkRules:
-        return LinkRules(self.table.links, self.network)
+        facts = [self.table.facts.get(link, LinkFacts()) for link in self.table.links]
+        factor = conversion(BITS_PER_SECOND, self.table.unit or BITS_PER_SECOND) or math.nan
+        capacity = np.array([each.capacity for each in facts], np.float64) * factor
+        # A history gives only a port's last state, which says nothing of its earlier faults.
+        return LinkRules(self.table.links, self.network, (), [each.description for each in facts], capacity)
 
     @property
     def incidents(self) -> list[Incident]:
