@@ -113,8 +113,15 @@ def _add_panel(chart: go.Figure, row: int, name: str, spans: _Spans, values: Flo
     chart.add_scatter(y=values, name=name, line={"color": BLUE, "width": 1}, showlegend=False, **place)
     line = {"color": INK, "width": 1.5}
     chart.add_scatter(y=limits, name="Limit", line=line, legendgroup="limit", showlegend=row == 2, **place)
-    scale = "linear" if name == "Score" else "log"
-    chart.update_yaxes(title=name, type=scale, nticks=4, row=row)
+    scale = {"nticks": 4} if name == "Score" else _log_scale(np.append(values, limits))
+    chart.update_yaxes(scale, title=name, row=row)
+
+
+def _log_scale(values: Floats) -> dict[str, object]:
+    """With three ticks. Plotly's own overprint each other on a short axis that spans about a decade."""
+    shown = values[values > 0]
+    ticks = np.geomspace(shown.min(), shown.max(), 7)[1::2].tolist() if len(shown) else []
+    return {"type": "log", "tickvals": sorted({float(f"{tick:.2g}") for tick in ticks}), "tickformat": ".2~g"}
 
 
 def _add_marks(chart: go.Figure, study: Study, spans: _Spans) -> None:
@@ -159,6 +166,6 @@ def _heatmap(study: Study, spans: _Spans) -> Heatmap:
     )
     return Heatmap(
         f"How far {which} ran above (red) or below (blue) what was expected, in usual deviations. "
-        "Each name stands above its strip, and dark grey is unknown.",
+        "Each name stands above its strip, dark grey is unknown, and times are in UTC.",
         {"links": shown, "edges": packed(spans.edges, "f8"), "values": packed(extreme.T, "f4")},
     )

@@ -75,9 +75,9 @@ function heatmapLayout(rows, period) {
   const label = { x: 0, xref: "paper", xanchor: "left", yanchor: "bottom", align: "left", showarrow: false, borderpad: 0 };
   const unknown = { type: "rect", xref: "paper", x0: 0, x1: 1, layer: "below", fillcolor: "#bcc3cb", line: { width: 0 } };
   return {
-    height: count * HEATMAP.rowPixels + 115,
-    margin: { l: HEATMAP.side, r: HEATMAP.side, t: 55, b: 60 },
-    xaxis: { type: "date", range: period.map(toText), title: { text: "Time (UTC)" }, showgrid: false, ticks: "outside" },
+    height: count * HEATMAP.rowPixels + 100,
+    margin: { l: HEATMAP.side, r: HEATMAP.side, t: 55, b: 45 },
+    xaxis: { type: "date", range: period.map(toText), showgrid: false, ticks: "outside" },
     yaxis: { visible: false, fixedrange: true, range: [count - 0.5, -0.5] },
     annotations: rows.map(({ label: text, row }) => ({ ...label, text, y: row - 0.3, font: { family: "monospace", size: 11 } })),
     shapes: rows.map(({ row }) => ({ ...unknown, y0: row - 0.35, y1: row + 0.35 })),
