@@ -1,133 +1,236 @@
 """The tracker, on the verdicts of the real detector."""
 
 import copy
+import json
 
 import numpy as np
 import pytest
 
 from linklens import Detector, DetectorSettings
-from linklens.evaluate.measures import runs
-from linklens.monitor.incidents.tracking import MOST_OPEN, IncidentTracker
-from linklens.monitor.settings import NetworkSettings
+from linklens.detect.faults import Fault
+from linklens.monitor.incidents.incident import Incident
+from linklens.monitor.incidents.rules import LinkRules
+from linklens.monitor.incidents.tracking import IncidentTracker
+from linklens.monitor.incidents.wording import describe
+from linklens.monitor.settings import Maintenance, NetworkSettings
 from tests.service import traffic
 
-LINKS = [f"link{number:02}" for number in range(30)]
-TABLE = traffic(22, LINKS, window_seconds=600)
-TRAINING = 2 * 1008
+LINKS = [f"r{router}:ae{port}:{way}" for router in range(5) for port in range(3) for way in ("in", "out")]
+TABLE = traffic(28, LINKS, window_seconds=600)
+TRAINING, DAY = 3 * 1008, 144
+TIMES = TABLE.times[TRAINING:]
 
 
 @pytest.fixture(scope="module")
 def trained():
-    detector = Detector(LINKS, DetectorSettings(alpha=0.001))
+    # With this alpha, noise opens no incident.
+    detector = Detector(LINKS, DetectorSettings(alpha=1e-6))
     detector.process(TABLE.times[:TRAINING], TABLE.values[:TRAINING])
     return detector
 
 
+def changed(*events, rows=80):
+    """Traffic with events of (first row, end row, links, factor)."""
+    values = TABLE.values[TRAINING : TRAINING + rows].copy()
+    for start, end, links, factor in events:
+        values[start:end, links] *= factor
+    return values
+
+
 @pytest.fixture
 def follow(trained):
-    """Adds events of (first row, end row, links, factor), and returns the verdicts and the incidents."""
-
-    def run(*events, rows=60, order=None, **settings):
-        values = TABLE.values[TRAINING : TRAINING + rows].copy()
-        for start, end, links, factor in events:
-            values[start:end, links] *= factor
-        order = np.arange(rows) if order is None else np.array(order)
-        verdicts = copy.deepcopy(trained).process(TABLE.times[TRAINING + order], values[order])
-        changed = IncidentTracker().observe(verdicts, NetworkSettings(**settings))
-        return verdicts, list({incident.id: incident for incident in changed}.values())
+    def run(values, imported=False, maintenance=(), inventory=None, **settings):
+        verdicts = copy.deepcopy(trained).process(TIMES[: len(values)], values)
+        settings = NetworkSettings(**settings)
+        rules = LinkRules(LINKS, settings, maintenance, **(inventory or {}))
+        return latest(new_tracker().observe(verdicts, settings, imported, rules))
 
     return run
 
 
-def spans(incidents):
-    return [
-        tuple((time - int(TABLE.times[TRAINING])) // 600 for time in (each.start, each.last_alarm))
-        for each in incidents
-    ]
+def new_tracker():
+    return IncidentTracker(budget={"since": TABLE.times.item(1008)})
 
 
-def test_an_event_is_one_incident_that_closes_after_three_calm_windows(follow):
-    events = [(10, 22, [3, 4], 2), (15, 16, [3, 4], 1.5)]
-    (still_open,), (closed,) = follow(*events, rows=24)[1], follow(*events, rows=25)[1]
-    assert (still_open.open, closed.open) == (True, False)
-    assert (spans([closed]), closed.alarms) == ([(10, 21)], 12)
-    assert closed.peak.time == TABLE.times[TRAINING + 15]
-    assert closed.peak.size == pytest.approx(2 * TABLE.values[TRAINING + 15, 4], rel=0.1)
+def latest(changes):
+    return list({incident.id: incident for incident in changes}.values())
 
 
-@pytest.mark.parametrize(("pause", "count"), [(2, 1), (3, 2)])
-def test_a_short_pause_does_not_end_an_incident(follow, pause, count):
-    assert len(follow((10, 12, [3], 2), (12 + pause, 20, [3], 2))[1]) == count
+def row(time):
+    return None if time is None else (time - TIMES.item(0)) // 600
+
+
+def stories(incidents):
+    return [(each.kind, row(each.start), row(each.paged), row(each.end)) for each in incidents]
 
 
 @pytest.mark.parametrize(
-    ("events", "expected"),
+    ("factor", "story", "severity", "summary"),
     [
-        pytest.param([(10, 14, [3], 2), (14, 18, [9], 2)], [(10, 13), (14, 17)], id="on other links"),
-        pytest.param([(10, 14, [3], 2), (14, 18, [3], 0)], [(10, 13), (14, 17)], id="a drop after a rise"),
-        pytest.param([(10, 14, [3], 3), (12, 18, [9], 1.6)], [(10, 13), (14, 17)], id="a small one outlasts"),
-        pytest.param(
-            [(10, 24, [3], 1.6), (14, 20, [9], 5)], [(10, 23), (14, 19)], id="a large one interrupts"
-        ),
+        (0, ("down", 10, 10, 30), "critical", "r0:ae1:out is down: expected 1"),
+        (np.nan, ("missing", 10, 15, 30), "critical", "r0:ae1:out is not reporting: expected 1"),
+        (8, ("flood", 10, 10, 30), "critical", "r0:ae1:out is flooded: at 9"),
+        (1.8, ("rise", 10, 10, 30), "warning", "r0:ae1:out rose by "),
+        (0.4, ("drop", 10, 10, 30), "warning", "r0:ae1:out fell by 7"),
     ],
 )
-def test_separate_events_stay_separate(follow, events, expected):
-    assert spans(follow(*events)[1]) == expected
+def test_a_fault_is_one_incident_that_says_what_happened(follow, factor, story, severity, summary):
+    incidents = follow(changed((10, 30, 3, factor)))
+    assert stories(incidents) == [story]
+    (incident,) = incidents
+    assert (incident.severity, incident.closed_as) == (severity, "recovered")
+    assert incident.paged_links[0] == incident.links[0] == "r0:ae1:out"
+    assert describe(incident, "bit/s").startswith(summary)
 
 
-def test_a_change_on_every_link_is_one_incident(follow):
-    assert spans(follow((10, 22, slice(None), 0.3))[1]) == [(10, 21)]
+def test_a_dead_port_stays_open_and_a_mild_change_is_learned(follow):
+    dead, mild = follow(changed((10, None, 3, 0), (40, None, 20, 1.6), rows=5 * DAY))
+    assert (dead.open, mild.closed_as, row(mild.end)) == (True, "learned", 40 + DAY)
 
 
-def test_few_incidents_are_open_at_once(follow):
-    _, incidents = follow(*[(10 + step, 30, [step], 2 * 3**step) for step in range(8)], rows=19)
-    assert len(incidents) == 8
-    assert sum(incident.open for incident in incidents) <= MOST_OPEN
+def test_links_that_fail_together_page_once(follow):
+    (incident,) = follow(changed((10, 30, slice(6), 0), (11, 30, 5, 0)))
+    assert (stories([incident]), sorted(incident.links)) == ([("down", 10, 10, 30)], LINKS[:6])
+    assert " and 5 more links are down" in describe(incident, None)
 
 
-def test_a_score_that_hovers_at_the_limit_is_one_incident(trained):
-    detector, tracker, opened, alarms = copy.deepcopy(trained), IncidentTracker(), set(), []
-    for row in range(TRAINING, TRAINING + 24):
-        # Find the size that takes this window to the limit, and land just above or below it.
-        small, large = 0.0, 1e8
-        shift = np.isin(np.arange(len(LINKS)), [3, 4])
-        for _ in range(8):
-            middle = (small + large) / 2
-            alarm = copy.deepcopy(detector).update(TABLE.times[row], TABLE.values[row] + middle * shift).alarm
-            small, large = (small, middle) if alarm else (middle, large)
-        size = large if row % 5 == TRAINING % 5 else small
-        verdicts = detector.process(TABLE.times[[row]], TABLE.values[[row]] + size * shift)
-        alarms.append(verdicts.alarm[0])
-        opened |= {each.id for each in tracker.observe(verdicts, NetworkSettings())}
-    assert len(runs(np.array(alarms))) >= 4
-    assert len(opened) == 1
+def test_a_reroute_names_the_cut_and_the_detour(follow):
+    values = changed()
+    values[10:30, 2] += values[10:30, 0]
+    values[10:30, 0] = 0
+    (incident,) = follow(values, inventory={"description": ["to Frankfurt", *[None] * 29]})
+    assert stories([incident]) == [("reroute", 10, 10, 30)]
+    summary = describe(incident, "bit/s")
+    assert summary.startswith("r0:ae0:in (to Frankfurt) is down, and 1")
+    assert summary.endswith(" Mbit/s moved to r0:ae1:in")
 
 
-@pytest.mark.parametrize("factor", [0.5, 1.5, 4])
-def test_a_lasting_shift_is_one_incident_that_ends(follow, factor):
-    _, incidents = follow((10, 1100, [3, 4], factor), rows=1100)
-    shift, *later = [each for each in incidents if each.pattern["link"][0] in (3, 4)]
-    assert not shift.open
-    assert shift.alarms < 2 * 144
-    # The links' noise has changed with their level, and a false alarm or two may follow from that.
-    assert all(each.start > shift.last_alarm + 12 * 3600 for each in later), spans(incidents)
-    assert sum(each.alarms for each in later) <= 3
+def test_a_flood_is_named_after_its_victim_and_not_its_uplink(follow):
+    values = changed()
+    values[10:30, [0, 29]] += np.linspace(1e9, 2e9, 20)[:, None] * [1, 1.05]
+    (incident,) = follow(values)
+    assert (incident.kind, incident.links) == ("flood", [LINKS[0], LINKS[29]])
 
 
-def test_minimum_size_and_direction_choose_what_opens_an_incident(follow):
-    events = [(10, 12, [0], 1.6), (20, 22, [0], 3), (30, 32, [29], 0.1)]
-    assert [start for start, _ in spans(follow(*events)[1])] == [10, 20, 30]
-    assert [start for start, _ in spans(follow(*events, minimum_size=1e8)[1])] == [20, 30]
-    assert [start for start, _ in spans(follow(*events, direction="rise")[1])] == [10, 20]
-    assert [start for start, _ in spans(follow(*events, direction="drop")[1])] == [30]
+@pytest.mark.parametrize(
+    ("second", "story"),
+    [
+        pytest.param((20, 25, 20, 0), ("down", 20, 20, 25), id="a port dies during an outage"),
+        pytest.param((11, 25, 20, 0), ("down", 11, 11, 25), id="a port elsewhere follows at once"),
+        pytest.param((10, 25, 20, 30), ("flood", 10, 10, 25), id="a flood begins with it"),
+    ],
+)
+def test_independent_faults_each_page(follow, second, story):
+    assert stories(follow(changed((10, 40, slice(6), 0), second))) == [("down", 10, 10, 40), story]
 
 
-def test_a_size_that_hovers_at_the_minimum_is_one_incident(follow):
-    events = [(10, 22, [0], 1.7), (10, 11, [0], 1.5), (21, 22, [0], 1.5)]
-    assert spans(follow(*events, minimum_size=1e8)[1]) == [(10, 21)]
+def test_a_link_that_dies_hours_into_a_drop_pages_again(follow):
+    drop, down = follow(changed((10, 50, 3, 0.4), (30, 50, 3, 0)))
+    assert (drop.closed_as, stories([down])) == ("superseded", [("down", 30, 30, 50)])
 
 
-def test_a_gap_in_the_data_ends_an_incident_and_a_late_window_opens_none(follow):
-    verdicts, incidents = follow((10, 20, [3], 2), order=[*range(12), *range(18, 30), 14])
-    assert verdicts.alarm[-1]
-    assert spans(incidents) == [(10, 11), (18, 19)]
+def test_a_flapping_port_pages_twice_at_most(follow):
+    flaps = [(start, start + 2, 3, 0) for start in range(10, 100, 9)]
+    assert stories(follow(changed(*flaps, rows=130))) == [("down", 10, 10, 12), ("down", 19, 19, 93)]
+
+
+@pytest.mark.parametrize("budget", [0, 1, 3, 1000])
+def test_the_budget_limits_mild_faults_and_hides_no_hard_one(follow, budget):
+    mild = [(10 + 40 * link, 25 + 40 * link, link, 0.5) for link in range(20)]
+    incidents = follow(
+        changed(*mild, (900, 910, 25, 0), (930, 940, 27, 9), rows=7 * DAY), pages_per_week=budget
+    )
+    assert [each.kind for each in incidents] == ["drop"] * 20 + ["down", "flood"]
+    assert [each.severity for each in incidents[20:] if each.paged] == ["critical"] * 2
+    assert min(budget, 20) <= sum(each.paged is not None for each in incidents[:20]) <= 2 * budget
+
+
+def test_a_full_link_is_saturated_for_as_long_as_it_is_full(follow):
+    values = changed(rows=3 * DAY)
+    values[10 : 2 * DAY, 0] = np.random.default_rng(0).uniform(0.93, 0.99, 2 * DAY - 10) * 1.7e8
+    incident, *_ = follow(values, inventory={"capacity": np.r_[1.7e8, np.full(29, 1e10)]})
+    assert stories([incident]) == [("saturation", 10, 10, 2 * DAY)]
+    assert "r0:ae0:in is saturated: held at 16" in describe(incident, None)
+    assert "% of capacity" in describe(incident, None)
+
+
+def test_a_port_that_was_shut_is_listed_and_does_not_hide_another(follow):
+    incidents = follow(changed((10, 30, [0, 2], 0)), inventory={"is_shut": np.arange(30) == 0})
+    assert sorted((each.links, each.severity, row(each.paged)) for each in incidents) == [
+        ([LINKS[0]], "info", None),
+        ([LINKS[2]], "critical", 10),
+    ]
+
+
+def test_a_fault_pages_when_it_outlasts_its_maintenance(follow):
+    period = Maintenance(start=TIMES.item(5), end=TIMES.item(20), links=["r0:ae0:*"])
+    incidents = follow(changed((10, 30, [0, 2], 0)), maintenance=[period])
+    assert sorted((each.links[0], row(each.paged)) for each in incidents) == [(LINKS[0], 20), (LINKS[2], 10)]
+
+
+def test_settings_choose_by_size_and_direction_and_imports_page_nobody(follow):
+    values = changed((10, 20, 0, 0), (40, 50, 29, 2))
+    assert [each.kind for each in follow(values, direction="rise")] == ["rise"]
+    assert [each.kind for each in follow(values, direction="drop")] == ["down"]
+    assert [each.kind for each in follow(values, minimum_size=1.5e8)] == ["rise"]
+    assert [(each.imported, each.paged) for each in follow(values, imported=True)] == [(True, None)] * 2
+
+
+def test_a_new_link_pages_nobody():
+    values = TABLE.values[: 16 * DAY].copy()
+    values[: 10 * DAY, 0], values[15 * DAY : 15 * DAY + 20, 0] = np.nan, 0
+    values[14 * DAY : 14 * DAY + 20, 0] = 0
+    verdicts = Detector(LINKS, DetectorSettings(alpha=1e-6)).process(TABLE.times[: len(values)], values)
+    incidents = latest(IncidentTracker().observe(verdicts, NetworkSettings()))
+    assert incidents and all(each.provisional and each.paged is None for each in incidents)
+
+
+def test_a_lasting_alarm_of_the_textbook_method_pages():
+    values = TABLE.values[: TRAINING + 80].copy()
+    values[TRAINING + 10 : TRAINING + 30, 20:23] *= 2
+    detector = Detector(LINKS, DetectorSettings(method="textbook", alpha=1e-6))
+    verdicts = detector.process(TABLE.times[: len(values)], values)
+    incidents = latest(IncidentTracker().observe(verdicts, NetworkSettings(method="textbook")))
+    assert stories(each for each in incidents if each.paged) == [("rise", 10, 12, 30)]
+
+
+@pytest.mark.parametrize(
+    ("events", "story", "reason"),
+    [
+        pytest.param([(10, 30, 3, 0)], ("down", 10, 10, 30), "recovered", id="confirmed"),
+        pytest.param([(11, 30, 3, 0)], ("down", 10, 10, 30), "recovered", id="by the next window"),
+        pytest.param([], ("down", 10, 10, 11), "withdrawn", id="withdrawn"),
+    ],
+)
+def test_windows_confirm_or_withdraw_what_samples_showed(trained, events, story, reason):
+    detector, tracker, settings, values = (
+        copy.deepcopy(trained),
+        new_tracker(),
+        NetworkSettings(),
+        changed(*events),
+    )
+    detector.process(TIMES[:10], values[:10])
+    observed, expected = np.where(np.arange(30) == 3, 0.0, np.nan), detector.outlook(TIMES.item(10)).expected
+    suspicion = TIMES.item(10), [3], Fault.DOWN, observed, expected, settings, LinkRules(LINKS, settings)
+    (incident,) = tracker.suspect(*suspicion)
+    assert (incident.unconfirmed, incident.severity, tracker.suspect(*suspicion)) == (True, "critical", [])
+    assert latest(tracker.observe(detector.process(TIMES[10:80], values[10:]), settings)) == [incident]
+    assert (stories([incident]), incident.closed_as) == ([story], reason)
+
+
+def test_a_tracker_that_is_stored_after_every_window_tells_the_same(trained, follow):
+    values = changed((10, 40, [0, 1], 0), (15, 50, 9, 0.5), (20, 30, 12, np.nan), (45, 60, 20, 1.7))
+    detector, tracker, found = copy.deepcopy(trained), new_tracker(), {}
+    for at in range(len(values)):
+        verdicts = detector.process(TIMES[at : at + 1], values[at : at + 1])
+        found |= {each.id: each for each in tracker.observe(verdicts, NetworkSettings())}
+        columns = ("id", "start", "last_alarm", "pattern", "imported")
+        current = [
+            Incident.from_detail(
+                json.loads(json.dumps(each.to_detail())), **{n: getattr(each, n) for n in columns}
+            )
+            for each in tracker.current
+        ]
+        tracker = IncidentTracker(tracker.count, current, json.loads(json.dumps(tracker.budget.to_dict())))
+    assert len(found) == 4
+    assert [each.to_detail() for each in found.values()] == [each.to_detail() for each in follow(values)]

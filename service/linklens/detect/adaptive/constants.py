@@ -22,8 +22,12 @@ MARGIN = 1.3
 FAULT_SHARE = 0.7
 # This share of a load is nothing: keepalives on a dead port, or one host beside the largest link.
 NEGLIGIBLE = 1e-3
-# A link that wanders more than this has long spikes. If it is negligible too, its pauses are no outage.
+# A link that wanders more than this has long spikes. If it is negligible too, its short pauses are no outage.
 ERRATIC = 0.15
+# Nor are its long ones, if its peak is under this share of the network's highest.
+MINUTE = 1e-5
+# A change of this share of the largest link's load matters to the whole network.
+MAJOR = 0.1
 # A link that keeps less than this share of its load has not recovered, and that is never learned as normal.
 COLLAPSE = 0.1
 # A flood is this multiple of the link's peak. Bursty links double theirs now and then.
@@ -53,9 +57,8 @@ RARE_SHARE = 0.005
 HABIT_DAYS, HABIT_WEIGHT = 5, 0.1
 # The rare step weighs in too, but at most as so many shared scales: a bursty link must not hide a large flow.
 TAIL_WEIGHT, MOST_TAIL = 0.012, 1.5
-# The components are fitted on this calmest share of the sample, or bursts would become components. Q keeps at
-# least so much of a change along one, so that nobody can train it to overlook a path.
-KEPT_SHARE, LEAST_REMAINING = 0.5, 0.5
+# Q keeps at least this share of a change along a component, so that bursts cannot teach it to miss a path.
+LEAST_REMAINING = 0.5
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
 CEILING = 0.285
 # But that ceiling is at least so many deviations above the Q that the hour's habits lead one to expect, and

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from linklens.arrays import Flags, Floats
-from linklens.detect.adaptive.constants import BRIEF, MARGIN, PAGE_FLOOR
+from linklens.detect.adaptive.constants import BRIEF, MAJOR, MARGIN, PAGE_FLOOR
 from linklens.detect.faults import Fault
 from linklens.detect.verdicts import Verdicts
 from linklens.monitor.incidents.incident import Kind, Peak, direction_of
 from linklens.monitor.incidents.paging import claim_of
 from linklens.monitor.incidents.rules import LinkRules
-from linklens.triage.patterns import weighted_change
+from linklens.triage.patterns import carrying, pattern_of, weighted_change
 
 LEADING_LINKS = 5
 # The share of its capacity at which a link is full. Framing takes a few percent that counters do not show.
@@ -37,9 +37,8 @@ _KINDS: dict[int, Kind] = {
 }
 # A link that stays full has no record to be measured by. Its claim is that of a clear fault on a large link.
 _FULL_CLAIM = 2 * PAGE_FLOOR
-# An alarm without a faulty link pages only if it moves this share of the largest link's load, and its
-# leading link is halfway to a fault. It then counts as a clear one.
-_LEAST_SHARE, _LEAST_SURPRISE, _ALARM_SURPRISE = 0.1, 0.5, 1.5
+# An alarm without a faulty link may page if its leading link is halfway to a fault, and then as a clear one.
+_LEAST_SURPRISE, _ALARM_SURPRISE = 0.5, 1.5
 
 
 def newly_full(observed: Floats, expected: Floats, capacity: Floats) -> Flags:
@@ -58,6 +57,9 @@ class Window:
         links = [link for link in verdicts.fault[row].nonzero()[0].tolist() if not rules.ignored[link]]
         self.faults: dict[int, int] = {link: verdicts.fault.item(row, link) for link in links}
         self.onsets: dict[int, int] = {link: self.time - verdicts.lasted.item(row, link) for link in links}
+        self.flow = verdicts.flows.get(row)
+        # The links whose fault is a new event, though the link view has not let go of the last one yet.
+        self.restarted: set[int] = set()
 
     def mark_full(self, links: list[int]) -> None:
         """Make saturation the fault of these links, unless they have a graver one."""
@@ -100,20 +102,29 @@ class Window:
     def leader(self) -> int | None:
         """The link that the network view holds most responsible for an alarm."""
         link: int = self._verdicts.leaders["column"].item(self._row, 0)
-        return link if link >= 0 and not self.rules.ignored[link] else None
+        # A missing link makes a window alarm, but has no load with which to lead it.
+        is_forced = Fault.MISSING in self.faults.values() and not self._verdicts.q_alarm[self._row]
+        return None if link < 0 or is_forced or self.rules.ignored[link] else link
+
+    @cached_property
+    def standing_out(self) -> list[int]:
+        """The links that carry most of the window's change."""
+        links: list[int] = carrying(pattern_of(self.change))["link"].tolist()
+        return links
 
     def by_gravity(self, links: list[int]) -> list[int]:
-        """Among equal faults the victim leads: a flood is a larger part of its load than of its uplink's."""
-
-        def order(link: int) -> tuple[int, float, str]:
-            excess, expected = abs(self.excess(link)), abs(_known(self._expected.item(link)))
-            return (
-                -GRAVITY[_KINDS[self.faults[link]]],
-                -excess * excess / (excess + expected or 1),
-                self.name(link),
-            )
-
-        return sorted(links, key=order)
+        """The gravest fault first, and then the largest change. But a flood's victim leads its uplink."""
+        links = sorted(
+            links, key=lambda link: (-self._gravity(link), -abs(self.excess(link)), self.name(link))
+        )
+        if links and self.faults[links[0]] in UPWARD:
+            fault, most = self.faults[links[0]], self.excess(links[0])
+            path = [
+                link for link in links if self.faults[link] == fault and self.excess(link) >= most / MARGIN
+            ]
+            victim = min(path, key=self._expected.item, default=links[0])
+            links.sort(key=lambda link: link != victim)
+        return links
 
     def link_peak(self, links: list[int], owns_alarm: bool) -> tuple[Kind, Peak]:
         """For these faulty links, the gravest first."""
@@ -123,7 +134,7 @@ class Window:
         peak.count = sum(self.faults[link] == fault for link in links)
         if kind == "down" and (detour := self._detour(links, -peak.size)):
             kind, peak.detour = "reroute", detour
-        if owns_alarm and fault != Fault.MISSING and (flow := self._verdicts.flows.get(self._row)):
+        if owns_alarm and fault != Fault.MISSING and (flow := self.flow):
             peak.flow, peak.size = flow._asdict(), float(flow.size)
         return kind, peak
 
@@ -148,7 +159,8 @@ class Window:
         """Noise alarms now and then, but not window after window."""
         assert self.leader is not None
         share = abs(self.excess(self.leader)) / (self._largest or 1.0)
-        if alarms < 3 or share < _LEAST_SHARE or self._verdicts.young[self._row, self.leader]:
+        is_held = alarms >= 3 and alarms * self.seconds >= BRIEF
+        if not is_held or share < MAJOR or self._verdicts.young[self._row, self.leader]:
             return 0.0
         if has_link_view and self._verdicts.surprise[self._row, self.leader] < _LEAST_SURPRISE:
             return 0.0
@@ -165,6 +177,9 @@ class Window:
     @cached_property
     def _largest(self) -> float:
         return float(np.fmax.reduce(self._expected, initial=0.0))
+
+    def _gravity(self, link: int) -> int:
+        return GRAVITY[_KINDS[self.faults[link]]]
 
     def _share(self, link: int) -> float:
         expected: float = self._expected.item(link)

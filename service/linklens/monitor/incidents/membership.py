@@ -27,10 +27,19 @@ class Candidate:
 
     def __init__(self, incident: Incident, window: Window) -> None:
         self.incident, self._window = incident, window
-        lasting = incident.lasting
-        self._gravest = max(lasting.items(), key=lambda each: each[1].fault, default=None)
-        self._ports = {_port_of(member.name) for member in lasting.values()}
-        self._gaps = {member.onset for member in lasting.values() if member.fault == Fault.MISSING}
+        self._gravest: tuple[int, FaultyLink] | None = None
+        self._ports: set[str] = set()
+        self._gaps: set[int] = set()
+        for link, member in incident.lasting.items():
+            self.admit(link, member)
+
+    def admit(self, link: int, member: FaultyLink) -> None:
+        self.incident.members[link] = member
+        if not self._gravest or member.fault > self._gravest[1].fault:
+            self._gravest = link, member
+        self._ports.add(_port_of(member.name))
+        if member.fault == Fault.MISSING:
+            self._gaps.add(member.onset)
 
     def takes(self, link: int, member: FaultyLink) -> bool:
         """Whether a link's new fault is a part of the incident."""
@@ -49,9 +58,10 @@ class Candidate:
             return True
         # The same traffic on a detour or an uplink may be found later, where that link is the noisier.
         size, first_size = abs(window.excess(link)), abs(window.excess(first_link))
-        is_together = apart <= slot_seconds(window.seconds)
-        tolerance = 2 if is_together else MARGIN if apart <= LONG and member.fault < first.fault else 0
-        if size < tolerance * first_size and first_size < tolerance * size:
+        is_together = apart <= slot_seconds(window.seconds) or first_link in window.restarted
+        may_match = is_together or (apart <= LONG and member.fault < first.fault)
+        tolerance = 2 if (member.fault in UPWARD) != (first.fault in UPWARD) else MARGIN
+        if may_match and size < tolerance * first_size and first_size < tolerance * size:
             return True
         if is_together and self._shares_cause(member, first, size < first_size):
             return True
@@ -73,6 +83,15 @@ class Candidate:
         return link in entries["link"][is_along] and explains_alarm(self.incident, self._window)
 
 
+def is_replaced(incident: Incident, window: Window) -> bool:
+    """Whether another flow has come up on an incident's links after a pause."""
+    before, now = incident.peak.flow, window.flow
+    has_paused = incident.last_alarm < window.time - window.seconds
+    if incident.kind in ("down", "reroute", "missing") or not (before and now and has_paused):
+        return False
+    return bool(now.flow != before["flow"]) and any(link in incident.members for link in window.standing_out)
+
+
 def explains_alarm(incident: Incident, window: Window) -> bool:
     return projection(window.change, incident.pattern) >= _LEAST_COSINE * strength(window.change)
 
@@ -84,7 +103,9 @@ def _follow_fullness(member: FaultyLink, link: int, window: Window) -> None:
         member.full_at = window.time
     fault = window.faults.get(link, Fault.NONE)
     if member.full_at is not None and fault < Fault.FLOOD and window.time - member.full_at < BRIEF:
-        window.faults[link] = Fault.SATURATION if is_full else max(fault, Fault.RECOVERING)
+        window.faults[link] = (
+            Fault.SATURATION if is_full else fault if fault == Fault.RISE else Fault.RECOVERING
+        )
         window.onsets[link] = member.onset
 
 
@@ -96,7 +117,8 @@ def _reason_to_end(member: FaultyLink, link: int, window: Window) -> ClosedAs | 
         return "learned" if fault == Fault.LEARNED else "recovered"
     later = window.onsets[link] - member.onset
     has_turned = window.is_faulty(link) and (fault in UPWARD) != (member.fault in UPWARD)
-    return "superseded" if later > LONG or (has_turned and later > 0) else None
+    has_vanished = fault == Fault.MISSING and not member.is_hard
+    return "superseded" if later > LONG or (has_turned and later > 0) or has_vanished else None
 
 
 def _confirm(member: FaultyLink, link: int, window: Window) -> ClosedAs | None:

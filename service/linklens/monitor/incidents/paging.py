@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from linklens.detect.adaptive.constants import LONG, NEGLIGIBLE, PAGE_FLOOR, VOLUME_WEIGHT
+from linklens.detect.adaptive.constants import BRIEF, NEGLIGIBLE, PAGE_FLOOR, VOLUME_WEIGHT
 from linklens.detect.settings import WEEK
 
 # Hard faults spend nothing, but a week that is full of them is no time to page for little.
@@ -15,7 +15,7 @@ _USUAL_WEEK = 3.0
 
 def claim_of(surprise: float, seconds: int, share: float) -> float:
     """A fault's claim to a page. `share` is its link's load over that of the network's largest."""
-    held = surprise * math.pow(min(seconds / LONG, 1.0), VOLUME_WEIGHT)
+    held = surprise * math.pow(min(seconds / BRIEF, 1.0), VOLUME_WEIGHT)
     return held * math.pow(min(max(share, NEGLIGIBLE), 1.0), VOLUME_WEIGHT) if held >= PAGE_FLOOR else 0.0
 
 

@@ -14,7 +14,7 @@ from linklens.detect.faults import Fault
 from linklens.detect.verdicts import STATUSES, Verdicts
 from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, Window, newly_full
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident, Kind, Peak, direction_of
-from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow
+from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow, is_replaced
 from linklens.monitor.incidents.paging import Budget
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.settings import NetworkSettings
@@ -97,6 +97,10 @@ class IncidentTracker:
             incident.window_seconds, lasting = window.seconds, incident.lasting
             if not lasting and _calm_windows(incident, window) > CALM_WINDOWS_TO_CLOSE:
                 yield self.close(incident, "recovered")
+            elif is_replaced(incident, window):
+                window.restarted.update(lasting)
+                yield self.close(incident, "recovered")
+                continue
             reasons = [follow(member, link, window) for link, member in lasting.items()]
             if reason := next(filter(None, reasons), None):
                 goes_on = any(each.is_hard or not incident.is_hard for each in incident.lasting.values())
@@ -111,14 +115,14 @@ class IncidentTracker:
         for link in window.by_gravity(new):
             member = FaultyLink(window.name(link), window.faults[link], window.onsets[link])
             member.full_at = window.time if window.is_full(link) else None
-            if incident := next((each.incident for each in candidates if each.takes(link, member)), None):
-                incident.members[link] = member
-            elif _is_wanted(link, window.excess(link), window, settings):
-                incident = self._open(member.onset, window, *window.link_peak([link], False), [link])
-                incident.members[link] = member
-                candidates.append(Candidate(incident, window))
-            if incident:
-                placed.append((incident, link))
+            found = next((each for each in candidates if each.takes(link, member)), None)
+            if not found and _is_wanted(link, window.excess(link), window, settings):
+                start = window.time if link in window.restarted else member.onset
+                found = Candidate(self._open(start, window, *window.link_peak([link], False), [link]), window)
+                candidates.append(found)
+            if found:
+                found.admit(link, member)
+                placed.append((found.incident, link))
         return placed
 
     def _place_alarm(self, window: Window, settings: NetworkSettings) -> Incident | None:
@@ -127,6 +131,9 @@ class IncidentTracker:
             return None
         for incident in self.current:
             if window.leader in incident.lasting:
+                return incident
+        for incident in self.current:
+            if any(window.is_faulty(link) and link in incident.members for link in window.standing_out):
                 return incident
         closest = max(self.current, key=lambda each: projection(window.change, each.pattern), default=None)
         if closest and explains_alarm(closest, window):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.arrays import Floats
 from linklens.compiled import step
 
 # 32 bits, for the state that is large.
@@ -33,6 +34,15 @@ def larger(known: Any, other: Any) -> Any:
 def smaller(known: Any, other: Any) -> Any:
     """Ignores an unknown `other`."""
     return other if other < known else known
+
+
+@step
+def largest_of(loads: Floats) -> float:
+    """0 if none is known."""
+    largest = 0.0
+    for link in range(len(loads)):
+        largest = larger(largest, loads[link])
+    return largest
 
 
 @step

@@ -26,7 +26,7 @@ def diagnose(state: State, now: Moment, surprise: Floats, found: NDArray[np.int8
     for link in range(len(found)):
         shift = RISE if newest[link] > 0 else DROP
         fault = SATURATION if state.plateaus.surprise[link] > 1 else shift if surprise[link] > 1 else NONE
-        found[link] = FLOOD if state.floods.seconds[link] >= BRIEF else fault
+        found[link] = FLOOD if state.floods.is_flooded[link] else fault
     for link in range(len(found)):
         fault = found[link]
         fault = MISSING if is_missing(state.silences, state.records, link, now) else fault
@@ -78,6 +78,7 @@ def adopt(state: State, link: int) -> None:
         make_habit(state.records, FLATNESS, link, np.inf)
     if floods.burst[link] > floods.peak[link]:
         make_habit(state.records, PEAK, link, floods.burst[link])
+        floods.peak[link] = floods.burst[link]
     if episodes.fault[link] != NONE and episodes.ratio[link] > 0:
         levels.hour[link] = levels.day[link] * episodes.ratio[link]
     levels.day[link] = levels.hour[link]

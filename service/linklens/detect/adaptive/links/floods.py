@@ -1,19 +1,19 @@
 """Loads far past anything that a link has carried."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import FLOOD, LONG, NEGLIGIBLE
-from linklens.detect.adaptive.links.arithmetic import larger
+from linklens.detect.adaptive.constants import BRIEF, ERRATIC, FLOOD, LONG, MAJOR, MARGIN, NEGLIGIBLE
+from linklens.detect.adaptive.links.arithmetic import larger, largest_of
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import FLOOD_PEAK, PEAK, Records
 
 
 class Floods(NamedTuple):
-    # The most that the link has carried outside a flood, or in two of them.
+    # The most that the link has carried outside a flood.
     peak: Floats
     # The highest load of a burst past the peak, its age, and for how long it has been above the flood line.
     burst: Floats
@@ -21,28 +21,48 @@ class Floods(NamedTuple):
     seconds: Floats
     # The load that the newest window adds to the record.
     settled: Floats
+    is_flooded: Flags
 
 
 def new_floods(links: int) -> Floods:
-    return Floods(np.full(links, np.nan), *np.zeros((4, links)))
+    return Floods(
+        peak=np.full(links, np.nan),
+        burst=np.zeros(links),
+        burst_seconds=np.zeros(links),
+        seconds=np.zeros(links),
+        settled=np.zeros(links),
+        is_flooded=np.zeros(links, np.bool_),
+    )
 
 
 @step
 def measure(
-    floods: Floods, records: Records, now: Moment, load: Floats, forecast: Floats, busy: Flags
+    floods: Floods, records: Records, now: Moment, load: Floats, forecast: Floats, busy: Flags, wander: Floats
 ) -> None:
-    worst, today, habit = records.worst[PEAK], records.today[PEAK], records.habit[FLOOD_PEAK]
+    worst, today = records.worst[PEAK], records.today[PEAK]
     for link in range(len(load)):
-        floods.peak[link] = larger(larger(worst[link], today[link]), habit[link])
+        floods.peak[link] = larger(worst[link], today[link])
     for link in range(len(load)):
         floods.settled[link] = load[link]
     largest = -1.0
     for link in range(len(load)):
         if (load[link] > floods.peak[link]) | (floods.burst_seconds[link] > 0):
-            largest = largest if largest >= 0 else _largest(forecast)
+            largest = largest if largest >= 0 else largest_of(forecast)
             # An idle link has no peak to speak of, so it takes its scale from the network.
-            line = larger(FLOOD * floods.peak[link], 0.0 if busy[link] else NEGLIGIBLE * largest)
+            line = larger(
+                flood_line_of(floods.peak[link], records.habit[FLOOD_PEAK, link]),
+                0.0 if busy[link] else NEGLIGIBLE * largest,
+            )
             _follow_burst(floods, link, now, load[link], line)
+            # A spike is no flood. One on a steady link, which the whole network feels, is given less time.
+            is_urgent = floods.burst[link] > MAJOR * largest and wander[link] <= ERRATIC
+            floods.is_flooded[link] = floods.seconds[link] >= (2 * BRIEF // 3 if is_urgent else BRIEF)
+
+
+@step
+def flood_line_of(peak: Any, usual_flood: Any) -> Any:
+    """The load above which a link is flooded. Floods on two days make a habit, but only of their size."""
+    return np.maximum(FLOOD * peak, MARGIN * usual_flood)
 
 
 @step
@@ -57,11 +77,3 @@ def _follow_burst(floods: Floods, link: int, now: Moment, load: float, line: flo
         floods.burst_seconds[link] += now.window_seconds
     else:
         floods.burst[link], floods.settled[link], floods.burst_seconds[link] = 0.0, highest, 0.0
-
-
-@step
-def _largest(loads: Floats) -> float:
-    largest = 0.0
-    for link in range(len(loads)):
-        largest = larger(largest, loads[link])
-    return largest

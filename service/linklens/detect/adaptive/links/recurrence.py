@@ -20,7 +20,7 @@ from linklens.detect.adaptive.links import (
 )
 from linklens.detect.adaptive.links.arithmetic import either
 from linklens.detect.adaptive.links.clock import Moment, moment_of, sort_of
-from linklens.detect.adaptive.links.episodes import DOWN, FLOOD, LEARNED, NONE, RECOVERING
+from linklens.detect.adaptive.links.episodes import DOWN, DROP, FLOOD, LEARNED, NONE, RECOVERING
 from linklens.detect.adaptive.links.forecast import Forecast
 from linklens.detect.adaptive.links.state import State
 from linklens.detect.settings import DAY, FOREVER, NEVER, WEEK
@@ -117,7 +117,9 @@ def _turn_clock(state: State, progress: Progress, now: Moment) -> None:
         season.close_day(state.season, sort_of(progress.day[0]), now.window_seconds)
         records.close_day(state.records)
         season.plan_day(state.season, now)
-        silences.plan_day(state.silences, state.season, state.levels.day, state.noise.wander)
+        silences.plan_day(
+            state.silences, state.season, state.levels.day, state.noise.wander, state.floods.peak
+        )
         progress.day_began[0] = now.time
     progress.newest[0], progress.day[0], progress.slot[0] = now.time, now.day, now.slot
 
@@ -139,7 +141,9 @@ def _forecast(state: State, scratch: Scratch, now: Moment, out: LinkVerdicts, ro
 def _score(state: State, scratch: Scratch, now: Moment, load: Floats) -> None:
     busy = state.season.busy[now.slot]
     silences.measure(state.silences, state.season, state.levels.day, now, load)
-    floods.measure(state.floods, state.records, now, load, scratch.forecast.baseline, busy)
+    floods.measure(
+        state.floods, state.records, now, load, scratch.forecast.baseline, busy, state.noise.wander
+    )
     plateaus.measure(state.plateaus, state.records, now, load)
     shifts.measure(state.shifts, state.season, now, load, scratch.forecast)
     for link in range(len(load)):
@@ -219,5 +223,5 @@ def _learn_records(state: State, scratch: Scratch, load: Floats, learn: Flags, d
         scratch.flooding[link] = value if fault[link] == FLOOD else 0.0
     records.note(state.records, records.FLOOD_PEAK, scratch.flooding, 1.0, wanted)
     for link in range(len(load)):
-        wanted[link] = learn[link] & (fault[link] != FLOOD)
+        wanted[link] = learn[link] & (fault[link] != DROP) & (fault[link] < FLOOD)
     records.note(state.records, records.PEAK, state.floods.settled, 1.0, wanted)

@@ -101,6 +101,7 @@ def close_day(season: Season, sort: int, window_seconds: int) -> None:
                 smaller(low[hour, link], lower[link]),
                 larger(high[hour, link], upper[link]),
             )
+        _take_inner(ordered, SEASON_DAYS, lower, upper)
         for link in range(links):
             varies[hour, link] |= upper[link] > FLOOD * lower[link]
     _find_jobs(low, high, varies, season.low[sort], season.high[sort])

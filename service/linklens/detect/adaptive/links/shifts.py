@@ -66,7 +66,7 @@ def score(shifts: Shifts, records: Records, wander: Floats, now: Moment, surpris
     """Raise `surprise` to that of each link's strongest shift."""
     for span in SPANS:
         sizes, rises, drops = shifts.sizes[span], records.habit[RISES + span], records.habit[DROPS + span]
-        seconds = max((0, BRIEF, LONG)[span], now.window_seconds)
+        seconds = min(max((0, BRIEF, LONG)[span], now.window_seconds), LONG)
         # The shorter a change, the larger it has to be to matter.
         least = LEAST_CHANGE * np.sqrt(LONG / seconds)
         midway = records.past[RISES + span, records.past.shape[1] // 2 - 1]

@@ -6,8 +6,8 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, NEGLIGIBLE, SEASON_DAYS
-from linklens.detect.adaptive.links.arithmetic import larger
+from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, MINUTE, NEGLIGIBLE, SEASON_DAYS
+from linklens.detect.adaptive.links.arithmetic import larger, largest_of
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import GAP, Records
 from linklens.detect.adaptive.links.season import Season
@@ -44,19 +44,19 @@ def new_silences(links: int) -> Silences:
 
 
 @step
-def plan_day(silences: Silences, season: Season, level: Floats, wander: Floats) -> None:
+def plan_day(silences: Silences, season: Season, level: Floats, wander: Floats, peak: Floats) -> None:
     """A silence is a fault once it is longer than all the link's lapses of some weeks, put together.
 
     So a port that never pauses is down in its first window. One that often stays off may take days.
     """
-    largest = 0.0
+    largest, highest = 0.0, largest_of(peak)
     for link in range(len(level)):
         largest = larger(largest, season.quiet[link] * level[link])
     for link in range(len(level)):
         due = silences.due[link]
         allowed = MEMORY * silences.lapsed[link] / due if due >= DAY else np.inf
         if season.quiet[link] * level[link] < NEGLIGIBLE * largest and wander[link] > ERRATIC:
-            allowed += BRIEF - 1 if season.always_on[link] else np.inf
+            allowed += BRIEF - 1 if season.always_on[link] and not peak[link] < MINUTE * highest else np.inf
         silences.allowed[link] = allowed
         if due > SEASON_DAYS * DAY:
             silences.due[link] *= 1 - DAY / MEMORY

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
-from linklens.detect.adaptive.constants import FLOOD, NEGLIGIBLE
+from linklens.detect.adaptive.constants import NEGLIGIBLE
 from linklens.detect.adaptive.links import episodes, recurrence
 from linklens.detect.adaptive.links.clock import moment_of, utc_offsets
+from linklens.detect.adaptive.links.floods import flood_line_of
+from linklens.detect.adaptive.links.records import FLOOD_PEAK
 from linklens.detect.adaptive.links.recurrence import LinkVerdicts, Windows
 from linklens.detect.adaptive.links.state import State, new_state
 from linklens.detect.faults import Fault, Outlook
@@ -74,9 +76,8 @@ class LinkView:
         is_judged &= state.season.busy[now.slot] & ~(state.season.usual[now.sort, now.slot] <= 0)
         never_pauses = state.silences.allowed < self._window_seconds
         dead_below = np.where(is_judged & never_pauses, NEGLIGIBLE * state.silences.quiet, np.nan)
-        return Outlook(
-            out.expected[0], out.noise[0], dead_below, np.where(is_judged, FLOOD * state.floods.peak, np.nan)
-        )
+        flood_line = flood_line_of(state.floods.peak, state.records.habit[FLOOD_PEAK])
+        return Outlook(out.expected[0], out.noise[0], dead_below, np.where(is_judged, flood_line, np.nan))
 
     def to_arrays(self) -> Arrays:
         return {name: array.copy() for name, array in self._arrays().items()}
