@@ -4,6 +4,7 @@ from scipy import stats
 
 from linklens.detect.calibration import (
     MEMORY,
+    NEAR_TAIL,
     held,
     knots_of,
     new_record,
@@ -26,7 +27,7 @@ def test_the_record_holds_the_newest_values_in_order_also_after_a_restart():
 
 @pytest.mark.parametrize("law", [stats.norm(5, 2), stats.gumbel_r(), stats.loggamma(3)])
 def test_a_score_is_close_to_the_normal_one_with_the_same_tail(law):
-    knots = knots_of(law.ppf((np.arange(MEMORY) + 0.5) / MEMORY))
+    knots = knots_of(law.ppf((np.arange(MEMORY) + 0.5) / MEMORY), NEAR_TAIL)
     for tail in (0.5, 0.1, 0.05, 0.01, 0.002):
         score = standard_score(law.isf(tail), knots)
         assert score == pytest.approx(stats.norm.isf(tail), abs=0.2)

@@ -9,11 +9,14 @@ import numpy as np
 from linklens.arrays import Floats, Integers
 from linklens.compiled import step
 
-# Two weeks of 10-minute windows, of which 20 lie beyond the last knot.
+# Two weeks of 10-minute windows.
 MEMORY = 2016
-# A score is exact at these quantiles, and linear between and beyond them.
-_MIDDLE, _UPPER, _TAIL = 0.5, 0.9, 0.99
-_UPPER_POINT, _TAIL_POINT = NormalDist().inv_cdf(_UPPER), NormalDist().inv_cdf(_TAIL)
+# A score is exact at the median, at this quantile and at one in the tail, and linear between and beyond them.
+_UPPER = 0.9
+_UPPER_POINT = NormalDist().inv_cdf(_UPPER)
+# Each is a quantile and its score. The near one is not spoiled by an event of two hours. The far one is for a
+# statistic whose tail cannot be guessed from its bulk.
+NEAR_TAIL, FAR_TAIL = ((share, NormalDist().inv_cdf(share)) for share in (0.99, 0.995))
 # With fewer values there is no tail to speak of.
 _FEWEST = 7
 # Statistics are logarithms or ratios, so this is a change of 1%. It keeps constant traffic from alarming.
@@ -34,7 +37,8 @@ class Record(NamedTuple):
 class Knots(NamedTuple):
     middle: float
     upper: float
-    tail: float
+    # What the statistic gains beyond `upper` for each point of score.
+    slope: float
 
 
 def new_record(statistics: int) -> Record:
@@ -64,17 +68,19 @@ def quantile(ordered: Floats, share: float) -> float:
 
 
 @step
-def knots_of(ordered: Floats) -> Knots:
-    middle = quantile(ordered, _MIDDLE)
+def knots_of(ordered: Floats, tail: tuple[float, float]) -> Knots:
+    middle = quantile(ordered, 0.5)
     upper = max(quantile(ordered, _UPPER), middle + _LEAST_GAP)
-    return Knots(middle, upper, max(quantile(ordered, _TAIL), upper + _LEAST_GAP))
+    return Knots(
+        middle, upper, max(quantile(ordered, tail[0]) - upper, _LEAST_GAP) / (tail[1] - _UPPER_POINT)
+    )
 
 
 @step
 def standard_score(value: float, knots: Knots) -> float:
     if value < knots.upper:
         return _UPPER_POINT * (value - knots.middle) / (knots.upper - knots.middle)
-    return _UPPER_POINT + (_TAIL_POINT - _UPPER_POINT) * (value - knots.upper) / (knots.tail - knots.upper)
+    return _UPPER_POINT + (value - knots.upper) / knots.slope
 
 
 @step
@@ -82,7 +88,7 @@ def value_at(score: float, knots: Knots) -> float:
     """The inverse of `standard_score`."""
     if score < _UPPER_POINT:
         return knots.middle + (knots.upper - knots.middle) * score / _UPPER_POINT
-    return knots.upper + (knots.tail - knots.upper) * (score - _UPPER_POINT) / (_TAIL_POINT - _UPPER_POINT)
+    return knots.upper + knots.slope * (score - _UPPER_POINT)
 
 
 @step

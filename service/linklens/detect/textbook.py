@@ -7,7 +7,7 @@ import numpy as np
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
 from linklens.compiled import entry, step
-from linklens.detect.calibration import Knots, knots_of, value_at
+from linklens.detect.calibration import NEAR_TAIL, Knots, knots_of, value_at
 from linklens.detect.density import density_at, fit_density, load_density, sparseness, squash
 from linklens.detect.history import ages
 from linklens.detect.leaders import NOBODY, rank_links
@@ -116,7 +116,9 @@ def _fit_density(links: tuple[str, ...], left: Floats, settings: DetectorSetting
     parameters = fit_density(links, points, settings)
     # Each point has met itself in the sketch, which a new one does not.
     densities = np.maximum(load_density(links, parameters).density(points) - 1 / len(points), 0)
-    return parameters | {"knots": np.array(knots_of(np.sort([sparseness(each) for each in densities])))}
+    return parameters | {
+        "knots": np.array(knots_of(np.sort([sparseness(each) for each in densities]), NEAR_TAIL))
+    }
 
 
 def _density_limit(scorer: Scorer) -> float:

@@ -57,14 +57,15 @@ RARE_SHARE = 0.005
 HABIT_DAYS, HABIT_WEIGHT = 5, 0.1
 # The rare step weighs in too, but at most as so many shared scales: a bursty link must not hide a large flow.
 TAIL_WEIGHT, MOST_TAIL = 0.012, 1.5
-# Q keeps at least this share of a change along a component, so that bursts cannot teach it to miss a path.
-LEAST_REMAINING = 0.5
+# The components are fitted on this calmest share of the sample, or bursts would become components. Q keeps at
+# least so much of a change along one, so that nobody can train it to overlook a path.
+KEPT_SHARE, LEAST_REMAINING = 0.5, 0.6
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
 CEILING = 0.285
 # But that ceiling is at least so many deviations above the Q that the hour's habits lead one to expect, and
 # so many times as far above the median Q as that is above the lowest tenth. Else few links, or links that do
 # nothing but burst, would alarm all day.
-ALLOWANCE, BULK = 10.0, 1.25
+ALLOWANCE, BULK = 10.0, 1.2
 # Four statistics share alpha. With this taken off the largest of their scores, calm traffic alarms at alpha.
 SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.

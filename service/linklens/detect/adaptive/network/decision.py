@@ -11,6 +11,8 @@ from linklens.detect.adaptive.constants import BULK, CEILING, SHARING, UNREST_GA
 from linklens.detect.adaptive.links.arithmetic import larger, smaller
 from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.calibration import (
+    FAR_TAIL,
+    NEAR_TAIL,
     Knots,
     Record,
     held,
@@ -65,7 +67,10 @@ def decide(past: Past, measures: Records, densities: Floats, point: float, windo
         sizes = _sizes(found, densities[row] if found["is_scored"] else math.nan)
         if found["is_scored"]:
             ceiling = _ceiling(past.record, found)
-            of_q, of_density = _knots_below(past.record, _OF_Q, ceiling), _knots(past.record, _OF_DENSITY)
+            of_q, of_density = (
+                _knots_below(past.record, _OF_Q, ceiling),
+                _knots(past.record, _OF_DENSITY, NEAR_TAIL),
+            )
             scores = _scores(past.record, sizes, ceiling, of_q, of_density)
             unrest = _report_score(scores, found, past.unrest[0], point, window)
             _report_q(found, ceiling, of_q, point, window)
@@ -102,14 +107,14 @@ def _ceiling(record: Record, found: Any) -> float:
 
 
 @step
-def _knots(record: Record, which: int) -> Knots:
-    return knots_of(record.ordered[which, : held(record, which)])
+def _knots(record: Record, which: int, tail: tuple[float, float]) -> Knots:
+    return knots_of(record.ordered[which, : held(record, which)], tail)
 
 
 @step
 def _knots_below(record: Record, which: int, ceiling: float) -> Knots:
     ordered = record.ordered[which, : held(record, which)]
-    return knots_of(ordered[: rank(ordered, ceiling)])
+    return knots_of(ordered[: rank(ordered, ceiling)], NEAR_TAIL)
 
 
 @step
@@ -121,8 +126,8 @@ def _scores(record: Record, sizes: Statistics, ceiling: float, of_q: Knots, of_d
     return Statistics(
         larger(by_ceiling, standard_score(sizes.q, of_q)),
         larger(_LOWEST_SCORE, standard_score(sizes.density, of_density)),
-        larger(_LOWEST_SCORE, standard_score(sizes.jump, _knots(record, _OF_JUMP))),
-        larger(_LOWEST_SCORE, standard_score(surprise, _knots(record, _OF_SURPRISE))),
+        larger(_LOWEST_SCORE, standard_score(sizes.jump, _knots(record, _OF_JUMP, NEAR_TAIL))),
+        larger(_LOWEST_SCORE, standard_score(surprise, _knots(record, _OF_SURPRISE, FAR_TAIL))),
     )
 
 
