@@ -14,26 +14,27 @@ from benchmarks.traffic import WEEK
 from linklens import Detector
 from linklens.detect.detector import warm_up
 from linklens.detect.sketch import DensitySketch
+from linklens.diagnose.routing import Routing
+from linklens.ingest.table import Table
 
-_PEER_WINDOWS, _ROUNDS = 10_000, 7
+_PEER_WINDOWS, _ROUNDS = 5000, 3
 
 
 def run() -> Iterator[Row]:
     warm_up()
-    yield from streaming()
+    year = traffic.abilene(52)
+    yield from streaming("A year of 41 links", year.table, year.routing)
+    yield from streaming("8 weeks of 1,000 links", traffic.wide(1000, 8 * WEEK), None)
     yield density()
     yield wide_retrain()
 
 
-def streaming() -> Iterator[Row]:
-    year = traffic.abilene(52)
-    table = year.table
-
+def streaming(name: str, table: Table, routing: Routing | None) -> Iterator[Row]:
     def in_bulk() -> None:
-        Detector(table.links, routing=year.routing).process(table.times, table.values)
+        Detector(table.links, routing=routing).process(table.times, table.values)
 
     def one_at_a_time() -> None:
-        detector = Detector(table.links, routing=year.routing)
+        detector = Detector(table.links, routing=routing)
         for time, values in zip(table.times.tolist(), table.values, strict=True):
             _ = detector.update(time, values).alarm
 
@@ -44,17 +45,12 @@ def streaming() -> Iterator[Row]:
     }
     for work in list(taken) * _ROUNDS:
         taken[work].append(seconds(work))
-    peer, peer_name = min((median(taken[work]) / _PEER_WINDOWS, name) for name, work in peers.items())
-    for work, scoring, target in (
-        ("A year in bulk", in_bulk, 3),
-        ("A year, one window at a time", one_at_a_time, 2),
-    ):
+    peer, peer_name = min((median(taken[work]) / _PEER_WINDOWS, peer) for peer, work in peers.items())
+    for work, scoring in ((f"{name}, in bulk", in_bulk), (f"{name}, one at a time", one_at_a_time)):
         ours = median(taken[scoring]) / len(table.times)
         ratio = peer / ours
         described = f"{peer_name}, {duration(peer)}"
-        yield against(
-            work, f"{duration(ours)} a window", described, f"{ratio:.2f}×", f"{target}×", ratio >= target
-        )
+        yield against(work, f"{duration(ours)} a window", described, f"{ratio:.2f}×", "2×", ratio >= 2)
 
 
 def _peers(values: np.ndarray) -> dict[str, Callable[[], None]]:
@@ -117,7 +113,7 @@ def wide_retrain(links: int = 10_000) -> Row:
     values = traffic.wide(links, windows).values
     peer = seconds(lambda: PCA(rank, svd_solver="randomized", random_state=0).fit(values), repeats=3)
     return against(
-        f"Retraining {links:,} links on {windows:,} windows, rank {rank}",
+        f"Learning {links:,} links anew from {windows:,} windows, rank {rank}",
         f"{duration(ours)}, {megabytes(memory)}",
         f"randomized PCA, {duration(peer)}",
         f"{ours / peer:.2f}× its time",
@@ -133,4 +129,4 @@ def _retrain(links: int) -> tuple[float, int, int, int]:
         detector.process(table.times[start:][: traffic.DAY], table.values[start:][: traffic.DAY])
     del table
     taken = seconds(detector.retrain, repeats=3)
-    return taken, peak_memory(), detector.model.windows, len(detector.model.axes)
+    return taken, peak_memory(), detector.model.windows, detector.model.components

@@ -10,7 +10,7 @@ from benchmarks.results import Row
 from benchmarks.servers import LINKLENS, running
 from tests.postgres_server import Postgres
 
-_STORED = {"window": ["windows"], "model": ["models", "model_parts"], "snapshot": ["snapshots"]}
+_STORED = {"window": "windows", "model": "models", "snapshot": "snapshots"}
 
 
 def run() -> Iterator[Row]:
@@ -32,9 +32,8 @@ def run() -> Iterator[Row]:
             "Windows a second, network in memory": in_memory,
         }
         with psycopg.connect(url) as connection:
-            for what, tables in _STORED.items():
-                size = " + ".join(f"pg_total_relation_size('{table}')" for table in tables)
-                query = f"SELECT ({size}) / count(*) FROM {tables[0]}"
+            for what, table in _STORED.items():
+                query = f"SELECT pg_total_relation_size('{table}') / count(*) FROM {table}"
                 rates[f"Bytes for each {what}"] = connection.execute(query).fetchone()[0]
     return ({"Measure": name, "Result": f"{value:,.0f}"} for name, value in rates.items())
 
