@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from linklens.arrays import Floats
+from linklens.detect.adaptive.constants import LONG
 from linklens.detect.faults import Fault
 from linklens.detect.verdicts import STATUSES, Verdicts
-from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, Window, newly_full
+from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, UPWARD, Window, newly_full
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident, Kind, Peak, direction_of
-from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow
+from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow, is_replaced
 from linklens.monitor.incidents.paging import Budget
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.settings import NetworkSettings
@@ -74,13 +75,13 @@ class IncidentTracker:
         verdicts.windows["status"], verdicts.expected[0] = STATUSES.index("scored"), expected
         verdicts.deviation[0], verdicts.fault[0, columns] = observed - expected, fault
         window = Window(verdicts, 0, rules, settings.window_seconds)
-        changed: dict[int, Incident] = {}
+        changed = {each.id: each for each in self.current if _escalate(each, window)}
         for incident, link in self._place_faults(window, settings):
             incident.members[link].unconfirmed, changed[incident.id] = True, incident
         for incident in changed.values():
             links = window.by_gravity([link for link in incident.lasting if window.is_faulty(link)])
+            _describe(incident, window, links, False, settings)
             if incident.paged is None:
-                _describe(incident, window, links, False, settings)
                 incident.imported = False
                 self._page(incident, window, links, settings)
         return list(changed.values())
@@ -97,6 +98,10 @@ class IncidentTracker:
             incident.window_seconds, lasting = window.seconds, incident.lasting
             if not lasting and _calm_windows(incident, window) > CALM_WINDOWS_TO_CLOSE:
                 yield self.close(incident, "recovered")
+            elif is_replaced(incident, window):
+                window.restarted.update(lasting)
+                yield self.close(incident, "recovered")
+                continue
             reasons = [follow(member, link, window) for link, member in lasting.items()]
             if reason := next(filter(None, reasons), None):
                 goes_on = any(each.is_hard or not incident.is_hard for each in incident.lasting.values())
@@ -111,14 +116,14 @@ class IncidentTracker:
         for link in window.by_gravity(new):
             member = FaultyLink(window.name(link), window.faults[link], window.onsets[link])
             member.full_at = window.time if window.is_full(link) else None
-            if incident := next((each.incident for each in candidates if each.takes(link, member)), None):
-                incident.members[link] = member
-            elif _is_wanted(link, window.excess(link), window, settings):
-                incident = self._open(member.onset, window, *window.link_peak([link], False), [link])
-                incident.members[link] = member
-                candidates.append(Candidate(incident, window))
-            if incident:
-                placed.append((incident, link))
+            found = next((each for each in candidates if each.takes(link, member)), None)
+            if not found and _is_wanted(link, window.excess(link), window, settings):
+                start = window.time if link in window.restarted else member.onset
+                found = Candidate(self._open(start, window, *window.link_peak([link], False), [link]), window)
+                candidates.append(found)
+            if found:
+                found.admit(link, member)
+                placed.append((found.incident, link))
         return placed
 
     def _place_alarm(self, window: Window, settings: NetworkSettings) -> Incident | None:
@@ -127,6 +132,9 @@ class IncidentTracker:
             return None
         for incident in self.current:
             if window.leader in incident.lasting:
+                return incident
+        for incident in self.current:
+            if any(window.is_faulty(link) and link in incident.members for link in window.standing_out):
                 return incident
         closest = max(self.current, key=lambda each: projection(window.change, each.pattern), default=None)
         if closest and explains_alarm(closest, window):
@@ -181,6 +189,17 @@ class IncidentTracker:
                     incident.paged, incident.paged_links = window.time, incident.links[:LEADING_LINKS]
                     incident.group, incident.is_shut = rules.group[link], False
                     return
+
+
+def _escalate(incident: Incident, window: Window) -> bool:
+    """A window that held only the start of a hard fault has shown a mild one. Returns whether one did."""
+    has_grown = False
+    for link, member in incident.lasting.items():
+        if (fault := window.faults.get(link, Fault.NONE)) >= Fault.FLOOD and not member.is_hard:
+            is_same = (fault in UPWARD) == (member.fault in UPWARD) and window.time - member.onset <= LONG
+            member.fault, member.over = (fault, False) if is_same else (member.fault, True)
+            has_grown |= is_same
+    return has_grown
 
 
 def _calm_windows(incident: Incident, window: Window) -> int:
