@@ -39,7 +39,7 @@ def allocating_step(function: Function) -> Function:
     return register_jitable(_nrt=True, **_OPTIONS)(function)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
     function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
     loop = njit(nogil=True, **_OPTIONS, **options)(function)

@@ -25,7 +25,7 @@ NEGLIGIBLE = 1e-3
 # A link that wanders more than this has long spikes. If it is negligible too, its short pauses are no outage.
 ERRATIC = 0.15
 # Nor are its long ones, if its peak is under this share of the network's highest.
-MINUTE = 1e-5
+SPECK = 1e-5
 # A change of this share of the largest link's load matters to the whole network.
 MAJOR = 0.1
 # A link that keeps less than this share of its load has not recovered, and that is never learned as normal.

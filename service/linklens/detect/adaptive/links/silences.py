@@ -6,7 +6,7 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, MINUTE, NEGLIGIBLE, SEASON_DAYS
+from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, NEGLIGIBLE, SEASON_DAYS, SPECK
 from linklens.detect.adaptive.links.arithmetic import larger, largest_of
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import GAP, Records
@@ -56,7 +56,7 @@ def plan_day(silences: Silences, season: Season, level: Floats, wander: Floats, 
         due = silences.due[link]
         allowed = MEMORY * silences.lapsed[link] / due if due >= DAY else np.inf
         if season.quiet[link] * level[link] < NEGLIGIBLE * largest and wander[link] > ERRATIC:
-            allowed += BRIEF - 1 if season.always_on[link] and not peak[link] < MINUTE * highest else np.inf
+            allowed += BRIEF - 1 if season.always_on[link] and not peak[link] < SPECK * highest else np.inf
         silences.allowed[link] = allowed
         if due > SEASON_DAYS * DAY:
             silences.due[link] *= 1 - DAY / MEMORY
