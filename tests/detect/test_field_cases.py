@@ -302,6 +302,15 @@ def test_a_retired_link_is_ignored_and_comes_back_as_a_new_one():
     assert verdicts.alarm.mean() <= 0.015
 
 
+def test_a_retired_link_does_not_go_missing_after_an_operators_retrain():
+    values = traffic(2 * WEEK + 12)
+    values[2 * WEEK :, 3] = np.nan
+    detector = trained(values[: 2 * WEEK])
+    detector.retire_link("link-3")
+    detector.retrain()
+    assert not detector.process(clock(len(values))[2 * WEEK :], values[2 * WEEK :]).fault[:, 3].any()
+
+
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
 def test_more_links_than_training_windows(method):
     values = traffic(3 * DAY + 20, 600, swing=0.1)
@@ -318,7 +327,7 @@ def test_a_jump_of_years_leaves_the_detector_neither_blind_nor_storming(growth):
     times[EVENT:] += 3 * YEAR
     spikes = np.arange(EVENT + 5, 4 * WEEK, 100)
     verdicts = detect(with_spikes(values, spikes), times)
-    assert_caught(verdicts, spikes[6:], 0)
+    assert_caught(verdicts, spikes[spikes > EVENT + (growth != 1) * 5 * DAY], 0)
     assert np.delete(verdicts.alarm, spikes)[EVENT + (growth != 1) * 3 * DAY :].mean() <= 0.015
     assert len(verdicts.retrains) < 20
 

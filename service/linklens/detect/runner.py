@@ -34,6 +34,7 @@ from linklens.diagnose.flows import Diagnoser
 
 # With this many values, the arrays that the stages pass on stay in cache and the calls cost little.
 STRETCH_VALUES = 131_072
+_WARMING_FIELDS = ["status", "model_version", "score_limit", "analytic_limit", "windows_needed"]
 
 
 def new_method(settings: DetectorSettings, width: int) -> Method:
@@ -175,7 +176,7 @@ class Runner:
             raise ValueError(f"model {model.version} cannot be fitted again: {reason}")
         if (self.roster.columns_of(usable.links, usable.trained_at) < 0).all():
             raise ValueError(f"model {model.version} knows none of the present links; pin a newer one")
-        # Without its windows, what is known of the links today has to serve.
+        # If its windows are gone, the links have to be learned from the later ones.
         other.pinned = refit.model is not None
         if other.pinned:
             other.adopt(usable)
@@ -188,8 +189,7 @@ class Runner:
 
     def catch_up(self, last_time: int) -> None:
         """Go over the windows of the history up to this time, but not further back than is remembered."""
-        schedule = self.schedule
-        after = schedule.last_time
+        schedule, after = self.schedule, self.schedule.last_time
         starts = [times.item(0) for times, _ in self._look_back(after, last_time, last_time)][::-1]
         if starts:
             schedule.last_time = starts[0] - self.settings.window_seconds
@@ -204,6 +204,7 @@ class Runner:
         other = Runner(self.roster.with_all_active(), settings, ReadOnly(self.history))
         other.schedule.first_time = period[0]
         other.catch_up(period[1])
+        # Late windows from before the first have not moved the marks of the schedule, and must not now.
         other.schedule.first_time = period[0]
         return other
 
@@ -235,7 +236,7 @@ class Runner:
     def _stretch_length(self, times: Integers) -> int:
         """How many windows can go together: all late, or all in order with nothing due among them."""
         newest = self.schedule.last_time
-        times = times[: STRETCH_VALUES // len(self.roster.names or "-") + 1]
+        times = times[: STRETCH_VALUES // max(len(self.roster.names), 1) + 1]
         if len(times) == 1 or newest == NEVER:
             return 1
         if times[0] <= newest:
@@ -308,7 +309,9 @@ class Runner:
             return Textbook(self.settings)
         # A fixed model would freeze the replay after its first week.
         settings = replace(self.settings, retraining="online")
-        return self.taught((self.schedule.first_time, self.schedule.last_time), settings).method
+        other = self.taught((self.schedule.first_time, self.schedule.last_time), settings)
+        other.refresh(self.roster.retired)
+        return other.method
 
     def _order(self, time: int) -> Order:
         names = self.roster.names
@@ -327,9 +330,6 @@ class Runner:
         # Late windows can be older than the first.
         period = max(min(self.schedule.first_time, now - span), after + 1), last_time
         return look_back(self.history, period, now, span, width, self.settings.window_seconds)
-
-
-_WARMING_FIELDS = ["status", "model_version", "score_limit", "analytic_limit", "windows_needed"]
 
 
 def _diagnose(

@@ -35,6 +35,8 @@ _USUAL_POINT, _SLOPE = upper_point(DetectorSettings().alpha), 1.3
 # Added to the mean term of Q, so that a window that is met exactly has a logarithm.
 _CUSHION = 1e-3
 _LOWEST_SCORE, _MOST_UNREST = -8.0, 10.0
+# For ranking: how strongly unrest draws a score up to the limit, and how soon past it size stops telling.
+_PULL, _KNEE = 20.0, 0.3
 
 
 class Statistics(NamedTuple):
@@ -67,10 +69,8 @@ def decide(past: Past, measures: Records, densities: Floats, point: float, windo
         sizes = _sizes(found, densities[row] if found["is_scored"] else math.nan)
         if found["is_scored"]:
             ceiling = _ceiling(past.record, found)
-            of_q, of_density = (
-                _knots_below(past.record, _OF_Q, ceiling),
-                _knots(past.record, _OF_DENSITY, NEAR_TAIL),
-            )
+            of_q = _knots_below(past.record, _OF_Q, ceiling)
+            of_density = _knots(past.record, _OF_DENSITY, NEAR_TAIL)
             scores = _scores(past.record, sizes, ceiling, of_q, of_density)
             unrest = _report_score(scores, found, past.unrest[0], point, window)
             _report_q(found, ceiling, of_q, point, window)
@@ -149,8 +149,8 @@ def _ranked(largest: float, unrest: float, point: float) -> float:
     """On either side of the limit, a window ranks higher amid sudden changes. None crosses it for that."""
     excess = largest - point
     if excess <= 0:
-        return point + excess / (1 + 20 * unrest)
-    return point + 0.3 * math.log1p(excess / 0.3) + unrest * math.tanh(2 * excess)
+        return point + excess / (1 + _PULL * unrest)
+    return point + _KNEE * math.log1p(excess / _KNEE) + unrest * math.tanh(2 * excess)
 
 
 @step

@@ -151,7 +151,8 @@ def learn_usual_step(
     It does so slowly, unless it is far off: nearly all steps exceed it, or none, or an event has lasted for
     hours. A step is the residual, or during an event the move, which a long event does not make larger.
     """
-    slowest = min(window_seconds / STEP_SPAN, 1 / _FIRST_STEPS)
+    # Windows of under a minute are scored before they have seen a day, so their steps must keep up with it.
+    slowest = min(max(window_seconds, 60) / STEP_SPAN, 1 / _FIRST_STEPS)
     for link in range(len(wanted)):
         usual, before, count = levels.usual_step[link], levels.exceeded[link], levels.steps[link]
         move, residual = abs(changes.move[link]), abs(changes.residual[link])

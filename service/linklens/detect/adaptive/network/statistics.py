@@ -138,7 +138,7 @@ def largest_of(sizes: Floats) -> int:
 @step
 def coordinate(residual: float, usual_step: float, scale: float) -> float:
     """A residual on its link's own scale, as a coordinate of the density sketch."""
-    return squash(residual, DEVIATION * usual_step + _LEAST_SCALE * scale)
+    return float(squash(residual, DEVIATION * usual_step + _LEAST_SCALE * scale))
 
 
 @step
