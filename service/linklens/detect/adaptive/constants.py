@@ -22,8 +22,12 @@ MARGIN = 1.3
 FAULT_SHARE = 0.7
 # This share of a load is nothing: keepalives on a dead port, or one host beside the largest link.
 NEGLIGIBLE = 1e-3
-# A link that wanders more than this has long spikes. If it is negligible too, its pauses are no outage.
+# A link that wanders more than this has long spikes. If it is negligible too, its short pauses are no outage.
 ERRATIC = 0.15
+# Nor are its long ones, if its peak is under this share of the network's highest.
+SPECK = 1e-5
+# A change of this share of the largest link's load matters to the whole network.
+MAJOR = 0.1
 # A link that keeps less than this share of its load has not recovered, and that is never learned as normal.
 COLLAPSE = 0.1
 # A flood is this multiple of the link's peak. Bursty links double theirs now and then.
@@ -55,13 +59,13 @@ HABIT_DAYS, HABIT_WEIGHT = 5, 0.1
 TAIL_WEIGHT, MOST_TAIL = 0.012, 1.5
 # The components are fitted on this calmest share of the sample, or bursts would become components. Q keeps at
 # least so much of a change along one, so that nobody can train it to overlook a path.
-KEPT_SHARE, LEAST_REMAINING = 0.5, 0.5
+KEPT_SHARE, LEAST_REMAINING = 0.5, 0.6
 # Q alarms once its root is this share of the usual steps of all links together, however often it gets there.
 CEILING = 0.285
 # But that ceiling is at least so many deviations above the Q that the hour's habits lead one to expect, and
 # so many times as far above the median Q as that is above the lowest tenth. Else few links, or links that do
 # nothing but burst, would alarm all day.
-ALLOWANCE, BULK = 10.0, 1.25
+ALLOWANCE, BULK = 10.0, 1.2
 # Four statistics share alpha. With this taken off the largest of their scores, calm traffic alarms at alpha.
 SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.

@@ -11,6 +11,8 @@ from linklens.detect.adaptive.constants import BULK, CEILING, SHARING, UNREST_GA
 from linklens.detect.adaptive.links.arithmetic import larger, smaller
 from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.calibration import (
+    FAR_TAIL,
+    NEAR_TAIL,
     Knots,
     Record,
     held,
@@ -33,6 +35,8 @@ _USUAL_POINT, _SLOPE = upper_point(DetectorSettings().alpha), 1.3
 # Added to the mean term of Q, so that a window that is met exactly has a logarithm.
 _CUSHION = 1e-3
 _LOWEST_SCORE, _MOST_UNREST = -8.0, 10.0
+# For ranking: how strongly unrest draws a score up to the limit, and how soon past it size stops telling.
+_PULL, _KNEE = 20.0, 0.3
 
 
 class Statistics(NamedTuple):
@@ -65,7 +69,8 @@ def decide(past: Past, measures: Records, densities: Floats, point: float, windo
         sizes = _sizes(found, densities[row] if found["is_scored"] else math.nan)
         if found["is_scored"]:
             ceiling = _ceiling(past.record, found)
-            of_q, of_density = _knots_below(past.record, _OF_Q, ceiling), _knots(past.record, _OF_DENSITY)
+            of_q = _knots_below(past.record, _OF_Q, ceiling)
+            of_density = _knots(past.record, _OF_DENSITY, NEAR_TAIL)
             scores = _scores(past.record, sizes, ceiling, of_q, of_density)
             unrest = _report_score(scores, found, past.unrest[0], point, window)
             _report_q(found, ceiling, of_q, point, window)
@@ -102,14 +107,14 @@ def _ceiling(record: Record, found: Any) -> float:
 
 
 @step
-def _knots(record: Record, which: int) -> Knots:
-    return knots_of(record.ordered[which, : held(record, which)])
+def _knots(record: Record, which: int, tail: tuple[float, float]) -> Knots:
+    return knots_of(record.ordered[which, : held(record, which)], tail)
 
 
 @step
 def _knots_below(record: Record, which: int, ceiling: float) -> Knots:
     ordered = record.ordered[which, : held(record, which)]
-    return knots_of(ordered[: rank(ordered, ceiling)])
+    return knots_of(ordered[: rank(ordered, ceiling)], NEAR_TAIL)
 
 
 @step
@@ -121,8 +126,8 @@ def _scores(record: Record, sizes: Statistics, ceiling: float, of_q: Knots, of_d
     return Statistics(
         larger(by_ceiling, standard_score(sizes.q, of_q)),
         larger(_LOWEST_SCORE, standard_score(sizes.density, of_density)),
-        larger(_LOWEST_SCORE, standard_score(sizes.jump, _knots(record, _OF_JUMP))),
-        larger(_LOWEST_SCORE, standard_score(surprise, _knots(record, _OF_SURPRISE))),
+        larger(_LOWEST_SCORE, standard_score(sizes.jump, _knots(record, _OF_JUMP, NEAR_TAIL))),
+        larger(_LOWEST_SCORE, standard_score(surprise, _knots(record, _OF_SURPRISE, FAR_TAIL))),
     )
 
 
@@ -144,8 +149,8 @@ def _ranked(largest: float, unrest: float, point: float) -> float:
     """On either side of the limit, a window ranks higher amid sudden changes. None crosses it for that."""
     excess = largest - point
     if excess <= 0:
-        return point + excess / (1 + 20 * unrest)
-    return point + 0.3 * math.log1p(excess / 0.3) + unrest * math.tanh(2 * excess)
+        return point + excess / (1 + _PULL * unrest)
+    return point + _KNEE * math.log1p(excess / _KNEE) + unrest * math.tanh(2 * excess)
 
 
 @step
