@@ -70,3 +70,24 @@ def test_maximum_lines_are_no_links_and_late_stamps_are_put_right(tmp_path, firs
 def test_a_graph_of_bytes_becomes_bits_and_a_maximum_can_be_asked_for(tmp_path):
     table = read_files([export(tmp_path, 5, "bytes per second")], ReadOptions(columns=("col1-cdefa",)))
     assert (table.unit, table.values.tolist()) == ("bit/s", [[792]] * 3)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,a", "2024-01-31T12:{minute:02}:00Z,{value}"),
+        ("time,a", "{unix},{value}"),
+        ("time,a,b", "2024-01-31T12:{minute:02}:00Z,{value},1"),
+        ("link,value,time", "a,{value},2024-01-31T12:{minute:02}:00Z"),
+    ],
+)
+def test_traffic_that_looks_like_the_dates_of_an_export_is_traffic(tmp_path, header, row):
+    values = [45_300 + 7 * number for number in range(12)]
+    rows = [
+        row.format(minute=5 * n, unix=1_706_702_400 + 300 * n, value=each) for n, each in enumerate(values)
+    ]
+    (tmp_path / "traffic.csv").write_text("\n".join([header, *rows]))
+
+    table = read_files([tmp_path / "traffic.csv"], ReadOptions())
+
+    assert (table.links[0], table.values[:, 0].tolist()) == ("a", values)

@@ -1,6 +1,7 @@
 """The CSV export of a Cacti graph, in any language."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -59,9 +60,15 @@ def _is_time(cell: str) -> bool:
     return is_date(cell) or is_serial(cell)
 
 
+def _is_detail(cells: Sequence[str]) -> bool:
+    """A label in words and one value. Traffic of some tens of thousands would pass for dates otherwise."""
+    is_label = any(map(str.isalpha, cells[0])) and not is_date(cells[0])
+    return is_label and len(cells) > 1 and not any(cells[2:])
+
+
 def _details(rows: list[Row]) -> list[int]:
     """Where start, end, step, row count, graph and host follow each other. Their labels are translated."""
-    values = [cells[1] if len(cells) > 1 else "" for _, cells in rows]
+    values = [cells[1] if _is_detail(cells) else "-" for _, cells in rows]
     return [
         index
         for index in range(len(values))
