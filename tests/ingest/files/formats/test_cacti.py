@@ -82,7 +82,7 @@ def test_a_graph_of_bytes_becomes_bits_and_a_maximum_can_be_asked_for(tmp_path):
     ],
 )
 def test_traffic_that_looks_like_the_dates_of_an_export_is_traffic(tmp_path, header, row):
-    values = [45_300 + 7 * number for number in range(12)]
+    values = [45_300 + 7 * (number % 3) for number in range(12)]
     rows = [
         row.format(minute=5 * n, unix=1_706_702_400 + 300 * n, value=each) for n, each in enumerate(values)
     ]
