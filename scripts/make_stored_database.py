@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from linklens.store import copying, schema, tokens
 from linklens.store.database import Database
+from tests.notify.stand_ins import stand_in
 from tests.service import service_client
 from tests.store import story
 
@@ -19,7 +20,8 @@ from tests.store import story
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         served, compact = f"{folder}/served.db", Path(folder) / "compact.db"
-        with service_client(served) as client:
+        # It refuses every event, which so stays in the outbox.
+        with stand_in(503) as hook, service_client(served, receivers=[hook.receiver()]) as client:
             story.tell_beginning(client)
         with closing(Database(served)) as database:
             tokens.add(database, tokens.Grant("operator", "admin"), story.SECRET)

@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import pytest
 
 from linklens.api import series
-from linklens.cli.demo import NETWORK
+from linklens.cli.demo import ISP_NETWORK, NETWORK
 from linklens.detect.settings import DAY
 from tests.deploy.stack import DEPLOY, load, watching_prometheus
 from tests.forked_service import ForkedService
 from tests.service import LINKLENS, listed
-from tests.support import program, run, wait_for
+from tests.support import free_port, program, run, wait_for
 
 DASHBOARDS = {
     path.stem: json.loads(path.read_text()) for path in sorted((DEPLOY / "grafana/dashboards").glob("*.json"))
@@ -29,7 +29,12 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     token, history = folder / "token", folder / "history.txt"
     (folder / "data").mkdir()
-    with ForkedService(f"sqlite:///{folder / 'linklens.db'}", "--token-file", token) as service:
+    # A receiver brings its metrics, even if it is sent nothing.
+    (config := folder / "linklens.toml").write_text(
+        f'[[receivers]]\nkind = "webhook"\nurl = "http://127.0.0.1:{free_port()}"\nnetworks = ["other"]\n'
+    )
+    options = "--token-file", token, "--config", config
+    with ForkedService(f"sqlite:///{folder / 'linklens.db'}", *options) as service:
         secret = token.read_text()
         service.http.headers["Authorization"] = f"Bearer {secret}"
         environment = os.environ | {"LINKLENS_TOKEN": secret}
@@ -93,7 +98,7 @@ def test_the_history_has_no_gaps_at_any_zoom(demo, seconds, step):
 def test_the_selector_offers_the_network(demo, name):
     variable = DASHBOARDS[name]["templating"]["list"][0]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
-    assert demo.ask(f"/label/{label}/values", **{"match[]": metric}) == [NETWORK]
+    assert demo.ask(f"/label/{label}/values", **{"match[]": metric}) == [NETWORK, ISP_NETWORK]
 
 
 def test_each_incident_is_one_annotation_at_its_start(demo):
