@@ -65,7 +65,7 @@ CEILING = 0.285
 # But that ceiling is at least so many deviations above the Q that the hour's habits lead one to expect, and
 # so many times as far above the median Q as that is above the lowest tenth. Else few links, or links that do
 # nothing but burst, would alarm all day.
-ALLOWANCE, BULK = 10.0, 1.2
+ALLOWANCE, BULK = 11.0, 1.2
 # Four statistics share alpha. With this taken off the largest of their scores, calm traffic alarms at alpha.
 SHARING = 0.35
 # Unrest is what jumps score above the first, averaged at the second: over three or four windows.
