@@ -5,6 +5,7 @@ import lzma
 import sqlite3
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,12 +17,22 @@ from tests.notify.stand_ins import stand_in
 from tests.service import service_client
 from tests.store import story
 
+_BEHIND = time.time() - story.TRAFFIC.times[story.STORED]
+
+
+def clock() -> float:
+    """It runs from the end of the story, whose pages would otherwise be too old to send."""
+    return float(time.time() - _BEHIND)
+
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         served, compact = f"{folder}/served.db", Path(folder) / "compact.db"
         # It refuses every event, which so stays in the outbox.
-        with stand_in(503) as hook, service_client(served, receivers=[hook.receiver()]) as client:
+        with (
+            stand_in(503) as hook,
+            service_client(served, receivers=[hook.receiver()], clock=clock) as client,
+        ):
             story.tell_beginning(client)
         with closing(Database(served)) as database:
             tokens.add(database, tokens.Grant("operator", "admin"), story.SECRET)

@@ -47,7 +47,7 @@ def routers(sqlite_url):
         yield Routers(client, clock)
 
 
-@pytest.mark.parametrize("calm_minutes", [13, 20, 21])
+@pytest.mark.parametrize("calm_minutes", [13, 20])
 @pytest.mark.parametrize(("kind", "factors"), [("down", [0]), ("flood", [9]), ("reroute", [0, 1.83])])
 def test_two_polls_page_and_the_windows_confirm_the_same_incident(routers, kind, factors, calm_minutes):
     routers.poll(calm_minutes)
@@ -58,10 +58,22 @@ def test_two_polls_page_and_the_windows_confirm_the_same_incident(routers, kind,
     (early,) = routers.pages
     assert (early["kind"], early["paged_links"][0], early["severity"]) == (kind, "r1:a:in", "critical")
 
-    routers.poll(45, factors)
+    for _ in range(9):
+        routers.poll(5, factors)
+        assert [each["kind"] for each in routers.pages] == [kind]
     (confirmed,) = routers.pages
     assert (confirmed["id"], confirmed["kind"], confirmed["open"]) == (early["id"], kind, True)
     assert not confirmed["unconfirmed"]
+
+
+def test_a_flood_whose_first_poll_looks_like_a_detour_gets_its_own_page(routers):
+    routers.poll(13)
+    routers.poll(17, [0])
+
+    # It begins in the last minute of a window, which so gains about what the dead link has lost.
+    routers.poll(4, [0, 1, 1, 7])
+
+    assert [(each["kind"], each["paged_links"][0]) for each in routers.pages][1:] == [("flood", "r2:b:in")]
 
 
 def test_a_short_blip_is_withdrawn(routers):

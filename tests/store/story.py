@@ -46,6 +46,7 @@ def tell_beginning(client):
     create(client, "core", unit="bit/s", routing={"A>B": ["a", "b"], "B>C": ["b", "c"], "C>D": ["d", "e"]})
     post(client, TRAFFIC, slice(IMPORTED, 200), "core")
     ok(client.post(f"{core}/import", json=batch(TRAFFIC, slice(IMPORTED))))
+    ok(client.post(f"{core}/import/finish"))
     ok(client.post(f"{core}/maintenance", json=MAINTENANCE))
     ok(client.post(f"{core}/links/rename", json={"old": "f", "new": "Zürich"}))
     post(client, TRAFFIC, slice(200, STORED - 20), "core")

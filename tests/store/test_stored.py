@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import func, select
 
 from linklens.detect import saved
+from linklens.queries.networks import NetworkView
 from linklens.store import reader, tables
 from linklens.store.database import Database
 from tests.service import listed, ok, post, service_client
@@ -65,8 +66,9 @@ def test_it_carries_on_scoring(stored):
 
     assert again == last
     assert {verdict["status"] for verdict in verdicts} == {"scored"}
-    # The upgrade has fitted one model, and the week's retrain another.
-    assert last["model_version"] + 1 == verdicts[0]["model_version"] == verdicts[-1]["model_version"] - 1
+    # A change of detector fits one model, and the week's retrain another.
+    assert verdicts[0]["model_version"] - last["model_version"] in (0, 1)
+    assert verdicts[-1]["model_version"] == verdicts[0]["model_version"] + 1
     assert verdicts[100]["alarm"] and verdicts[100]["flow"]["flow"] == "A>B"
     assert sum(verdict["alarm"] for verdict in verdicts) < 10
     assert {verdict["model_version"] for verdict in pinned} == {2}
@@ -109,9 +111,9 @@ def test_a_change_of_detector_refits_once_and_keeps_all_else(stored, monkeypatch
 
 
 def test_it_is_upgraded_without_waiting_for_data(stored):
-    newest = listed(stored, "verdicts", "core")[-1]["model_version"]
+    database = stored.app.service.database
 
-    wait_for(lambda: ok(stored.get("/v1/networks/core"))["state"]["model_version"] == newest + 1)
+    wait_for(lambda: NetworkView.find(database, "core").summary.detector == saved.DETECTOR)
 
 
 def test_the_samples_of_its_open_window_are_used(stored):

@@ -33,7 +33,7 @@ def last_few(judged: Judged, through: int, earlier: NDArray[np.void]) -> NDArray
     rows = np.flatnonzero((end <= through) & (start < end) & (judged.outcome != DUPLICATE))
     added = np.bincount(series[rows], minlength=len(earlier))
     result = np.take_along_axis(earlier, np.minimum(np.arange(POLLS) + added[:, None], POLLS - 1), axis=1)
-    # The rows are in the order of their series.
+    rows = rows[np.argsort(series[rows], kind="stable")]
     places = POLLS - np.cumsum(added)[series[rows]] + np.arange(len(rows))
     rows, places = rows[places >= 0], places[places >= 0]
     known = np.where(judged.outcome[rows] == KNOWN, rate[rows], np.nan)

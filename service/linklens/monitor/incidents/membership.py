@@ -83,6 +83,14 @@ class Candidate:
         return link in entries["link"][is_along] and explains_alarm(self.incident, self._window)
 
 
+def release_floods(incident: Incident, window: Window) -> None:
+    """The start of a flood can pass for a dead link's detour. Once it is a flood, it is placed anew."""
+    if incident.kind in ("down", "reroute", "missing"):
+        for link, member in incident.lasting.items():
+            if not member.is_hard and window.faults.get(link) == Fault.FLOOD:
+                del incident.members[link]
+
+
 def is_replaced(incident: Incident, window: Window) -> bool:
     """Whether another flow has come up on an incident's links after a pause."""
     before, now = incident.peak.flow, window.flow

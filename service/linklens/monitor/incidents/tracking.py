@@ -15,7 +15,13 @@ from linklens.detect.faults import Fault
 from linklens.detect.verdicts import STATUSES, Verdicts
 from linklens.monitor.incidents.evidence import GRAVITY, LEADING_LINKS, UPWARD, Window, newly_full
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident, Kind, Peak, direction_of
-from linklens.monitor.incidents.membership import Candidate, explains_alarm, follow, is_replaced
+from linklens.monitor.incidents.membership import (
+    Candidate,
+    explains_alarm,
+    follow,
+    is_replaced,
+    release_floods,
+)
 from linklens.monitor.incidents.paging import Budget
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.settings import NetworkSettings
@@ -95,6 +101,7 @@ class IncidentTracker:
     def _end_faults(self, window: Window) -> Iterator[Incident]:
         """Where there is a hard fault, the milder ones beside it do not keep the incident open."""
         for incident in self.current:
+            release_floods(incident, window)
             incident.window_seconds, lasting = window.seconds, incident.lasting
             if not lasting and _calm_windows(incident, window) > CALM_WINDOWS_TO_CLOSE:
                 yield self.close(incident, "recovered")
@@ -193,6 +200,7 @@ class IncidentTracker:
 
 def _escalate(incident: Incident, window: Window) -> bool:
     """A window that held only the start of a hard fault has shown a mild one. Returns whether one did."""
+    release_floods(incident, window)
     has_grown = False
     for link, member in incident.lasting.items():
         if (fault := window.faults.get(link, Fault.NONE)) >= Fault.FLOOD and not member.is_hard:
@@ -219,7 +227,9 @@ def _describe(
     assert leader is not None
     incident.provisional = incident.paged is None and window.is_provisional(links)
     kind, peak = window.link_peak(links, owns_alarm) if links else window.network_peak()
-    is_worst = _rank(kind, peak) > _rank(incident.kind, incident.peak) or peak.time == incident.peak.time
+    # A window that holds only the start of a fault must not water down what its polls have shown.
+    is_better_view = peak.time == incident.peak.time and GRAVITY[kind] >= GRAVITY[incident.kind]
+    is_worst = _rank(kind, peak) > _rank(incident.kind, incident.peak) or is_better_view
     if is_worst and _is_wanted(leader, peak.size, window, settings):
         change = window.change if owns_alarm else window.change_on(links)
         incident.kind, incident.peak, incident.pattern, incident.unplaced = (
