@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": 
 
 def entry(function: Function) -> Function:
     """A loop that Python calls. It is cached on disk and runs without the interpreter's lock."""
-    return _compile(function)
+    return _compile(function, **_OPTIONS)
 
 
 def borrowing_entry(function: Function) -> Function:
@@ -26,7 +26,7 @@ def borrowing_entry(function: Function) -> Function:
 
     Counting takes most of the time of a loop that hands many small arrays from step to step.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, **_OPTIONS)
 
 
 def step(function: Function) -> Function:
@@ -39,10 +39,20 @@ def allocating_step(function: Function) -> Function:
     return register_jitable(_nrt=True, **_OPTIONS)(function)
 
 
+def exact_entry(function: Function) -> Function:
+    """An entry whose arithmetic keeps its written order, as the difference of two large counters needs."""
+    return _compile(function)
+
+
+def exact_step(function: Function) -> Function:
+    """A part of an exact entry."""
+    return register_jitable(fastmath=False)(function)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
     function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
-    loop = njit(nogil=True, **_OPTIONS, **options)(function)
+    loop = njit(nogil=True, **options)(function)
     # A user who can write nowhere compiles at every start.
     with suppress(RuntimeError):
         loop.enable_caching()

@@ -7,9 +7,9 @@ A sweep takes time quadratic in the number of patterns, whatever the number of l
 import math
 
 import numpy as np
-from numba import njit
 
 from linklens.arrays import Floats, Integers
+from linklens.compiled import exact_entry, exact_step
 
 # Rows of the table of evidence terms, which has a column for each count of members.
 _OFFSET, _SLOPE = 0, 1
@@ -20,7 +20,7 @@ _CONCENTRATION_STEPS = 15
 _NEGLIGIBLE = 30.0
 
 
-@njit(nogil=True, cache=True)
+@exact_entry
 def run_chain(
     gram: Floats,
     terms: Floats,
@@ -54,7 +54,7 @@ def run_chain(
             visited[step, i] = labels[i]
 
 
-@njit(nogil=True, cache=True)
+@exact_entry
 def climb(gram: Floats, terms: Floats, labels: Integers, fixed: int, concentration: float) -> float:
     """Move each pattern to its likeliest family until none gains. Returns the log posterior reached."""
     counts, squares = _tally(gram, labels, fixed)
@@ -66,7 +66,7 @@ def climb(gram: Floats, terms: Floats, labels: Integers, fixed: int, concentrati
             return reached
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _tally(gram: Floats, labels: Integers, fixed: int) -> tuple[Integers, Floats]:
     """For each label, the number of members and the squared length of their sum."""
     counts = np.zeros(fixed if fixed else len(labels), np.int64)
@@ -79,17 +79,17 @@ def _tally(gram: Floats, labels: Integers, fixed: int) -> tuple[Integers, Floats
     return counts, squares
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _evidence(terms: Floats, count: int, square: float) -> float:
     return float(terms[_OFFSET, count] + terms[_SLOPE, count] * square)
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _gain(terms: Floats, count: int, square: float, added: float) -> float:
     return _evidence(terms, count + 1, square + added) - _evidence(terms, count, square)
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _sweep(
     gram: Floats,
     terms: Floats,
@@ -127,7 +127,7 @@ def _sweep(
         squares[labels[i]] += added[labels[i]]
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _choose(seats: Floats, gains: Floats, offered: int, greedy: bool) -> int:
     """Draw one of the first `offered` options in proportion to seats * exp(gains). Overwrites `seats`."""
     top, total, best = -np.inf, 0.0, 0
@@ -147,7 +147,7 @@ def _choose(seats: Floats, gains: Floats, offered: int, greedy: bool) -> int:
     return best
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _split_or_merge(
     gram: Floats, terms: Floats, labels: Integers, counts: Integers, squares: Floats, concentration: float
 ) -> None:
@@ -177,7 +177,7 @@ def _split_or_merge(
             labels[member] = kept
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _shuffled_members(labels: Integers, first: int, second: int) -> Integers:
     """The two patterns, then the others of their families in random order."""
     members, count = np.empty(len(labels), np.int64), 2
@@ -191,7 +191,7 @@ def _shuffled_members(labels: Integers, first: int, second: int) -> Integers:
     return members[:count]
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _allocate(
     gram: Floats, terms: Floats, members: Integers, sides: Integers
 ) -> tuple[Integers, Floats, float, float]:
@@ -223,7 +223,7 @@ def _allocate(
     return sizes, parts, whole, log_proposal
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _next_concentration(counts: Integers, fixed: int, current: float, mean: float) -> float:
     """One Metropolis-Hastings step: a random walk on the logarithm, as wide as the posterior."""
     step = 4 * (2 * np.random.random() - 1) / math.sqrt(np.count_nonzero(counts))
@@ -233,7 +233,7 @@ def _next_concentration(counts: Integers, fixed: int, current: float, mean: floa
     return proposed if math.log(1 - np.random.random()) < odds else current
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _log_prior(counts: Integers, fixed: int, concentration: float) -> float:
     """Of a partition under the Chinese restaurant process, or under a symmetric Dirichlet if `fixed`."""
     total = math.lgamma(concentration) - math.lgamma(concentration + counts.sum())
@@ -245,7 +245,7 @@ def _log_prior(counts: Integers, fixed: int, concentration: float) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _log_posterior(
     terms: Floats, counts: Integers, squares: Floats, fixed: int, concentration: float
 ) -> float:
@@ -255,6 +255,6 @@ def _log_posterior(
     return total
 
 
-@njit(nogil=True, cache=True)
+@exact_step
 def _below(limit: int) -> int:
     return int(np.random.random() * limit)

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats, Integers
+from linklens.compiled import exact_entry
 from linklens.ingest.counters.readings import BREAK, CLOCK_STEP, KNOWN, PASSED, Readings
 from linklens.ingest.samples import Meter
 
@@ -59,7 +59,7 @@ def last_rates(
     return rates
 
 
-@njit(cache=True, nogil=True)
+@exact_entry
 def _follow(arrivals: Any, meters: Any, readings: Any, outcome: Any, begins: Any, break_at: Any) -> None:
     for i, series in enumerate(readings[0]):
         last, time, value = arrivals[series], readings[1][i], readings[2][i]

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from linklens.compiled import exact_entry
 from linklens.ingest.counters.readings import Intervals
 
 # The mean of a shorter stretch is much noisier than a window's, and would raise false alarms.
@@ -46,7 +46,7 @@ def window_means(
     return windows[kept] * (window_ms // 1000), total if kept.all() else total[kept]
 
 
-@njit(cache=True, nogil=True)
+@exact_entry
 def _spread(rows: Any, columns: Any, intervals: Any, window: int, total: Any, covered: Any) -> None:
     starts, ends, rates = intervals
     for i, row in enumerate(rows):

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Integers
+from linklens.compiled import exact_entry, exact_step
 from linklens.ingest.counters.naming import telling_label
 from linklens.ingest.counters.readings import BREAK, NEVER, Readings, by_age, is_narrow
 from linklens.ingest.counters.series_table import SeriesTable
@@ -114,7 +114,7 @@ class Identities:
             naming.keep_apart(link, label, [own[0][label]], is_vacated=True)
 
 
-@njit(cache=True, nogil=True)
+@exact_entry
 def _compare_all(layout: Any, readings: Any, memory: Any, agreement: Any, seniors: Any) -> None:
     order, same_link, offsets, meters, first = layout
     times, oldest = readings[0], 0
@@ -133,7 +133,7 @@ def _compare_all(layout: Any, readings: Any, memory: Any, agreement: Any, senior
                 break
 
 
-@njit()
+@exact_step
 def _track(readings: Any, offsets: Any, memory: Any, series: int) -> tuple[Any, Any]:
     """The times and values of a series, from the last one that it remembers."""
     rows = slice(offsets[series], offsets[series + 1])
@@ -143,7 +143,7 @@ def _track(readings: Any, offsets: Any, memory: Any, series: int) -> tuple[Any, 
     return times[kept], values[kept]
 
 
-@njit()
+@exact_step
 def _compare_pair(state: Any, meter: int, own: Any, older: Any) -> None:
     (times, values), (other_times, others) = own, older
     for i, time in enumerate(times):
@@ -180,7 +180,7 @@ def _compare_pair(state: Any, meter: int, own: Any, older: Any) -> None:
             state.strikes, state.struck = state.strikes + 1, other_times[before]
 
 
-@njit()
+@exact_step
 def _slope(times: Any, values: Any) -> float:
     rises = values[1:] - values[:-1]
     return float(np.where(rises < 0, rises % _NARROW, rises).sum() / (times[-1] - times[0]))

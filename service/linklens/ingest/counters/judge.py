@@ -8,9 +8,9 @@ batched. A doubtful interval is left unknown: a gap is harmless, while a made-up
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from linklens.compiled import exact_entry, exact_step
 from linklens.ingest.counters.readings import (
     AMBIGUOUS,
     BREAK,
@@ -81,7 +81,7 @@ def blank_memory(count: int) -> NDArray[np.void]:
     return memory
 
 
-@njit(cache=True, nogil=True)
+@exact_entry
 def judge_all(layout: Any, readings: Any, options: Any, results: Any, out: Any) -> int:
     """Fills `out`, the columns of `Judged`, and returns the number of its rows."""
     (order, same_link, offsets, meters, ports), (times, values) = layout, readings
@@ -124,24 +124,24 @@ def judge_all(layout: Any, readings: Any, options: Any, results: Any, out: Any) 
     return size
 
 
-@njit()
+@exact_step
 def _put(out: Any, row: int, series: int, start: int, end: int, rate: float) -> None:
     out[0][row], out[1][row], out[2][row], out[3][row] = series, start, end, rate
 
 
-@njit()
+@exact_step
 def _per_second(meter: int) -> float:
     return 8000.0 if meter in (Meter.OCTETS_64, Meter.OCTETS_32) else 1000.0
 
 
-@njit()
+@exact_step
 def _longest_ms(memory: Any, window: int) -> float:
     """The longest interval that is not a gap. Spreading a longer one would flatten real windows."""
     polls = _MISSED_POLLS * memory.poll if memory.poll else _SLOWEST_FIRST_POLL_MS
     return float(min(max(polls, 2.0 * window), _LONGEST_WINDOWS * window))
 
 
-@njit()
+@exact_step
 def _hold(out: Any, size: int, series: int, memory: Any, elapsed: int, window: int) -> int:
     """A gauge holds until its next reading, or for one poll if that reading was missed."""
     longest = _longest_ms(memory, window)
@@ -153,7 +153,7 @@ def _hold(out: Any, size: int, series: int, memory: Any, elapsed: int, window: i
     return size + 1
 
 
-@njit()
+@exact_step
 def _remember(memory: Any, time: int, value: float, window: int, learn_poll: bool) -> None:
     if learn_poll:
         elapsed = time - memory.time
@@ -166,7 +166,7 @@ def _remember(memory: Any, time: int, value: float, window: int, learn_poll: boo
     memory.time, memory.value = time, value
 
 
-@njit()
+@exact_step
 def _take(
     memory: Any, meter: int, port: Any, window: int, time: int, value: float, later: Any, inherited: bool
 ) -> tuple[int, float, bool]:
@@ -197,7 +197,7 @@ def _take(
     return outcome, rise, sure
 
 
-@njit()
+@exact_step
 def _judge_stillness(memory: Any, port: Any, window: int, time: int, later: Any) -> tuple[int, bool]:
     """A counter that stands still means zero, unless the device or the collector is at fault."""
     times, values, moves_at = later
@@ -221,20 +221,20 @@ def _judge_stillness(memory: Any, port: Any, window: int, time: int, later: Any)
     return STALLED if time - memory.moved < _JITTER * memory.refresh else zero, sure
 
 
-@njit()
+@exact_step
 def _catches_up(memory: Any, rise: float, start: int, end: int, factor: float) -> bool:
     """Whether a rise is too much for its own interval, and about right since the counter last moved."""
     share = rise / (memory.pace * (end - memory.moved) + 1)
     return bool(rise >= _JITTER * memory.pace * (end - start) and 1 / factor <= share <= factor)
 
 
-@njit()
+@exact_step
 def _note_refresh(memory: Any, time: int) -> None:
     if time - memory.moved <= _SLOWEST_REFRESH_MS:
         memory.refresh = max(memory.refresh, time - memory.moved)
 
 
-@njit()
+@exact_step
 def _judge_move(
     memory: Any, meter: int, port: Any, window: int, reading: Any, ahead: Any, inherited: bool
 ) -> tuple[int, float, bool]:
@@ -268,7 +268,7 @@ def _judge_move(
     return RESET if is_restart and outcome == KNOWN else outcome, rise, not (sudden or suspect)
 
 
-@njit()
+@exact_step
 def _may_be_restart(memory: Any, value: float, slope: float, elapsed: int, narrow: bool) -> bool:
     """Whether the counter may have begun anew, and the slope is not as before.
 
@@ -280,7 +280,7 @@ def _may_be_restart(memory: Any, value: float, slope: float, elapsed: int, narro
     return bool((value < memory.value or is_low) and not is_usual)
 
 
-@njit()
+@exact_step
 def _first_fault(
     memory: Any, meter: int, window: int, reading: Any, rise: float, is_spike: bool, inherited: bool
 ) -> int:
@@ -306,7 +306,7 @@ def _first_fault(
     return CLOCK_STEP if _spans_clock_step(memory, rise, elapsed) else KNOWN
 
 
-@njit()
+@exact_step
 def _spans_clock_step(memory: Any, rise: float, elapsed: int) -> bool:
     """Whether a poll's time is off the beat, while the counter rose as if the poll had been on it."""
     if not memory.is_regular or abs(elapsed - memory.step) <= memory.step / 3:
@@ -315,13 +315,13 @@ def _spans_clock_step(memory: Any, rise: float, elapsed: int) -> bool:
     return bool(abs(rise - memory.slope * memory.step) < error > 2 * memory.spread * memory.slope * elapsed)
 
 
-@njit()
+@exact_step
 def _modulus(memory: Any, value: float) -> float:
     """Where a counter at this value may wrap, whatever its name. snmp_exporter wraps at 2⁵³."""
     return _NARROW if value < _NARROW and memory.bits != 64 else 2.0**53 if value < 2.0**53 else 2.0**64
 
 
-@njit()
+@exact_step
 def _rise(memory: Any, before: float, after: float) -> float:
     """The rise if a fall is one wrap. It is infinite if the counter was past any wrap."""
     if after >= before:
@@ -330,13 +330,13 @@ def _rise(memory: Any, before: float, after: float) -> float:
     return remaining + after if remaining >= 0 else np.inf
 
 
-@njit()
+@exact_step
 def _wraps_at_first_sight(memory: Any, rise: float) -> bool:
     """With no usual rate to go by, a fall is a wrap if it means a tiny share of the counter's range."""
     return bool(np.isnan(memory.usual) and rise < _modulus(memory, memory.value) / 1000)
 
 
-@njit()
+@exact_step
 def _falls_back(memory: Any, value: float, ahead: Any, may_wrap: bool) -> bool:
     """Whether the next reading takes back much of a rise, and so shows this reading to be wrong."""
     time, rise = ahead[0], ahead[1] - memory.value
@@ -345,17 +345,17 @@ def _falls_back(memory: Any, value: float, ahead: Any, may_wrap: bool) -> bool:
     return bool(usual and 0 <= rise < 0.75 * (value - memory.value))
 
 
-@njit()
+@exact_step
 def _tolerance(memory: Any) -> float:
     return float(max(_LEAST_TOLERANCE, 5 * memory.spread))
 
 
-@njit()
+@exact_step
 def _alike(memory: Any, slope: float, other: float) -> bool:
     return bool(abs(slope - other) <= _tolerance(memory) * max(slope, other) < np.inf)
 
 
-@njit()
+@exact_step
 def _may_wrap_twice(memory: Any, rise: float, elapsed: int) -> bool:
     """Whether one more wrap of a 32-bit counter would mean no more than twice its usual rate."""
     if rise + _NARROW > 2 * memory.usual * elapsed or np.isnan(memory.usual):
@@ -367,7 +367,7 @@ def _may_wrap_twice(memory: Any, rise: float, elapsed: int) -> bool:
     return True
 
 
-@njit()
+@exact_step
 def _learn(memory: Any, outcome: int, time: int, value: float, rise: float) -> None:
     slope, fell = rise / (time - memory.time), value < memory.value
     if outcome in (KNOWN, RESET, CLOCK_STEP):
@@ -387,7 +387,7 @@ def _learn(memory: Any, outcome: int, time: int, value: float, rise: float) -> N
         memory.peak = 0.0
 
 
-@njit()
+@exact_step
 def _learn_spread(memory: Any, slope: float, is_believed: bool) -> None:
     """A doubted slope counts little, or one restart would make the next look like the link's own noise."""
     if 0 < slope < np.inf and 0 < memory.slope < np.inf:
@@ -397,7 +397,7 @@ def _learn_spread(memory: Any, slope: float, is_believed: bool) -> None:
         memory.spread += (change - memory.spread) / (memory.spreads + 1 if is_believed else 32)
 
 
-@njit()
+@exact_step
 def _learn_width(memory: Any, outcome: int, value: float) -> None:
     fell = value < memory.value
     memory.falls = 0.9 * memory.falls + fell
