@@ -8,12 +8,17 @@ from collections.abc import Sequence
 import uvloop
 
 JSON = "Content-Type: application/json"
+TEXT = "Content-Type: text/plain"
 REMOTE_WRITE = "Content-Type: application/x-protobuf\r\nContent-Encoding: snappy"
-_LENGTH = re.compile(rb"content-length: (\d+)")
+_LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 
 
 def request(network: str, route: str, body: bytes, headers: str = JSON) -> bytes:
-    head = f"POST /v1/networks/{network}/{route} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}\r\n"
+    return post(f"/v1/networks/{network}/{route}", body, headers)
+
+
+def post(path: str, body: bytes, headers: str) -> bytes:
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 

@@ -1,12 +1,13 @@
 """Servers under test, each a process of its own on loopback."""
 
+import ctypes
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -18,23 +19,23 @@ LINKLENS = [sys.executable, "-m", "linklens"]
 
 
 class Server:
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], listen: str = "--port={}", ready: str = "/readyz") -> None:
+        self._ready = ready
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=600, headers={"content-type": "application/json"})
-        self._command = [*command, "--port", str(self.port)]
+        self._command = [*command, listen.format(self.port)]
 
     def start(self) -> None:
         self.process = subprocess.Popen(
             self._command, stderr=subprocess.DEVNULL, cwd=Path(__file__).parents[1]
         )
         while self.process.poll() is None:
-            try:
-                socket.create_connection(("127.0.0.1", self.port)).close()
-                return
-            except ConnectionRefusedError:
-                time.sleep(0.005)
+            with suppress(httpx.TransportError):
+                if self.http.get(self._ready).is_success:
+                    return
+            time.sleep(0.005)
         raise RuntimeError(f"{' '.join(self._command)} exited")
 
     def stop(self) -> None:
@@ -51,6 +52,12 @@ class Server:
             body = traffic.batch_body(table, start, min(windows, start + size))
             self.call("POST", f"/v1/networks/{network}/windows", content=body)
 
+    def cpu_seconds(self) -> float:
+        """Of all its threads, in the kernel too."""
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
+
     def peak_memory(self) -> int:
         return peak_memory(self.process.pid)
 
@@ -61,8 +68,8 @@ def peak_memory(process: int | str = "self") -> int:
 
 
 @contextmanager
-def running(command: list[str]) -> Iterator[Server]:
-    server = Server(command)
+def running(command: list[str], **options: str) -> Iterator[Server]:
+    server = Server(command, **options)
     server.start()
     try:
         yield server
@@ -78,3 +85,24 @@ def service() -> Iterator[Server]:
         running([*LINKLENS, "serve", "--database", f"sqlite:///{folder}/linklens.db"]) as server,
     ):
         yield server
+
+
+@contextmanager
+def prometheus() -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = (
+            "--config.file=/dev/null",
+            f"--storage.tsdb.path={folder}",
+            "--web.enable-remote-write-receiver",
+        )
+        listen = "--web.listen-address=127.0.0.1:{}"
+        with running(["prometheus", *flags], listen=listen, ready="/-/ready") as server:
+            yield server
+
+
+@contextmanager
+def victoria_metrics() -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["victoria-metrics", f"-storageDataPath={folder}", "-retentionPeriod=50y"]
+        with running(command, listen="-httpListenAddr=127.0.0.1:{}", ready="/health") as server:
+            yield server

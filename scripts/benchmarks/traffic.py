@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import orjson
 
+from benchmarks.polls import link_names
 from linklens.evaluate.synthetic import SyntheticTraffic, abilene_traffic
 from linklens.ingest.table import Table
 
@@ -20,16 +21,16 @@ def abilene(weeks: int) -> SyntheticTraffic:
     return abilene_traffic(weeks, seed=1, end=START + weeks * WEEK * 600)
 
 
-def wide(links: int, windows: int) -> Table:
+def wide(links: int, windows: int, start: int = START) -> Table:
     """A network of any size, driven by twenty shared factors and a daily cycle."""
     random = np.random.default_rng(1)
-    times = START + 600 * np.arange(windows)
+    times = start + 600 * np.arange(windows)
     values = random.standard_normal((windows, 20)) @ (0.02 * random.standard_normal((20, links)))
     values += 0.3 * np.sin(2 * np.pi * times / 86_400)[:, None]
     values += 0.03 * random.standard_normal(values.shape)
     np.exp(values, out=values)
     values *= random.lognormal(18, 1, links)
-    return Table(tuple(f"r{link // 50}:p{link % 50}:in" for link in range(links)), times, values, 600)
+    return Table(link_names(links), times, values, 600)
 
 
 def window_body(table: Table, row: int) -> bytes:

@@ -26,7 +26,7 @@ schemathesis.serializer.alias("application/x-protobuf", "application/octet-strea
 
 def without_housekeeping():
     """Then only requests change the database."""
-    app.keep_house = lambda _: asyncio.Event().wait()
+    app.keep_house = lambda *_: asyncio.Event().wait()
 
 
 @pytest.fixture

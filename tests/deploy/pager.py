@@ -173,9 +173,10 @@ class _Relay:
         return Handler
 
     def restamp(self, body):
-        request, stamped = MESSAGES["RequestV1"].FromString(bytes(cramjam.snappy.decompress_raw(body))), []
-        for series in request.timeseries:
-            labels = {each.name: each.value for each in map(MESSAGES["Label"].FromString, series.labels)}
+        request, stamped = MESSAGES["EncodedV1"].FromString(bytes(cramjam.snappy.decompress_raw(body))), []
+        for encoded in request.timeseries:
+            pairs = map(MESSAGES["Label"].FromString, MESSAGES["ShapeV1"].FromString(encoded).labels)
+            labels, series = {each.name: each.value for each in pairs}, MESSAGES["Points"].FromString(encoded)
             (sample,) = series.samples
             poll, value = (
                 (labels["instance"], sample.timestamp),
@@ -186,9 +187,9 @@ class _Relay:
                 self.polls[poll[0]][self._minutes[poll]] = sample.timestamp / 1000
             if self._first_poll and poll in self._minutes:
                 sample.timestamp = round(1000 * (self._first_poll + 60 * self._minutes[poll]))
-                stamped.append(series)
+                stamped.append(series.SerializeToString())
         if self._first_poll is None:
             return body
         return bytes(
-            cramjam.snappy.compress_raw(MESSAGES["RequestV1"](timeseries=stamped).SerializeToString())
+            cramjam.snappy.compress_raw(MESSAGES["EncodedV1"](timeseries=stamped).SerializeToString())
         )

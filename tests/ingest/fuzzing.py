@@ -5,7 +5,6 @@ import random
 
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.limits import MAX_VALUE, is_link_name
-from linklens.ingest.samples import Samples
 from tests.ingest.feeds import START
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1500"))
@@ -42,7 +41,7 @@ def mutations(valid):
 def check_usable(samples):
     """Whatever a parser accepts can be stored and assembled into sound windows."""
     assembler = Assembler(60, grace_seconds=0)
-    assembler.add(Samples.from_arrays(samples.to_arrays()), START + 3600)
+    assembler.add(samples, START + 3600)
     table = Assembler.from_arrays(assembler.to_arrays()).close(START + 3600)
     assert all(is_link_name(link) for link in table.links)
     assert not ((table.values < 0) | (table.values > MAX_VALUE)).any()

@@ -65,6 +65,15 @@ def tell_beginning(client):
     ok(client.post("/v1/networks/textbook/models/retrain"))
     ok(client.post("/v1/networks/textbook/models/2/rollback"))
 
+    create(client, "edge")
+    post(client, TRAFFIC, slice(STORED - 200, STORED - 1), "edge")
+    one_link_dead = dict(zip(TRAFFIC.links, [0, *TRAFFIC.values[STORED, 1:]], strict=True))
+    ok(
+        client.post(
+            "/v1/networks/edge/windows", json={"time": START + HOUR * (STORED - 1), "values": one_link_dead}
+        )
+    )
+
     create(client, "feed", grace_seconds=0)
     ok(remote_write_call("feed", [({"__name__": "up"}, [(START * 1000, 1.0)])]).send(client))
     for number in range(POLLS):

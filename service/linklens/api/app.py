@@ -31,7 +31,8 @@ from linklens.api.routes import (
 from linklens.api.service import Service
 from linklens.detect import detector
 from linklens.ingest.counters import assembler
-from linklens.monitor.runtime.housekeeping import keep_house
+from linklens.ingest.protocols import line_protocol
+from linklens.monitor.runtime.housekeeping import keep_house, pick_up
 from linklens.notify.receivers import Receiver
 from linklens.store.database import Database
 
@@ -92,7 +93,8 @@ def create_app(
 async def _lifespan(app: Application) -> AsyncIterator[None]:
     service = app.service
     loading = service.registry.in_thread(_load_kernels, service)
-    housekeeping = asyncio.create_task(keep_house(service.registry))
+    await pick_up(service.registry, service.inbox, 0)
+    housekeeping = asyncio.create_task(keep_house(service.registry, service.inbox))
     service.notifier.start()
     yield
     service.registry.stop()
@@ -101,10 +103,12 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
     with suppress(asyncio.CancelledError):
         await housekeeping
     await loading
+    await service.inbox.close()
     await service.registry.close()
 
 
 def _load_kernels(service: Service) -> None:
     detector.warm_up()
     assembler.warm_up()
+    line_protocol.warm_up()
     service.compiled.set()

@@ -19,6 +19,8 @@ from linklens.store.database import StoreUnavailableError
 from linklens.store.tokens import Grant, Scope
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+# Behind a retrain, a read rather answers from what has been scored so far.
+_READ_PATIENCE_SECONDS = 5.0
 
 
 def needs(scope: Scope) -> dict[str, Any]:
@@ -31,12 +33,11 @@ def grant_of(request: Request) -> Grant:
     return grant
 
 
-def guarded_router(tag: str) -> APIRouter:
-    return APIRouter(route_class=GuardedRoute, tags=[tag], responses=PROBLEMS)
-
-
 class GuardedRoute(APIRoute):
     """FastAPI's dependencies would run only after the body is read, and a stranger's body must not be."""
+
+    # Whether it waits until the samples that were acknowledged before it have been scored.
+    follows_samples = True
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
@@ -51,6 +52,8 @@ class GuardedRoute(APIRoute):
             request = BoundedRequest(connection, bare.receive, service.bodies)
             try:
                 connection["linklens.grant"] = await service.gate.admit(request.headers, scope, network)
+                if self.follows_samples:
+                    await service.inbox.settle(network, _READ_PATIENCE_SECONDS if method == "GET" else None)
                 response = await handle(request)
             except EXPECTED_ERRORS as error:
                 response = error_response(error)
@@ -68,6 +71,10 @@ class GuardedRoute(APIRoute):
             return response
 
         return guarded
+
+
+def guarded_router(tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:
+    return APIRouter(route_class=route_class, tags=[tag], responses=PROBLEMS)
 
 
 async def _note_refusal(service: Service, network: str | None, status: int, detail: str) -> None:

@@ -10,6 +10,7 @@ from fastapi import Request
 from linklens.api.access import Gate
 from linklens.api.bodies import BodyBudget
 from linklens.api.instruments import Instruments
+from linklens.monitor.runtime.inbox import Inbox
 from linklens.monitor.runtime.registry import Registry
 from linklens.notify.notifier import Notifier
 from linklens.notify.receivers import Receiver
@@ -34,6 +35,7 @@ class Service:
     def __post_init__(self) -> None:
         on_retrain = self.instruments.retrain_seconds.observe
         self.registry = Registry(self.database, on_retrain, self.clock, self.receivers)
+        self.inbox = Inbox(self.registry)
         self.notifier = Notifier(self.database, self.receivers, self.console_url, self.clock)
         self.instruments.registry.register(self.notifier)
 

@@ -9,7 +9,7 @@ MAX_BODY_BYTES = 16 * 2**20
 MAX_ENTRIES = 200_000
 MAX_REQUEST_SAMPLES = 1_000_000
 MAX_LABELS = 128
-MAX_LINE_CHARACTERS = 65_536
+MAX_LINE_BYTES = 65_536
 MAX_LINKS = 20_000
 # Room for both counter widths from both servers of a pair, and for label changes.
 MAX_SERIES = 5 * MAX_LINKS

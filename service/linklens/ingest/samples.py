@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Literal
@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from linklens.arrays import Arrays, SavedArrays, read_facts
+from linklens.arrays import SavedArrays, read_facts
 from linklens.ingest.facts import Report
 from linklens.ingest.limits import (
     MAX_LABELS,
@@ -169,8 +169,8 @@ class Samples:
     """A batch of readings: sample i belongs to `series[index[i]]`.
 
     Times are Unix milliseconds. A NaN value says that the series has stopped for now.
-    `examples` are of what the parser dropped. Not stored with a batch are `reports` on the ports, and
-    `reply_headers`, which the sender expects with its acknowledgement.
+    `examples` are of what the parser dropped, and `reports` are on the ports.
+    The sender expects `reply_headers` with its acknowledgement.
     """
 
     series: list[str]
@@ -190,29 +190,16 @@ class Samples:
     def __len__(self) -> int:
         return len(self.times)
 
-    def to_arrays(self, new: Iterable[LabelledKey] = ()) -> Arrays:
-        """Only the series that are `new` keep their labels, which would take most of the room."""
-        labels = {key: key.labels for key in new}
-        facts = {"series": self.series, "labels": labels, "dropped": self.dropped, "examples": self.examples}
-        # As `write_facts` would, but several times faster.
-        text = np.frombuffer(orjson.dumps(facts, option=orjson.OPT_NON_STR_KEYS), np.uint8)
-        return {"facts": text, "index": self.index, "times": self.times, "values": self.values}
+    @property
+    def is_blank(self) -> bool:
+        return not (len(self) or self.dropped or self.reports)
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> Samples:
+        """A batch as format 1 stored it."""
         facts = read_facts(arrays)
-        labels = facts.get("labels", {})
-        series = [labelled(key, labels[key]) if key in labels else key for key in facts["series"]]
-        examples = {Drop(reason): text for reason, text in facts.get("examples", {}).items()}
-        return cls(
-            series,
-            arrays["index"],
-            arrays["times"],
-            arrays["values"],
-            drop_counts(facts["dropped"]),
-            [],
-            examples,
-        )
+        columns = arrays["index"], arrays["times"], arrays["values"]
+        return cls(facts["series"], *columns, drop_counts(facts["dropped"]))
 
 
 def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -148,7 +148,7 @@ class Monitor:
         self.tracker = IncidentTracker(
             self.summary.incidents, map(records.from_row, current), self.summary.budget
         )
-        self.samples.catch_up(self.settings, self.summary.sample_sequence)
+        self.samples.catch_up(self.settings, self.summary.sample_sequence, self.summary.sample_folds)
         self.inventory.catch_up(self.summary.inventory)
         self.revision = row.revision
         self._clear()
@@ -165,6 +165,7 @@ class Monitor:
             rows.put_retrains(self)
             rows.put_incidents(self)
             rows.put_state(self)
+            self.samples.put(changes)
             self.inventory.put(changes)
             changes.head = rows.head(self)
         self._clear()
@@ -177,6 +178,8 @@ class Monitor:
         self.state.apply(kind, body)
         # A replay would have to read a model for it, or even fit one.
         self.snapshots.is_due |= kind == "rollback"
+        # Loading would parse the stored batches under the new selection.
+        self.samples.must_fold |= kind == "settings" and "selection" in body
 
     def cut_log(self) -> None:
         """What led to the present state is no longer all in the log."""

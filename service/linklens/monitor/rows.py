@@ -94,7 +94,8 @@ def head(monitor: "Monitor") -> Values:
     summary, samples = monitor.summary, monitor.samples
     summary.describe(monitor.detector)
     summary.incidents, summary.budget = monitor.tracker.count, monitor.tracker.budget.to_dict()
-    summary.sample_sequence, summary.dropped = samples.sequence, samples.dropped
+    summary.sample_sequence, summary.sample_folds = samples.sequence, samples.folds
+    summary.dropped = samples.dropped
     summary.loss_examples, summary.inventory = samples.examples, monitor.inventory.mark
     chores_at = summary.backlog.due_at if summary.backlog else None
     is_unpruned = monitor.retention not in (None, summary.pruned)
@@ -109,4 +110,5 @@ def head(monitor: "Monitor") -> Values:
         "summary": orjson.dumps(summary),
         "chores_at": 0.0 if chores_at is None and is_unpruned else chores_at,
         "failure": monitor.failure,
+        "samples_taken": samples.sequence,
     }

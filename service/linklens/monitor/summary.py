@@ -78,6 +78,7 @@ class Summary:
     family_refit_failures: int = 0
     family_refit_error: str | None = None
     sample_sequence: int = 0
+    sample_folds: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     # For each reason that is not harmless: the latest sample that was lost, and the wall time.
     loss_examples: dict[str, tuple[str, int]] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from itertools import compress
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, select, update
 
-from linklens.store import tables
+from linklens.store import batches, tables
 from linklens.store.upsert import Values, insert_if_new, upsert
 
 # The revision of a network that is not stored yet.
@@ -95,7 +95,8 @@ def note_failure(connection: Connection, name: str, cause: str) -> None:
     connection.execute(update(tables.networks).where(tables.networks.c.name == name).values(failure=cause))
 
 
-def delete_network(connection: Connection, network_id: int) -> None:
+def delete_network(connection: Connection, network_id: int, name: str) -> None:
+    batches.lock(connection, [name])
     for table in tables.NETWORK_PARTS:
         connection.execute(delete(table).where(table.c.network_id == network_id))
     connection.execute(delete(tables.networks).where(tables.networks.c.id == network_id))

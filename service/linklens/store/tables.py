@@ -39,6 +39,7 @@ networks = Table(
     _blob("summary"),
     Column("chores_at", Double),
     Column("failure", String),
+    Column("samples_taken", BigInteger),
 )
 
 # Apart from `networks`, because that row is rewritten by every request and this one can be large.

@@ -7,7 +7,7 @@ from linklens.ingest.counters import assembler as assembler_module
 from linklens.ingest.counters import series_table
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.bulk import samples_to_table
-from linklens.ingest.samples import Drop, Samples, key_link, series_key
+from linklens.ingest.samples import Drop, key_link, series_key
 from linklens.store.arrays import pack
 from tests.ingest.feeds import START, Feed, batch, octets, steady
 
@@ -128,7 +128,7 @@ def test_the_saved_state_and_the_batches_since_rebuild_the_assembler():
     for time in range(720, 1260, 60):
         samples = batch([*steady(A, [time]), (B, time, -1)])
         running.add(samples, START + time)
-        rebuilt.add(Samples.from_arrays(samples.to_arrays()), START + time)
+        rebuilt.add(samples, START + time)
     assert pack(rebuilt.to_arrays()) == pack(running.to_arrays())
     assert rebuilt.close(START + 1300).values.tolist() == [[pytest.approx(8000)]]
 

@@ -82,7 +82,7 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_the_label_cache_is_bounded_and_kept_apart_by_selection():
-    cache = LabelCache(budget=10**6)
+    cache = LabelCache(lambda _selection: {}, budget=10**6)
     core, edge = (Selection((MetricRule("m", match={"job": job}),)) for job in ("core", "edge"))
     cache.table(core)["labels"] = "key"
     assert (cache.table(core), cache.table(edge)) == ({"labels": "key"}, {})

@@ -4,14 +4,17 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from linklens.api.guarded_route import guarded_router, needs
+from linklens.api.guarded_route import GuardedRoute, guarded_router, needs
 from linklens.api.parameters import NetworkName
 from linklens.api.service import service_of
-from linklens.ingest.protocols import line_protocol, remote_write
-from linklens.monitor.intake import feed
-from linklens.monitor.runtime.housekeeping import close_due_windows
+from linklens.ingest.protocols.batch import Batch, Protocol
 
-router = guarded_router("Samples")
+
+class _FeedRoute(GuardedRoute):
+    follows_samples = False
+
+
+router = guarded_router("Samples", _FeedRoute)
 
 _LINE_EXAMPLE = "interface,source=r1,ifName=xe-0/0/0 ifHCInOctets=123i 1575509815000000000"
 
@@ -29,14 +32,7 @@ def _takes(media_type: str, **content: Any) -> dict[str, Any]:
 )
 async def post_remote_write(request: Request, name: NetworkName) -> Response:
     """Prometheus remote write, 1.0 or 2.0. The first call creates the network."""
-    body, header = await request.body(), request.headers.get
-    return await _take(
-        request,
-        name,
-        lambda selection: remote_write.parse(
-            body, header("content-type"), header("content-encoding"), selection
-        ),
-    )
+    return await _deliver(request, name, "remote-write", request.headers.get("content-type"))
 
 
 # Telegraf's InfluxDB outputs append these paths to the configured URL.
@@ -49,19 +45,10 @@ async def post_remote_write(request: Request, name: NetworkName) -> Response:
 )
 async def post_line_protocol(request: Request, name: NetworkName, precision: Precision = None) -> Response:
     """InfluxDB line protocol. Bad lines are counted and logged, and the others are accepted."""
-    body, encoding, now = (
-        await request.body(),
-        request.headers.get("content-encoding"),
-        service_of(request).clock(),
-    )
-    return await _take(
-        request, name, lambda selection: line_protocol.parse(body, encoding, precision, selection, now)
-    )
+    return await _deliver(request, name, "influx", precision)
 
 
-async def _take(request: Request, name: str, parse: feed.Parser) -> Response:
-    service = service_of(request)
-    samples, is_due = await service.registry.feed(name, lambda monitor: feed.add_samples(monitor, parse))
-    if is_due:
-        await close_due_windows(service.registry, name)
+async def _deliver(request: Request, name: str, protocol: Protocol, dialect: str | None) -> Response:
+    batch = Batch(protocol, dialect, request.headers.get("content-encoding"), await request.body())
+    samples = await service_of(request).inbox.deliver(name, batch)
     return Response(status_code=204, headers=samples.reply_headers)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +24,7 @@ from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.counters.watermark import FeedClock, Watermark
 from linklens.ingest.facts import Report
 from linklens.ingest.limits import MAX_BUFFERED_SAMPLES, MAX_SECONDS_AHEAD
-from linklens.ingest.samples import Drop, LabelledKey, Meter, Samples, key_link, out_of_range, series_key
+from linklens.ingest.samples import Drop, Meter, Samples, key_link, out_of_range, series_key
 from linklens.ingest.table import Table
 
 MAX_CELLS_PER_CLOSE = 2_000_000
@@ -38,13 +37,6 @@ _TRIAL_POLLS = 8  # For so long, windows wait to learn whether a new series is i
 _READINGS = ("index", "times", "values")
 # Gives the judge's PORT records for links.
 Ports = Callable[[Collection[str]], NDArray[np.void]]
-
-
-class News(NamedTuple):
-    """Of a batch: the series whose labels were not known, and the descriptions that labels give."""
-
-    labelled: list[LabelledKey]
-    reports: list[Report]
 
 
 def _no_ports(links: Collection[str]) -> NDArray[np.void]:
@@ -97,12 +89,12 @@ class Assembler:
         self._watermark.grace = min(max(self.window_seconds / 5, 60), 300) if seconds is None else seconds
         self._forget_deadline()
 
-    def add(self, samples: Samples, now: float) -> News:
-        """Buffer a batch, and count what it drops along with what its parser dropped."""
+    def add(self, samples: Samples, now: float) -> list[Report]:
+        """Buffer a batch, count what it and its parser drop, and return the descriptions in new labels."""
         for reason, count in samples.dropped.items():
             self.ledger.note(reason, count, samples.examples.get(reason), now)
         if not len(samples):
-            return News([], [])
+            return []
         self._forget_deadline()
         if self._watermark.is_ahead_of(now) and samples.times.min() <= (now + MAX_SECONDS_AHEAD) * 1000:
             self._set_back(now)
@@ -117,9 +109,7 @@ class Assembler:
         if len(readings.times):
             self._batches.append(readings)
             self._position.weight += len(readings.times) + _BATCH_WEIGHT
-        return News(
-            labelled, self.descriptions({*begun.tolist(), *map(self.series.rows.__getitem__, labelled)})
-        )
+        return self.descriptions({*begun.tolist(), *labelled})
 
     def descriptions(self, rows: Iterable[int]) -> list[Report]:
         """What the labels of these series said of their ports when they last reported."""
@@ -142,6 +132,12 @@ class Assembler:
     def ready(self, now: float) -> bool:
         deadline = self.deadline
         return deadline is not None and now >= deadline
+
+    def can_wait_for(self, samples: Samples) -> bool:
+        """Whether these may be added before a close that is due, with the same result."""
+        newest_ms = self._watermark.series["newest"].max(initial=0) * 1000
+        has_room = self._position.weight < self._position.fold_at_weight
+        return has_room and not samples.reports and bool((samples.times >= self._floor(int(newest_ms))).all())
 
     def tell_apart(self, stored: Collection[str], now: float) -> list[str]:
         """Keep apart the series that share a name and disagree, and return the new names.
@@ -238,7 +234,7 @@ class Assembler:
             self._position.closed_ms, self.state.tally["covered_ms"] = 0, 0
         self._keep_series(self._watermark.series["newest"] <= now + MAX_SECONDS_AHEAD)
 
-    def _rows(self, keys: list[str], now: float) -> tuple[NDArray[np.int32], list[LabelledKey]]:
+    def _rows(self, keys: list[str], now: float) -> tuple[NDArray[np.int32], list[int]]:
         rows, labelled = self.series.look_up(keys)
         if added := len(self.series) - len(self.state.memory):
             self.state = self.state.extended(added)

@@ -45,8 +45,8 @@ class SeriesTable:
         names = map(self._name, self.keys, self.labels)
         self.link = np.array([self.links.setdefault(name, len(self.links)) for name in names], np.int32)
 
-    def look_up(self, keys: Sequence[str]) -> tuple[NDArray[np.int32], list[LabelledKey]]:
-        """The row of each key, and the keys whose labels are news. A new key gets -1 if there is no room."""
+    def look_up(self, keys: Sequence[str]) -> tuple[NDArray[np.int32], list[int]]:
+        """The row of each key, and the rows whose labels are news. A new key gets -1 if there is no room."""
         rows = np.fromiter(map(self.rows.get, keys, repeat(-1)), np.int32, len(keys))
         links = []
         for position in np.flatnonzero(rows < 0).tolist():
@@ -106,14 +106,14 @@ class SeriesTable:
         texts, places = facts.get("labels", ((), ()))
         return cls(facts["series"], [texts[place] for place in places], Naming(**facts.get("naming", {})))
 
-    def _take_labels(self, keys: Sequence[str], rows: NDArray[np.int32]) -> list[LabelledKey]:
+    def _take_labels(self, keys: Sequence[str], rows: NDArray[np.int32]) -> list[int]:
         news = []
         positions = np.flatnonzero(rows >= 0)
         for position in positions[self._is_bare[rows[positions]]].tolist():
             if isinstance(key := keys[position], LabelledKey) and self._is_bare[row := rows[position]]:
                 self.labels[row], self._is_bare[row] = key.labels, False
                 self._devices = self._devices[:0]
-                news.append(key)
+                news.append(int(row))
         return news
 
     def _name(self, key: str, labels: str | None) -> str:

@@ -1,50 +1,31 @@
 """Remembers what each label set turned out to be, because a feed repeats the same ones at every poll."""
 
-from collections.abc import Collection, Hashable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
-from linklens.ingest.facts import PortSeries
 from linklens.ingest.protocols.selection import Selection
-from linklens.ingest.samples import Drop, write_labels
 
 _ENTRY_BYTES = 550  # A dictionary slot, a series key with its labels, and the objects' headers.
 _SELECTION_BYTES = 100_000
 
-
-class Nameless(NamedTuple):
-    """A wanted series that cannot be named, as an example for the log."""
-
-    example: str
+Table = TypeVar("Table")
 
 
-Meaning = str | PortSeries | Nameless | Drop
+class LabelCache(Generic[Table]):
+    """A table of meanings for each selection. It starts afresh once they hold about `budget` bytes."""
 
-
-def meaning_of(
-    selection: Selection, port_metrics: Collection[str], metric: str, labels: Mapping[str, str]
-) -> Meaning:
-    found = (selection.port_series if metric in port_metrics else selection.series)(metric, labels)
-    if found is not Drop.BAD_NAME:
-        return found
-    return Nameless(
-        metric + write_labels({name: text for name, text in labels.items() if name != "__name__"})
-    )
-
-
-class LabelCache:
-    """Meanings by selection and raw labels. It starts afresh once it holds about `budget` bytes."""
-
-    def __init__(self, budget: int = 128 * 2**20) -> None:
+    def __init__(self, new_table: Callable[[Selection], Table], budget: int = 128 * 2**20) -> None:
+        self._new_table = new_table
         self._budget = budget
         self._used = 0
-        self._tables: dict[Selection, dict[Hashable, Meaning]] = {}
+        self._tables: dict[Selection, Table] = {}
 
-    def table(self, selection: Selection) -> dict[Hashable, Meaning]:
-        """The plain dictionary for one request's look-ups. Call `charge` for each entry added to it."""
+    def table(self, selection: Selection) -> Table:
+        """Call `charge` for each entry added to it."""
         if self._used > self._budget:
             self._tables, self._used = {}, 0
         if (table := self._tables.get(selection)) is None:
-            table = self._tables[selection] = {}
+            table = self._tables[selection] = self._new_table(selection)
             self._used += _SELECTION_BYTES
         return table
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from linklens.ingest.counters.bulk import samples_to_table
 from linklens.ingest.facts import LinkFacts, PortSeries, Report
 from linklens.ingest.limits import MAX_CELLS, MAX_SERIES
-from linklens.ingest.protocols.label_cache import meaning_of
+from linklens.ingest.protocols.meanings import meaning_of
 from linklens.ingest.protocols.prometheus_api import Prometheus, PrometheusError
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Drop, LabelledKey, Meter, Samples, key_link, key_meter

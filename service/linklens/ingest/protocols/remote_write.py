@@ -1,8 +1,8 @@
 """Reads Prometheus remote write 1.0 and 2.0."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from linklens.arrays import Floats, Integers
-from linklens.ingest.facts import PortSeries
 from linklens.ingest.limits import (
     MAX_BODY_BYTES,
     MAX_ENTRIES,
@@ -21,20 +20,45 @@ from linklens.ingest.limits import (
     check_count,
 )
 from linklens.ingest.protocols.compression import decompress
-from linklens.ingest.protocols.label_cache import LabelCache, Meaning, Nameless, meaning_of
+from linklens.ingest.protocols.label_cache import LabelCache
+from linklens.ingest.protocols.meanings import Meaning, Nameless, meaning_of, sort_out
 from linklens.ingest.protocols.remote_write_messages import MESSAGES
 from linklens.ingest.protocols.selection import Selection
-from linklens.ingest.samples import Drop, LabelledKey, Samples
+from linklens.ingest.samples import Samples
 
 _VERSION_1, _VERSION_2 = "prometheus.WriteRequest", "io.prometheus.write.v2.Request"
 _CONTENT_TYPE = re.compile(r"\s*application/x-protobuf\s*(;.*)?", re.IGNORECASE)
 _PROTO = re.compile(r';\s*proto="?([^;"\s]*)', re.IGNORECASE)
-_NAME_LABEL = MESSAGES["Label"](name="__name__").SerializeToString()
 _STALE_BITS = 0x7FF0000000000002
+_TOO_MANY_LABELS: Meaning = Nameless(f"a series with over {MAX_LABELS} labels")
+_read_label = MESSAGES["Label"].FromString
 
-_Entries = Iterator[tuple[Meaning, Any]]
-_TOO_MANY_LABELS = Nameless(f"a series with over {MAX_LABELS} labels")
-_cache = LabelCache()
+
+class _Meanings(dict[Any, Any]):
+    """By a version 1 series' shape, its meaning and number of samples. By version 2's labels, the meaning."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection, self._ports = selection, selection.port_metrics
+        self.metrics = {*(rule.metric for rule in selection.metrics), *self._ports}
+        # Labels are sorted, so an encoded series nearly always begins with a tag, a length and its name.
+        name = MESSAGES["Label"](name="__name__").SerializeToString()
+        wanted = (MESSAGES["Label"](value=metric).SerializeToString() for metric in self.metrics)
+        others = rb"(?s)\n[\0-\x7f]%b(?!%b)" % (re.escape(name), b"|".join(map(re.escape, wanted)))
+        self.is_unwanted = re.compile(others).match
+
+    def __missing__(self, shape: bytes) -> tuple[Meaning, int]:
+        series, meaning = MESSAGES["ShapeV1"].FromString(shape), _TOO_MANY_LABELS
+        if len(series.labels) <= MAX_LABELS:
+            meaning = self.meaning({each.name: each.value for each in map(_read_label, series.labels)})
+        _cache.charge(2 * len(shape))
+        self[shape] = meaning, len(series.samples)
+        return meaning, len(series.samples)
+
+    def meaning(self, labels: dict[str, str]) -> Meaning:
+        return meaning_of(self._selection, self._ports, labels.get("__name__", ""), labels)
+
+
+_cache = LabelCache(_Meanings)
 
 
 def parse(
@@ -68,109 +92,74 @@ def _version(content_type: str | None) -> str:
 
 
 def _parse_version_1(data: bytes, selection: Selection) -> Samples:
-    timeseries = MESSAGES["RequestV1"].FromString(data).timeseries
-    check_count(len(timeseries), MAX_ENTRIES, "series")
-    return _collect(_entries_version_1(timeseries, selection))
-
-
-def _entries_version_1(timeseries: Iterable[Any], selection: Selection) -> _Entries:
     known = _cache.table(selection)
-    label, ports = MESSAGES["Label"], selection.port_metrics
-    metrics = [*(rule.metric for rule in selection.metrics), *ports]
-    wanted = {label(name="__name__", value=metric).SerializeToString() for metric in metrics}
-    for series in timeseries:
-        # Labels stay encoded unless they are new. They are sorted, so the name nearly always leads.
-        count = len(labels := series.labels)
-        if not count or ((leading := labels[0]) not in wanted and leading.startswith(_NAME_LABEL)):
-            yield Drop.NOT_SELECTED, series.samples
-            continue
-        if count > MAX_LABELS:
-            yield _TOO_MANY_LABELS, series.samples
-            continue
-        # One text is looked up much faster than a tuple of them.
-        if (key := known.get(joined := b"\xff".join(encoded := labels[:]))) is None:
-            decoded = {pair.name: pair.value for pair in map(label.FromString, encoded)}
-            key = known[joined] = meaning_of(selection, ports, decoded.get("__name__", ""), decoded)
-            _cache.charge(2 * len(joined))
-        yield key, series.samples
+    encoded = MESSAGES["EncodedV1"].FromString(data).timeseries
+    check_count(len(encoded), MAX_ENTRIES, "series")
+    points = MESSAGES["PointsV1"].FromString(data).timeseries.samples
+    check_count(total := len(points), MAX_REQUEST_SAMPLES, "samples")
+    if len(wanted := list(filterfalse(known.is_unwanted, encoded[:]))) < len(encoded):
+        data = MESSAGES["EncodedV1"](timeseries=wanted).SerializeToString()
+        points = MESSAGES["PointsV1"].FromString(data).timeseries.samples
+    return _collect(list(map(known.__getitem__, _shapes(data))), points[:], total)
+
+
+def _shapes(data: bytes) -> list[bytes]:
+    """Each series with its samples left blank, which is the same at every poll."""
+    request = MESSAGES["ShapesV1"].FromString(data)
+    request.DiscardUnknownFields()
+    shapes: list[bytes] = MESSAGES["EncodedV1"].FromString(request.SerializeToString()).timeseries[:]
+    return shapes
 
 
 def _parse_version_2(data: bytes, selection: Selection) -> Samples:
-    request = MESSAGES["RequestV2"].FromString(data)
+    request, totals = MESSAGES["RequestV2"].FromString(data), MESSAGES["TotalsV2"].FromString(data).timeseries
     check_count(len(request.timeseries), MAX_ENTRIES, "series")
     check_count(len(request.symbols), 5 * MAX_ENTRIES, "symbols")
+    check_count(len(totals.samples), MAX_REQUEST_SAMPLES, "samples")
     try:
-        samples = _collect(_entries_version_2(request.timeseries, request.symbols[:], selection))
+        wanted = list(_wanted_version_2(request.timeseries, request.symbols[:], selection))
     except IndexError as error:
         raise ValueError("a series refers to a symbol that the request does not hold") from error
+    entries = [(meaning, len(points)) for meaning, points in wanted]
+    samples = _collect(entries, [point for _, points in wanted for point in points], len(totals.samples))
     # Ignoring a series is how we take it. A sender that is told "none written" logs a failure.
-    received = MESSAGES["TotalsV2"].FromString(data).timeseries
-    taken = len(samples) + len(samples.reports) + samples.dropped.total()
     samples.reply_headers = {
-        "X-Prometheus-Remote-Write-Samples-Written": str(taken),
-        "X-Prometheus-Remote-Write-Histograms-Written": str(len(received.histograms)),
-        "X-Prometheus-Remote-Write-Exemplars-Written": str(len(received.exemplars)),
+        f"X-Prometheus-Remote-Write-{part.title()}-Written": str(len(getattr(totals, part)))
+        for part in ("samples", "histograms", "exemplars")
     }
     return samples
 
 
-def _entries_version_2(timeseries: Iterable[Any], symbols: list[str], selection: Selection) -> _Entries:
+def _wanted_version_2(
+    timeseries: Iterable[Any], symbols: list[str], selection: Selection
+) -> Iterator[tuple[Meaning, list[Any]]]:
     known = _cache.table(selection)
-    ports = selection.port_metrics
-    wanted = {*(rule.metric for rule in selection.metrics), *ports}
     new_characters = 0
     for series in timeseries:
         references = series.labels_refs[: 2 * MAX_LABELS + 2]
         if len(references) % 2:
             raise ValueError("a series has an odd number of label references")
-        if not references or (symbols[references[0]] == "__name__" and symbols[references[1]] not in wanted):
-            yield Drop.NOT_SELECTED, series.samples
+        if not references or (
+            symbols[references[0]] == "__name__" and symbols[references[1]] not in known.metrics
+        ):
             continue
         if len(references) > 2 * MAX_LABELS:
-            yield _TOO_MANY_LABELS, series.samples
+            yield _TOO_MANY_LABELS, series.samples[:]
             continue
-        if (key := known.get(texts := itemgetter(*references)(symbols))) is None:
+        if (meaning := known.get(texts := itemgetter(*references)(symbols))) is None:
             # Symbols are compression too: a small request can name one long text many times.
             new_characters += (size := sum(map(len, texts)))
             if new_characters > 4 * MAX_BODY_BYTES:
                 raise TooLargeError("the request's labels are too long once expanded: send smaller batches")
-            labels = dict(zip(texts[::2], texts[1::2], strict=True))
-            key = known[texts] = meaning_of(selection, ports, labels.get("__name__", ""), labels)
+            meaning = known[texts] = known.meaning(dict(zip(texts[::2], texts[1::2], strict=True)))
             _cache.charge(size + 56 * len(texts))
-        yield key, series.samples
+        yield meaning, series.samples[:]
 
 
-def _collect(entries: _Entries) -> Samples:
-    keys: list[str] = []
-    counts: list[int] = []
-    points: list[Any] = []
-    port_series: list[PortSeries] = []
-    port_points: list[Any] = []
-    total = 0
-    dropped: Counter[Drop] = Counter()
-    examples: dict[Drop, str] = {}
-    for key, samples in entries:
-        if not (count := len(samples)):
-            continue
-        if type(key) is Drop:
-            dropped[key] += count
-            continue
-        if (total := total + count) > MAX_REQUEST_SAMPLES:
-            check_count(total, MAX_REQUEST_SAMPLES, "samples or more")
-        if type(key) is LabelledKey:
-            keys.append(key)
-            counts.append(count)
-            points += samples[:]
-        elif type(key) is PortSeries:
-            port_series += [key] * count
-            port_points += samples[:]
-        elif type(key) is Nameless:
-            dropped[Drop.BAD_NAME] += count
-            examples[Drop.BAD_NAME] = key.example
-    index = np.repeat(np.arange(len(keys), dtype=np.int32), counts)
-    port_times, port_values = _times_and_values(port_points)
-    reports = list(zip(port_series, port_times.tolist(), port_values.tolist(), strict=True))
-    return Samples(keys, index, *_times_and_values(points), dropped, reports, examples)
+def _collect(entries: list[Any], points: list[Any], total: int) -> Samples:
+    """Each entry is a series' meaning, and how many of the points are its own."""
+    counts = np.fromiter(map(itemgetter(1), entries), np.int64, len(entries))
+    return sort_out(list(map(itemgetter(0), entries)), counts, _times_and_values(points), total, {})
 
 
 def _times_and_values(points: list[Any]) -> tuple[Integers, Floats]:

@@ -1,6 +1,7 @@
 """The parts of the remote-write messages that we read, built at run time so that no code is generated.
 
 Field numbers are those of the specifications. Some types differ on purpose, with the same wire format.
+Protobuf merges the occurrences of a singular field, so a singular `timeseries` gathers the parts of all.
 """
 
 from typing import Any
@@ -13,12 +14,16 @@ _SCHEMA = {
     "Label": {1: "string name", 2: "string value"},
     # The value's bits, because the stale marker is one particular NaN.
     "Sample": {1: "fixed64 value_bits", 2: "int64 timestamp"},
-    "SeriesV1": {1: "repeated bytes labels", 2: "repeated Sample samples"},
-    "RequestV1": {1: "repeated SeriesV1 timeseries"},
+    # Version 1 is read in several views, so that the library does what would be a loop over its series.
+    "EncodedV1": {1: "repeated bytes timeseries"},
+    "Blank": {},
+    "ShapeV1": {1: "repeated bytes labels", 2: "repeated Blank samples"},
+    "ShapesV1": {1: "repeated ShapeV1 timeseries"},
+    "Points": {2: "repeated Sample samples"},
+    "PointsV1": {1: "Points timeseries"},
     "SeriesV2": {1: "repeated uint32 labels_refs", 2: "repeated Sample samples"},
     "RequestV2": {4: "repeated string symbols", 5: "repeated SeriesV2 timeseries"},
-    # Protobuf merges the occurrences of a singular field, which gathers these from all series at once.
-    "ExtrasV2": {3: "repeated bytes histograms", 4: "repeated bytes exemplars"},
+    "ExtrasV2": {2: "repeated bytes samples", 3: "repeated bytes histograms", 4: "repeated bytes exemplars"},
     "TotalsV2": {5: "ExtrasV2 timeseries"},
 }
 

@@ -142,7 +142,7 @@ class Announcer:
                 connection, history, [(row.receiver, "resolved") for row in standing], matter, "deleted"
             )
         last_words = outbox.pending(connection, self.network_id, "resolved")
-        changes.delete_network(connection, self.network_id)
+        changes.delete_network(connection, self.network_id, self.network)
         outbox.append(connection, last_words)
 
     def _write(

@@ -2,39 +2,59 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from linklens.ingest.counters.assembler import Assembler, News
+from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.naming import Naming
 from linklens.ingest.facts import PortSeries, Report
 from linklens.ingest.limits import MAX_SERIES
+from linklens.ingest.protocols.batch import Batch
+from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import TO_BE_MENDED, Drop, Samples
 from linklens.monitor.settings import NetworkSettings
 from linklens.store import arrays, tables
-from linklens.store.reader import NetworkReader
-from linklens.store.upsert import Values
+from linklens.store.changes import Changes
+from linklens.store.reader import NetworkReader, Record
 
 logger = logging.getLogger(__name__)
 
 # Loading a network repeats the stored batches, so they are folded into one state now and then.
-_MOST_BATCHES = 1000
+_MOST_BATCHES, _MOST_BYTES = 1000, 32 << 20
 # A fault that lasts is logged this often.
 _LOG_SECONDS = 600
+
+
+class Parsed(NamedTuple):
+    """A batch whose stored row has `size` bytes."""
+
+    samples: Samples
+    selection: Selection
+    received_at: float
+    size: int
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes it holds in memory."""
+        return 2000 + 30 * len(self.samples) + 150 * len(self.samples.reports)
 
 
 class SampleBuffer:
     """Stored as numbered rows: the assembler's state, which has no time, then each batch since.
 
+    The batches after `sequence` wait to be taken in. A fold puts the state in the place of those before.
     `reports` has the latest of each series on a port since the last window, and is not stored.
     """
 
     def __init__(self, reader: NetworkReader) -> None:
         self._reader = reader
         self._assembler: Assembler | None = None
-        self._batches = 0
+        self._batches = self._bytes = 0
         self._logged_at: dict[Drop, float] = {}
         self.reports: dict[PortSeries, Report] = {}
-        self.sequence = 0
+        self.sequence = self.folds = 0
+        self.must_fold = False
 
     @property
     def is_empty(self) -> bool:
@@ -87,54 +107,87 @@ class SampleBuffer:
     def assembler(self, settings: NetworkSettings) -> Assembler:
         if self._assembler is None:
             self._assembler = Assembler(settings.window_seconds, settings.grace_seconds)
+            self.must_fold = True
         return self._assembler
 
     def is_due(self, settings: NetworkSettings, now: float) -> bool:
         """A new grace period only applies from a fold on, so that loading repeats the batches exactly."""
         assembler = self._assembler
         return assembler is not None and (
-            assembler.ready(now)
-            or self._batches >= _MOST_BATCHES
-            or assembler.grace_seconds != settings.grace_seconds
+            assembler.ready(now) or self.is_full or assembler.grace_seconds != settings.grace_seconds
         )
 
-    def add(self, samples: Samples, settings: NetworkSettings, now: float) -> tuple[Values, list[Report]]:
-        """Returns the row to store, and the descriptions that the labels give."""
-        is_first = self.is_empty
-        news = self._take(samples, settings, now)
-        if is_first:
-            return self.fold(settings), news.reports
-        self.sequence += 1
-        data = arrays.pack(samples.to_arrays(news.labelled))
-        return {"sequence": self.sequence, "received_at": now, "data": data}, news.reports
+    @property
+    def is_full(self) -> bool:
+        return self._batches >= _MOST_BATCHES or self._bytes >= _MOST_BYTES
 
-    def fold(self, settings: NetworkSettings) -> Values:
-        """The one row that replaces all others."""
-        self._batches = 0
-        self.sequence += 1
-        return {
-            "sequence": self.sequence,
-            "received_at": None,
-            "data": arrays.pack(self.assembler(settings).to_arrays()),
-        }
-
-    def catch_up(self, settings: NetworkSettings, through: int) -> None:
-        self.reports.clear()
-        if through == self.sequence:
-            return
+    def newest(self) -> int:
+        """The number of the last batch that is stored."""
         column = tables.samples.c.sequence
-        for row in self._reader.rows(tables.samples, column > self.sequence, column <= through, order=column):
-            try:
-                if row.received_at is None:
-                    self._assembler, self._batches = None, 0
-                    self._assembler = Assembler.from_arrays(arrays.unpack(row.data))
-                else:
-                    self._take(Samples.from_arrays(arrays.unpack(row.data)), settings, row.received_at)
-            except ValueError as error:
-                # A gap in the open window does less harm than a network that cannot load.
-                logger.error("skipping stored samples of an open window: %s", error)
-        self.sequence = through
+        rows = self._reader.rows(tables.samples, columns=["sequence"], order=column.desc(), limit=1)
+        return int(rows[0].sequence) if rows else 0
 
-    def _take(self, samples: Samples, settings: NetworkSettings, now: float) -> News:
-        self._batches += 1
-        return self.assembler(settings).add(samples, now)
+    def waiting(self, through: int) -> Sequence[Record]:
+        """The number and time of the next batches to be taken in."""
+        column, shown = tables.samples.c.sequence, ("sequence", "received_at")
+        rest = column.between(self.sequence + 1, through)
+        return self._reader.rows(tables.samples, rest, columns=shown, order=column, limit=_MOST_BATCHES)
+
+    def read(self, row: Record, selection: Selection, at_hand: Mapping[int, Parsed]) -> Parsed | None:
+        """A waiting batch. The process that stored it has parsed it already."""
+        parsed = at_hand.get(row.sequence)
+        if parsed and (parsed.received_at, parsed.selection) == (row.received_at, selection):
+            return parsed
+        (stored,) = self._reader.rows(tables.samples, tables.samples.c.sequence == row.sequence)
+        return _parse(stored, selection)
+
+    def take(self, sequence: int, batch: Parsed | None, settings: NetworkSettings) -> list[Report]:
+        """Returns the descriptions that the labels give."""
+        self.sequence = sequence
+        if batch is None:
+            return []
+        self._batches, self._bytes = self._batches + 1, self._bytes + batch.size
+        return self.assembler(settings).add(batch.samples, batch.received_at)
+
+    def put(self, changes: Changes) -> None:
+        """If a fold is due, write the one row that replaces all that were taken in."""
+        if self.must_fold and self._assembler:
+            data = arrays.pack(self._assembler.to_arrays())
+            changes.delete(tables.samples, tables.samples.c.sequence <= self.sequence)
+            changes.put(tables.samples, {"sequence": self.sequence, "received_at": None, "data": data})
+            self._batches, self._bytes, self.folds = 0, 0, self.folds + 1
+        self.must_fold = False
+
+    def catch_up(self, settings: NetworkSettings, through: int, folds: int) -> None:
+        self.reports.clear()
+        if folds != self.folds:
+            self._assembler, self._batches, self._bytes, self.sequence = None, 0, 0, 0
+        column = tables.samples.c.sequence
+        new = column > self.sequence, column <= through
+        for row in self._reader.rows(tables.samples, *new, order=column) if through > self.sequence else ():
+            if row.received_at is not None:
+                self.take(row.sequence, _parse(row, settings.selection), settings)
+                continue
+            with _skipping_damage():
+                self._assembler = Assembler.from_arrays(arrays.unpack(row.data))
+        self.sequence, self.folds = through, folds
+
+
+def _parse(row: Record, selection: Selection) -> Parsed | None:
+    with _skipping_damage():
+        stored = arrays.unpack(row.data)
+        if "body" in stored:
+            samples = Batch.from_arrays(stored).parse(selection, row.received_at)
+        else:
+            samples = Samples.from_arrays(stored)
+        return Parsed(samples, selection, row.received_at, len(row.data))
+    return None
+
+
+@contextmanager
+def _skipping_damage() -> Iterator[None]:
+    """A gap in the open window does less harm than a network that cannot load."""
+    try:
+        yield
+    except ValueError as error:
+        logger.error("skipping stored samples of an open window: %s", error)

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from linklens.arrays import Flags, Integers
 from linklens.monitor.settings import Maintenance, NetworkSettings, shares_of
+from linklens.store import reader, tables
+from linklens.store.database import Database
 
 
 class Profile(BaseModel):
@@ -50,3 +52,10 @@ class Profile(BaseModel):
         periods = [each for each in self.maintenance.values() if each.mute]
         covered = [each.covers(links) for each in periods if each.touches(times, window_seconds).all()]
         return bool(covered and np.any(covered, axis=0).all())
+
+
+def stored_profile(database: Database, name: str) -> Profile:
+    """That of a new network, if there is none of this name."""
+    network = reader.find_network(database, name)
+    row = network and reader.NetworkReader(database, network.id).row(tables.profiles, columns=["profile"])
+    return Profile.model_validate_json(row.profile) if row else Profile()

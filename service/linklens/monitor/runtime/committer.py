@@ -1,28 +1,35 @@
 """Lets concurrent requests share one transaction, and so one wait for the disk."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
 
-from linklens.store import changes
-from linklens.store.changes import Changes
+from sqlalchemy import Connection
+
 from linklens.store.database import Database, StoreUnavailableError
 
+Member = TypeVar("Member")
+Result = TypeVar("Result")
 
-class Committer:
-    """Whatever is submitted while one commit runs goes into the next, in order."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Committer(Generic[Member, Result]):
+    """Whatever is submitted while one commit runs goes into the next, in order, through `write`."""
+
+    def __init__(
+        self, database: Database, write: Callable[[Connection, Sequence[Member]], list[Result]]
+    ) -> None:
+        self._database, self._write_group = database, write
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
-        self._waiting: list[tuple[Changes, asyncio.Future[bool]]] = []
+        self._waiting: list[tuple[Member, asyncio.Future[Result]]] = []
         self._task: asyncio.Task[None] | None = None
 
-    def submit(self, operation: Changes) -> asyncio.Future[bool]:
-        """The result is true once the changes are on disk, and false if another writer came first."""
+    def submit(self, member: Member) -> asyncio.Future[Result]:
+        """Its result comes once the transaction is on disk."""
         if self._task is None:
             self._task = asyncio.create_task(self._commit_all())
-        outcome: asyncio.Future[bool] = self._task.get_loop().create_future()
-        self._waiting.append((operation, outcome))
+        outcome: asyncio.Future[Result] = self._task.get_loop().create_future()
+        self._waiting.append((member, outcome))
         return outcome
 
     async def close(self) -> None:
@@ -44,10 +51,10 @@ class Committer:
                     outcome.set_result(result)
         self._task = None
 
-    def _write(self, group: list[Changes]) -> list[bool | Exception]:
+    def _write(self, group: list[Member]) -> list[Result | Exception]:
         try:
             with self._database.write() as connection:
-                return [*changes.write(connection, group)]
+                return [*self._write_group(connection, group)]
         except StoreUnavailableError as error:
             # One each: a request clears the frames of its error, which would end other tasks among them.
             return [StoreUnavailableError(*error.args) for _ in group]

@@ -13,13 +13,15 @@ from linklens.monitor.incidents.refit import refit
 from linklens.monitor.intake.feed import close_windows
 from linklens.monitor.intake.rebuild import rebuild
 from linklens.monitor.log.retention import prune
+from linklens.monitor.runtime.inbox import Inbox
 from linklens.monitor.runtime.registry import Registry
-from linklens.store import reader
+from linklens.store import batches, reader
 from linklens.store.database import StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
+_SWEEP_SECONDS = 2.0
 # Samples queue up at the sender while the service or its store is down. They get this long to arrive.
 SETTLING_SECONDS = 60.0
 # However many networks are due, refits take a quarter of one core at most.
@@ -28,17 +30,27 @@ _REFITS_PER_ROUND = 16
 _RETRY_SECONDS = 60
 
 
-async def close_due_windows(registry: Registry, name: str) -> None:
-    while await registry.feed(name, close_windows, create=False):
-        pass
-
-
-async def keep_house(registry: Registry) -> None:
+async def keep_house(registry: Registry, inbox: Inbox) -> None:
     """Runs until cancelled."""
     async with asyncio.TaskGroup() as group:
         group.create_task(_keep_time(registry))
+        group.create_task(_sweep(registry, inbox))
         group.create_task(_keep_families(registry))
         group.create_task(_do_chores(registry))
+
+
+async def pick_up(registry: Registry, inbox: Inbox, waited_seconds: float) -> None:
+    """Score the batches that a process which has died, or a failure, left waiting."""
+    with suppress(StoreUnavailableError):
+        search = batches.networks_with_waiting, registry.database, registry.clock(), waited_seconds
+        for name in await registry.in_thread(*search):
+            inbox.plan(name)
+
+
+async def _sweep(registry: Registry, inbox: Inbox) -> None:
+    while True:
+        await asyncio.sleep(_SWEEP_SECONDS)
+        await pick_up(registry, inbox, _SWEEP_SECONDS)
 
 
 async def _do_chores(registry: Registry) -> None:
@@ -101,7 +113,8 @@ async def _close(registry: Registry, name: str, available_since: float) -> None:
     if not feed_is_back and registry.clock() - available_since <= SETTLING_SECONDS:
         return
     with _contained("closing the waiting windows", name):
-        await close_due_windows(registry, name)
+        while await registry.feed(name, close_windows, create=False):
+            pass
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class Registry:
         self.database = database
         self.clock = clock
         self._host = Host(database, on_retrain, threading.Event(), subscriptions)
-        self._committer = Committer(database)
+        self._committer = Committer(database, changes.write)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="network")
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._cache = MonitorCache()
@@ -93,6 +93,9 @@ class Registry:
         except FailedError as error:
             await self.in_thread(note, repr(error.__cause__))
             raise
+
+    async def exists(self, name: str) -> bool:
+        return await self.in_thread(reader.find_network, self.database, name) is not None
 
     async def delete(self, name: str) -> None:
         def delete_rows() -> None:

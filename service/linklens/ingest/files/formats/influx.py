@@ -18,7 +18,7 @@ from linklens.ingest.files.cells.sheet import Sheet
 from linklens.ingest.files.cells.text import InputFile, Row
 from linklens.ingest.files.options import InputError, ReadOptions
 from linklens.ingest.files.series import Series, port_value
-from linklens.ingest.protocols.label_cache import Meaning, Nameless, meaning_of
+from linklens.ingest.protocols.meanings import Meaning, Nameless, meaning_of
 from linklens.ingest.samples import LabelledKey, key_link
 
 logger = logging.getLogger(__name__)

@@ -68,6 +68,7 @@ def _create_tables() -> None:
 def _upgrade_networks() -> None:
     op.add_column("networks", sa.Column("chores_at", sa.Double))
     op.add_column("networks", sa.Column("failure", sa.String))
+    op.add_column("networks", sa.Column("samples_taken", sa.BigInteger))
     for network, last_time, stored in _run("SELECT id, last_time, summary FROM networks").all():
         summary = json.loads(bytes(stored))
         summary |= {"detector": 1, "mature": summary["status"] == "scored", "latest_time": last_time}

@@ -1,0 +1,142 @@
+"""Answers a feed as soon as its request is stored, and scores it afterwards: no sender waits for a model."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from linklens.ingest.protocols.batch import Batch
+from linklens.ingest.protocols.selection import Selection
+from linklens.ingest.samples import Samples
+from linklens.monitor.errors import REFUSALS, FailedError, MalformedError, NotFoundError
+from linklens.monitor.intake import feed
+from linklens.monitor.intake.sample_buffer import Parsed
+from linklens.monitor.log.profile import stored_profile
+from linklens.monitor.runtime.committer import Committer
+from linklens.monitor.runtime.registry import Registry
+from linklens.store import arrays, batches
+from linklens.store.batches import Arrival
+from linklens.store.database import StoreUnavailableError
+
+# A poll comes as a burst of requests, and it costs less to take them in together.
+_GATHER_SECONDS = 0.25
+# Past this much unscored data in memory, senders wait. It is a quarter of an hour of 20,000 links.
+_MOST_BYTES = 32 << 20
+
+
+class _Round(NamedTuple):
+    """It scores all that is stored when it begins, which is at once if `hurry` is set."""
+
+    task: asyncio.Task[Exception | None]
+    hurry: asyncio.Event
+
+
+class Inbox:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._committer = Committer(registry.database, batches.append)
+        # As last seen. A batch that was parsed under another is parsed again.
+        self._selections: dict[str, Selection] = {}
+        self._parsed: defaultdict[str, dict[int, Parsed]] = defaultdict(dict)
+        self._bytes = 0
+        self._planned: set[str] = set()
+        self._newest: dict[str, _Round] = {}
+
+    async def deliver(self, name: str, batch: Batch) -> Samples:
+        """Check and store a request. The first creates the network."""
+        if self._bytes > _MOST_BYTES and name in self._parsed:
+            await self.score(name)
+        parsed, arrival = await self._registry.in_thread(self._parse, name, batch, self._registry.clock())
+        if parsed.samples.is_blank:
+            await self._create(name)
+            return parsed.samples
+        while (number := await self._committer.submit(arrival)) is None:
+            await self._create(name)
+        self._forget(name, [number])
+        self._parsed[name][number] = parsed
+        self._bytes += parsed.weight
+        self.plan(name)
+        return parsed.samples
+
+    def plan(self, name: str) -> _Round:
+        """See to it that all of the network's stored batches are scored soon."""
+        if name not in self._planned:
+            self._planned.add(name)
+            hurry = asyncio.Event()
+            self._newest[name] = _Round(asyncio.create_task(self._run_round(name, hurry)), hurry)
+        return self._newest[name]
+
+    async def score(self, name: str) -> None:
+        """Score them now, and raise if that fails."""
+        task, hurry = self.plan(name)
+        hurry.set()
+        if failure := await asyncio.shield(task):
+            raise type(failure)(*failure.args)
+
+    async def settle(self, name: str | None, seconds: float | None) -> None:
+        """Wait until what this process has acknowledged, for one network or for all, has had its turn."""
+        rounds = [self._newest[each] for each in ([name] if name else self._newest) if each in self._newest]
+        for each in rounds:
+            each.hurry.set()
+        if rounds:
+            await asyncio.wait([each.task for each in rounds], timeout=seconds)
+
+    async def close(self) -> None:
+        await self._committer.close()
+        await self.settle(None, None)
+
+    def _parse(self, name: str, batch: Batch, now: float) -> tuple[Parsed, Arrival]:
+        if (selection := self._selections.get(name)) is None:
+            selection = stored_profile(self._registry.database, name).settings.selection
+        try:
+            samples = batch.parse(selection, now)
+        except REFUSALS:
+            raise
+        except ValueError as error:
+            raise MalformedError(f"body: {error}") from error
+        data = arrays.pack(batch.to_arrays())
+        return Parsed(samples, selection, now, len(data)), Arrival(name, now, data)
+
+    async def _create(self, name: str) -> None:
+        if not await self._registry.exists(name):
+            await self._registry.run(name, lambda _monitor: None, create=True)
+
+    async def _run_round(self, name: str, hurry: asyncio.Event) -> Exception | None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hurry.wait(), _GATHER_SECONDS)
+        try:
+            async with self._registry.lock(f"{name}/inbox"):
+                self._planned.remove(name)
+                await self._score_stored(name)
+        except NotFoundError:
+            self._forget(name, list(self._parsed.get(name, ())))
+            self._selections.pop(name, None)
+        except (FailedError, StoreUnavailableError) as failure:
+            # It has been logged. The batches stay stored, and housekeeping tries again.
+            return failure
+        finally:
+            if self._newest[name].hurry is hurry:
+                del self._newest[name]
+        return None
+
+    async def _score_stored(self, name: str) -> None:
+        registry, through = self._registry, None
+        while True:
+            take = partial(feed.take_batches, parsed=dict(self._parsed.get(name, {})), through=through)
+            taken = await registry.feed(name, take, create=False)
+            self._selections[name], through = taken.selection, taken.through
+            self._forget(name, [each for each in self._parsed.get(name, ()) if each <= taken.number])
+            # The network says that it cannot score, and goes on collecting samples.
+            with suppress(FailedError):
+                close = partial(feed.close_windows, at=taken.due_at)
+                while taken.due_at is not None and await registry.feed(name, close, create=False):
+                    pass
+            if taken.number >= through:
+                return
+
+    def _forget(self, name: str, numbers: list[int]) -> None:
+        held = self._parsed[name]
+        self._bytes -= sum(held.pop(number).weight for number in numbers if number in held)
+        if not held:
+            del self._parsed[name]
