@@ -1,38 +1,13 @@
 import numpy as np
 import pytest
 
-from linklens.detect.neighbours import SamplingTables, similar_windows
+from linklens.detect.neighbours import WindowIndex, similar_windows
 from linklens.evaluate.synthetic import abilene_traffic
 
 
 @pytest.fixture(scope="module")
 def traffic():
     return abilene_traffic(weeks=3)
-
-
-@pytest.mark.parametrize("offset", [0.0, 1.5, 3.0])
-def test_the_density_estimate_is_unbiased(offset):
-    points = np.random.default_rng(0).normal(size=(300, 4))
-    query, bandwidth = np.array([offset, 0, 0, 0]), 0.5
-    exact = np.exp(-((points - query) ** 2).sum(axis=1) / (2 * bandwidth**2)).mean()
-    estimates, sizes = [], []
-    for seed in range(300):
-        tables = SamplingTables(points, bandwidth, seed)
-        _, distances = tables.sample(query)
-        estimates.append(tables.density(distances))
-        sizes.append(len(distances))
-    error = np.std(estimates) / np.sqrt(len(estimates))
-    assert abs(np.mean(estimates) - exact) < 3 * error < 0.2 * exact
-    assert np.mean(sizes) < 0.2 * len(points)
-
-
-def test_points_are_returned_as_often_as_the_formula_says():
-    distances = np.array([0.0, 1.0, 1.5, 2.0, 3.0])
-    points, returned = np.diag(distances), np.zeros(5)
-    for seed in range(500):
-        tables = SamplingTables(points, 1.0, seed)
-        returned[tables.sample(np.zeros(5))[0]] += 1 / 500
-    np.testing.assert_allclose(returned, tables.recall(distances), atol=0.05)
 
 
 def test_neighbours_and_density_match_a_full_search(traffic):
@@ -80,3 +55,53 @@ def test_empty_constant_and_extreme_input():
     assert (len(extreme.times), extreme.density) == (3, 0)
     with pytest.raises(ValueError, match="count is 0"):
         similar_windows(links, times, np.ones((3, 2)), np.ones(2), count=0)
+
+
+def exact_distances(indexed, windows, query):
+    spread = 1.4826 * np.median(np.abs(indexed - np.median(indexed, axis=0)), axis=0)
+    return np.sqrt((((windows - query) / spread) ** 2).mean(axis=1))
+
+
+@pytest.mark.parametrize("indexed", [2800, 2500])
+def test_a_kept_index_matches_a_full_search_with_or_without_newer_windows(traffic, indexed):
+    links, times, values = traffic.table.links, traffic.table.times[:2800], traffic.table.values[:2800]
+    index = WindowIndex(links, times[:indexed], values[:indexed])
+    same = []
+    for query in traffic.table.values[2800:]:
+        distances = exact_distances(values[:indexed], values, query)
+        similar = index.similar(query, newer=(times[indexed:], values[indexed:]))
+        assert similar.compared == 2800
+        np.testing.assert_allclose(similar.distances, distances[times.searchsorted(similar.times)])
+        same += list(np.isin(similar.times, times[np.argsort(distances)[:5]]))
+    assert np.mean(same) > 0.99
+
+
+def test_the_density_of_an_index_and_newer_windows_is_unbiased(traffic):
+    links, times, values = traffic.table.links, traffic.table.times[:1500], traffic.table.values[:1500]
+    query, newer = traffic.table.values[1600], (times[1200:], values[1200:])
+    answers = [
+        WindowIndex(links, times[:1200], values[:1200], seed).similar(query, 1, newer) for seed in range(100)
+    ]
+    distances = exact_distances(values[:1200], values, query)
+    exact = np.exp(-((distances / answers[0].bandwidth) ** 2) / 2).mean()
+    estimates = [each.density for each in answers]
+    assert abs(np.mean(estimates) - exact) < 3 * np.std(estimates) / 10 < 0.05 * exact
+
+
+def test_a_link_that_wakes_after_the_build_is_as_far_in_any_unit(traffic):
+    links, times, values = traffic.table.links, traffic.table.times[:500], traffic.table.values[:501].copy()
+    values[:500, 0] = 0
+    bits, octets = (WindowIndex(links, times, each[:-1]).similar(each[-1]) for each in (values, values / 8))
+    np.testing.assert_allclose(bits.distances, octets.distances)
+
+
+def test_an_index_refuses_a_query_without_one_of_its_links():
+    links, times, values, query = (
+        ["a", "b"],
+        np.arange(3),
+        np.arange(6.0).reshape(3, 2),
+        np.array([2, np.nan]),
+    )
+    with pytest.raises(ValueError, match="query lacks 1 of the index's links"):
+        WindowIndex(links, times, values).similar(query)
+    assert WindowIndex(links, times, values, only=np.isfinite(query)).similar(query, 1).times.tolist() == [1]

@@ -15,6 +15,7 @@ from linklens.monitor.runtime.registry import Registry
 from linklens.notify.notifier import Notifier
 from linklens.notify.receivers import Receiver
 from linklens.queries.networks import NetworkView
+from linklens.queries.similar import SimilarSearch
 from linklens.store.database import Database
 
 
@@ -27,7 +28,8 @@ class Service:
     console_url: str | None = None
     instruments: Instruments = field(default_factory=Instruments)
     bodies: BodyBudget = field(default_factory=BodyBudget)
-    # A search for similar windows holds about 100 MB, so they take turns.
+    similar: SimilarSearch = field(default_factory=SimilarSearch)
+    # Those searches share their indexes, and building one holds about 100 MB, so they take turns.
     searching: asyncio.Lock = field(default_factory=asyncio.Lock)
     # Set once the numerical loops are compiled. A write before that would wait for them.
     compiled: threading.Event = field(default_factory=threading.Event)

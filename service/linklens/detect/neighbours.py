@@ -1,25 +1,14 @@
-"""The past windows most like a given one, and its Gaussian-kernel density, by LSH importance sampling.
-
-Hash tables that keep their points return each one with a known probability, which falls with distance.
-Dividing a returned point's kernel value by that probability estimates the kernel sum without bias
-(Spring and Shrivastava, 2017, on the Euclidean hash of Datar, Immorlica, Indyk and Mirrokni, 2004).
-"""
-
-from __future__ import annotations
+"""The past windows most like a given one, and its Gaussian-kernel density among them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
-from scipy.special import erf
 
-from linklens.arrays import Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
+from linklens.detect.sampling import SamplingTables, distances_from, kernel
 
-# With these, a point one bandwidth away is returned 99 times in 100, and the chance falls more slowly than
-# the kernel does, so no point ever gets a large weight.
-TABLES, HASHES_PER_TABLE, BUCKET_BANDWIDTHS = 24, 8, 4.0
 # The tables are trusted for a list of neighbours if they return even its farthest member this often.
 LEAST_RECALL = 0.95
 # The bandwidth is the distance within which this share of pairs lies, in an evenly spaced sample.
@@ -44,46 +33,91 @@ class Similar:
     sampled: int
 
 
-class SamplingTables:
-    """Euclidean LSH tables over `points` [n, dimensions]. A query costs only the points that it returns."""
+class WindowIndex:
+    """Past windows `values` [n, links], in which NaN means missing, made ready for many queries.
 
-    def __init__(self, points: Floats, bandwidth: float, seed: int = 0) -> None:
-        random = np.random.default_rng(seed)
-        self._points, self._bandwidth = points, bandwidth
-        self._width = BUCKET_BANDWIDTHS * bandwidth
-        self._directions = random.normal(size=(TABLES, points.shape[1], HASHES_PER_TABLE)) / self._width
-        self._offsets = random.random((TABLES, HASHES_PER_TABLE))
-        self._mixers = random.integers(2**62, size=HASHES_PER_TABLE) * 2 + 1
-        keys = np.array([self._keys(points, table) for table in range(TABLES)])
-        self._members = np.argsort(keys, axis=1)
-        self._sorted_keys = np.take_along_axis(keys, self._members, axis=1)
+    A window that lacks most of the compared links is left out, and other gaps take the link's median. The
+    build's time and memory grow as windows × links. A query changes nothing, so threads can share an index.
 
-    def sample(self, query: Floats) -> tuple[Integers, Floats]:
-        """The points that share a bucket with the query in any table, and their distances from it."""
-        buckets = []
-        for table, keys in enumerate(self._sorted_keys):
-            key = self._keys(query[None], table)[0]
-            buckets.append(self._members[table, keys.searchsorted(key) : keys.searchsorted(key, "right")])
-        found = np.unique(np.concatenate(buckets))
-        return found, cdist(query[None], self._points[found])[0]
+    Args:
+        only: [links], which of them to compare. One that no window has is never compared.
+        unlisted: [links], one more window that counts toward each link's usual spread.
 
-    def recall(self, distances: Floats) -> Floats:
-        """The probability that `sample` returns a point at each distance."""
-        ratio = self._width / np.maximum(distances, self._width * 1e-12)
-        collision = erf(ratio / math.sqrt(2)) + math.sqrt(2 / math.pi) * np.expm1(-(ratio**2) / 2) / ratio
-        chance: Floats = -np.expm1(TABLES * np.log1p(-(collision**HASHES_PER_TABLE)))
-        return chance
+    Attributes:
+        columns: those of the compared links, in the order of their names.
+        times: of the windows that were not left out.
+        points: those windows [times, columns], scaled so that their Euclidean distance is `Similar`'s.
+    """
 
-    def density(self, sampled_distances: Floats) -> float:
-        """An unbiased estimate of the mean Gaussian kernel over all points, from one sample."""
-        kernel = np.exp(-((sampled_distances / self._bandwidth) ** 2) / 2)
-        return float((kernel / self.recall(sampled_distances)).sum() / len(self._points))
+    def __init__(
+        self,
+        links: Sequence[str],
+        times: Integers,
+        values: Floats,
+        seed: int = 0,
+        *,
+        only: Flags | None = None,
+        unlisted: Floats | None = None,
+    ) -> None:
+        usable = np.isfinite(values).any(axis=0) & (True if only is None else only)
+        self.columns = np.array(sorted(np.flatnonzero(usable).tolist(), key=links.__getitem__), np.int64)
+        self.times, windows = self._comparable(times, values)
+        self._centre, self._spread = _usual(
+            windows if unlisted is None else np.vstack([windows, unlisted[self.columns]])
+        )
+        self.points = self._standardise(windows)
+        self.bandwidth = _bandwidth(self.points)
+        self._tables = SamplingTables(self.points, self.bandwidth, seed)
 
-    def _keys(self, points: Floats, table: int) -> Integers:
-        cells = np.floor(points @ self._directions[table] + self._offsets[table]).astype(np.int64)
-        # The sum wraps round. Keys of 64 bits make a false collision too rare to need a correction.
-        keys: Integers = cells @ self._mixers
-        return keys
+    @property
+    def nbytes(self) -> int:
+        return self.times.nbytes + self.points.nbytes + self._tables.nbytes
+
+    def point(self, window: Floats) -> Floats:
+        """Where a window [links] lies among `points`. Its gaps take the link's median."""
+        return self._standardise(window[self.columns])
+
+    def similar(self, query: Floats, count: int = 5, newer: tuple[Integers, Floats] | None = None) -> Similar:
+        """The `count` windows nearest to `query` [links], which must have all the compared links.
+
+        `newer` holds the times and values of windows that came after the build. They are compared one by
+        one, in the index's units, so the density stays unbiased.
+        """
+        if count < 1:
+            raise ValueError(f"count is {count}, but must be at least 1")
+        if missing := np.count_nonzero(~np.isfinite(query[self.columns])):
+            raise ValueError(f"query lacks {missing} of the index's links; leave them out of it with `only`")
+        if not len(self.times):
+            return Similar(self.times, np.empty(0), math.nan, math.nan, 0, 0)
+        point = self.point(query)
+        found, distances = self._tables.sample(point)
+        density, compared, sampled = self._tables.density(distances), len(self.times), len(found)
+        times, distances = _nearest(self.times[found], distances, count)
+        if sampled < count or self._tables.recall(distances[-1:])[0] < LEAST_RECALL:
+            # An unusual window shares few buckets, and it is the one that people ask about.
+            times, distances = _nearest(self.times, distances_from(point, self.points), count)
+        if newer is not None:
+            more_times, windows = self._comparable(*newer)
+            more = distances_from(point, self._standardise(windows))
+            total = density * compared + float(kernel(more, self.bandwidth).sum())
+            compared, sampled = compared + len(more), sampled + len(more)
+            density = total / compared
+            times, distances = _nearest(np.append(times, more_times), np.append(distances, more), count)
+        return Similar(times, distances, density, self.bandwidth, compared, sampled)
+
+    def _comparable(self, times: Integers, values: Floats) -> tuple[Integers, Floats]:
+        """The windows that have most of the compared links, as a copy with only those."""
+        windows = values.take(self.columns, axis=1).astype(np.float64, copy=False)
+        is_kept = 2 * np.isfinite(windows).sum(axis=1) > len(self.columns)
+        return times[is_kept], windows if is_kept.all() else windows[is_kept]
+
+    def _standardise(self, windows: Floats) -> Floats:
+        points = windows - self._centre
+        points /= self._spread
+        points[np.isnan(points)] = 0
+        points.clip(-FARTHEST, FARTHEST, out=points)
+        points /= math.sqrt(len(self.columns))
+        return points
 
 
 def similar_windows(
@@ -91,45 +125,47 @@ def similar_windows(
 ) -> Similar:
     """Compares `query` [links] with the past windows `values` [n, links], in which NaN means missing.
 
-    Only links that the query has are compared. A past window that lacks most of them is left out, and
-    other gaps take the link's median. Time and memory grow as windows × links.
+    Only links that the query has are compared. For more than one query, keep a `WindowIndex`.
     """
-    if count < 1:
-        raise ValueError(f"count is {count}, but must be at least 1")
-    known = np.isfinite(values)
-    usable = np.isfinite(query) & known.any(axis=0)
-    columns = np.array(sorted(np.flatnonzero(usable).tolist(), key=links.__getitem__), dtype=np.int64)
-    rows = np.flatnonzero(2 * known[:, columns].sum(axis=1) > len(columns))
-    if not len(rows):
-        return Similar(times[:0], np.empty(0), math.nan, math.nan, 0, 0)
-
-    points = _standardised(np.vstack([values[np.ix_(rows, columns)], query[columns]]))
-    points, point = points[:-1], points[-1]
-    bandwidth = _bandwidth(points)
-    tables = SamplingTables(points, bandwidth, seed)
-    found, distances = tables.sample(point)
-    density, sampled = tables.density(distances), len(found)
-
-    if sampled < count or tables.recall(np.sort(distances)[count - 1 : count])[0] < LEAST_RECALL:
-        # An unusual window shares few buckets, and it is the one that people ask about.
-        found, distances = np.arange(len(points)), cdist(point[None], points)[0]
-    nearest = np.argsort(distances, kind="stable")[:count]
-    return Similar(times[rows[found[nearest]]], distances[nearest], density, bandwidth, len(rows), sampled)
+    index = WindowIndex(links, times, values, seed, only=np.isfinite(query), unlisted=query)
+    return index.similar(query, count)
 
 
-def _standardised(windows: Floats) -> Floats:
-    """Centres and scales each link in place, so that Euclidean distance is a root mean square over links."""
-    for column in windows.T:
-        column -= np.nanmedian(column)
-        away = np.abs(column[np.isfinite(column)])
-        # A link that is mostly idle has no median deviation.
-        column /= 1.4826 * np.median(away) or away.mean() or 1.0
-    np.clip(np.nan_to_num(windows, copy=False), -FARTHEST, FARTHEST, out=windows)
-    windows /= math.sqrt(windows.shape[1])
-    return windows
+def warm_up() -> None:
+    """Compiles the loops of the tables, or loads them from the cache."""
+    similar_windows(["a"], np.arange(2), np.ones((2, 1)), np.ones(1))
+
+
+def _usual(windows: Floats) -> tuple[Floats, Floats]:
+    """Each link's median, and its usual spread around that. Without values it adds nothing to a distance."""
+    centre, spread = np.full(windows.shape[1], np.nan), np.zeros(windows.shape[1])
+    for column, values in enumerate(windows.T.copy()):
+        if len(known := values[np.isfinite(values)]):
+            centre[column] = np.median(known)
+            away = np.abs(known - centre[column])
+            # A link that is mostly idle has no median deviation.
+            spread[column] = 1.4826 * np.median(away) or away.mean()
+    # A link that never moved may do so in a query, whose distance must not depend on the unit.
+    moved = spread > 0
+    spread[~moved] = (
+        np.median(spread[moved]) if moved.any() else np.fmax.reduce(abs(centre), initial=0) or 1.0
+    )
+    return centre, spread
 
 
 def _bandwidth(points: Floats) -> float:
-    distances = pdist(points[:: math.ceil(len(points) / BANDWIDTH_SAMPLE)])
+    sample = points[:: math.ceil(len(points) / BANDWIDTH_SAMPLE) or 1].copy()
+    distances = np.concatenate(
+        [[], *(distances_from(point, sample[:row]) for row, point in enumerate(sample))]
+    )
     distances = distances[distances > 1 / FARTHEST]
     return float(np.quantile(distances, CLOSE_PAIRS)) if len(distances) else 1.0
+
+
+def _nearest(times: Integers, distances: Floats, count: int) -> tuple[Integers, Floats]:
+    """Nearest first. Equals keep their order."""
+    if len(distances) > count:
+        is_near = distances <= np.partition(distances, count - 1)[count - 1]
+        times, distances = times[is_near], distances[is_near]
+    order = np.argsort(distances, kind="stable")[:count]
+    return times[order], distances[order]

@@ -28,10 +28,6 @@ from linklens.store.database import Database
 from linklens.store.joins import incidents_with_family
 from linklens.store.reader import Condition, NetworkReader, Record
 
-# Keeps the search for similar windows to about a second and 100 MB: two years of the reference network.
-_MOST_COMPARED_VALUES = 4_000_000
-
-
 NetworkStatus = Literal[Status, "failing"]
 
 
@@ -236,25 +232,3 @@ class NetworkView:
         rows = self.reader.rows(incidents_with_family, incidents_with_family.c.id.in_(ids))
         by_id = {row.id: row for row in rows}
         return [self.report(by_id[each]) for each in ids if each in by_id]
-
-    def similar_windows(self, time: int, count: int) -> dict[str, Any]:
-        from linklens.detect.neighbours import similar_windows
-
-        query = self.window(time)
-        limit = _MOST_COMPARED_VALUES // len(self.links.names)
-        span = Span(start=None, end=query.time, limit=limit, newest_first=True)
-        past = self.page(tables.windows.c.time, span, columns=["time", "observed"])[0][::-1]
-        times = np.array([row.time for row in past], np.int64)
-        found = similar_windows(
-            self.links.names, times, self.observed(past), self.observed([query])[0], count
-        )
-        return {
-            "time": query.time,
-            "windows": [
-                {"time": int(time), "distance": distance}
-                for time, distance in zip(found.times, found.distances, strict=True)
-            ],
-            "density": None if np.isnan(found.density) else found.density,
-            "bandwidth": None if np.isnan(found.bandwidth) else found.bandwidth,
-            "compared": found.compared,
-        }

@@ -132,6 +132,17 @@ class NetworkReader:
             (row.time for row in fetch(self.database, query.order_by(order).offset(skipping).limit(1))), None
         )
 
+    def windows_stamp(self, *conditions: Condition) -> tuple[int, ...]:
+        """Differs whenever the values of these windows do.
+
+        Each stored or replaced window takes a higher position than all before, and a deletion lowers the
+        count. A server that went away may have come back with another history.
+        """
+        own = (windows.c.network_id == self.network_id, *conditions)
+        count = fetch(self.database, select(func.count()).where(*own))[0][0]
+        last = self.rows(windows, *conditions, columns=["position"], order=windows.c.position.desc(), limit=1)
+        return self._lost_connections, count, *(row.position for row in last)
+
     def window_pages(
         self, *conditions: Condition, columns: Sequence[str], size: int, by: str
     ) -> Iterator[Sequence[Record]]:

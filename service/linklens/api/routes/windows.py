@@ -14,6 +14,7 @@ from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submi
 from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_response, verdict_list
 from linklens.monitor.intake import windows
 from linklens.monitor.times import Time, iso
+from linklens.queries.similar import SimilarWindows
 from linklens.store import tables
 from linklens.store.arrays import fitted_matrices, windows_per_page
 
@@ -35,19 +36,6 @@ class StoredWindow(BaseModel):
 class WindowPage(Page):
     links: list[str] = Field(description="Every link that the network has had, in the order of the arrays.")
     windows: list[StoredWindow]
-
-
-class Neighbour(BaseModel):
-    time: Time
-    distance: float = Field(description="The root mean square over the links, in their usual spreads.")
-
-
-class SimilarWindows(BaseModel):
-    time: Time
-    windows: list[Neighbour]
-    density: float | None = Field(description="The mean Gaussian kernel over the earlier windows, 0 to 1.")
-    bandwidth: float | None
-    compared: int = Field(description="The number of earlier windows.")
 
 
 @router.post(
@@ -113,6 +101,6 @@ async def get_similar_windows(
     request: Request, name: NetworkName, time: WindowTime, count: Annotated[int, Query(ge=1, le=100)] = 5
 ) -> SimilarWindows:
     """The earlier windows that are most like this one, and its kernel density among them."""
-    async with service_of(request).searching:
-        found = await run_in_threadpool(lambda: view_of(request, name).similar_windows(time, count))
-    return SimilarWindows.model_validate(found)
+    service = service_of(request)
+    async with service.searching:
+        return await run_in_threadpool(service.similar.find, service.database, name, time, count)
