@@ -93,23 +93,67 @@ def test_the_manuals_examples_are_valid(config, page):
     assert "is valid" in invoke("config", "check", "--config", config, env=secrets).output
 
 
-def test_one_check_names_all_mistakes(config):
-    config.write_text(f"[server]\nprot = 1\n{WEBHOOK * 2}[networks.a]\nalfa = 1\nseed = 0.5")
-    assert len(invoke("config", "check", "--config", config).output.splitlines()) == 5
+def test_one_check_names_each_mistake_once(config):
+    config.write_text(
+        f'[server]\nprot = 1\n{WEBHOOK}url_env = "UNSET"\nsecret = "x"\nseverities = []\n'
+        f'{WEBHOOK}name = "webhook"\n'
+        '[networks."a b"]\nalfa = 1\nseed = 0.5\nalpha = 7\ntimezone = "Atlantis"\nrouting = {f = {a = -1}}'
+    )
+    expected = [
+        *("server.prot", "[0]: url_env", "[0]: secret must", "[0].severities", "[1]: another", "[1].url"),
+        *("a b: must be 1 to 64", "alfa", "seed", "alpha is 7", "Atlantis", "routing"),
+    ]
+
+    lines = invoke("config", "check", "--config", config).output.splitlines()
+
+    assert [line for part, line in zip(expected, lines, strict=True) if part not in line] == []
+
+
+def test_show_without_a_file_prints_the_defaults():
+    shown = json.loads(invoke("config", "show").output)
+
+    assert shown["server"].pop("database").endswith("linklens.db")
+    server = {"host": "127.0.0.1", "port": 8000, "token_file": None, "console_url": None}
+    assert shown == {"server": server, "receivers": [], "networks": {}}
+
+
+def test_an_option_goes_before_its_variable_and_that_before_the_file(config, tmp_path):
+    config.write_text('[server]\nhost = "::1"\nport = 1\ndatabase = "file.db"')
+    variables = {
+        "LINKLENS_CONFIG": str(config),
+        "LINKLENS_PORT": "2",
+        "LINKLENS_DATABASE": f"{tmp_path}/env.db",
+    }
+
+    server = json.loads(invoke("config", "show", "--port", 0, env=variables).output)["server"]
+
+    assert (server["host"], server["port"], server["database"]) == ("::1", 0, f"{tmp_path}/env.db")
+    assert list(tmp_path.iterdir()) == [config]
+
+
+def test_show_prints_the_settings_that_a_new_network_gets(config, sqlite_url):
+    config.write_text(
+        '[networks.net]\nlinks = ["a:b"]\nalpha = 0.01\ntopology = [{from = "a", to = "b", weight = 1}]\n'
+        'groups = [{name = "all", links = ["*"]}]'
+    )
+    shown = json.loads(invoke("config", "show", "--config", config).output)["networks"]["net"]
+
+    with ForkedService(sqlite_url, "--config", config) as service:
+        served = ok(service.http.get(NET))
+
+    assert shown == {key: served[key] for key in served.keys() - {"name", "status", "state"}}
 
 
 def test_show_hides_secrets_and_finds_files_beside_the_configuration(config, tmp_path):
     (tmp_path / "secret").write_text(f"{SECRET}\r\n", "utf-8-sig")
     server = '[server]\ndatabase = "postgresql://me:hidden@localhost/x"\ntoken_file = "token"\n'
-    config.write_text(
-        f'{server}{WITH_URL}secret_file = "secret"\n{WITH_URL}[networks.a]\nseed = 1', "utf-8-sig"
-    )
+    config.write_text(f'{server}{WITH_URL}secret_file = "secret"\n{WITH_URL}', "utf-8-sig")
     output = invoke("config", "show", "--config", config).output
     shown = json.loads(output)
 
-    assert shown["server"] == {"database": "x on PostgreSQL at localhost", "token_file": f"{tmp_path}/token"}
+    assert shown["server"]["database"] == "x on PostgreSQL at localhost"
+    assert shown["server"]["token_file"] == f"{tmp_path}/token"
     assert [each["name"] for each in shown["receivers"]] == ["webhook", "webhook-2"]
-    assert shown["networks"] == {"a": {"seed": 1}}
     assert "hidden" not in output and SECRET not in output
 
 

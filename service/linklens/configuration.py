@@ -4,7 +4,7 @@ import logging
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -120,8 +120,10 @@ class _Reading:
             found.receivers = self._receivers(document.get("receivers", []))
         with self._noting("networks"):
             for name, table in _table(document.get("networks", {})).items():
+                with self._noting(f"networks.{name}"):
+                    network_name(name)
                 with self._noting(f"networks.{name}", echo=True):
-                    found.networks[network_name(name)] = _network(_table(table))
+                    found.networks[name] = self._network(f"networks.{name}", _table(table))
         return found
 
     def _server(self, table: dict[str, Any]) -> ServerOptions:
@@ -133,34 +135,54 @@ class _Reading:
         }
         return options.model_copy(update=paths)
 
+    def _network(self, where: str, table: dict[str, Any]) -> SettingsChange:
+        """Each setting is first tried alone, because a table's checks stop at its first mistake."""
+        sound = {}
+        for key, value in table.items():
+            with self._noting(where, echo=True):
+                alone = SettingsChange.model_validate({key: value})
+                # A routing and a topology are only checked when they are worked out.
+                alone.model_copy(update=alone.given()).routing_matrix()
+                sound[key] = value
+        return SettingsChange.model_validate(sound)
+
     def _receivers(self, tables: object) -> list[Receiver]:
         if not isinstance(tables, list):
             raise ValueError("must be written [[receivers]], with two pairs of brackets")
-        found: dict[str, Receiver] = {}
+        found, names = [], []
         unnamed: Counter[str] = Counter()
         for index, table in enumerate(tables):
-            with self._noting(f"receivers[{index}]"):
+            where = f"receivers[{index}]"
+            with self._noting(where):
                 kind = str(_table(table).get("kind"))
                 if kind not in KINDS:
                     raise ValueError(f"kind must be one of {', '.join(KINDS)}")
                 unnamed[kind] += "name" not in table
-                name = kind if unnamed[kind] <= 1 else f"{kind}-{unnamed[kind]}"
-                receiver = KINDS[kind].model_validate({"name": name} | self._with_secrets(table, KINDS[kind]))
-                if found.setdefault(receiver.name, receiver) is not receiver:
-                    raise ValueError(f"another receiver has the name {receiver.name!r}")
-        return list(found.values())
+                name = table.get("name", kind if unnamed[kind] <= 1 else f"{kind}-{unnamed[kind]}")
+                if name in names:
+                    self.mistakes.append(f"{where}: another receiver has the name {name!r}")
+                names.append(name)
+                fields, unread = self._with_secrets(where, table | {"name": name}, KINDS[kind])
+                with self._noting(where, noted=unread):
+                    found.append(KINDS[kind].model_validate(fields))
+        return found
 
-    def _with_secrets(self, table: dict[str, Any], kind: type[Receiver]) -> dict[str, Any]:
-        table = dict(table)
+    def _with_secrets(
+        self, where: str, table: dict[str, Any], kind: type[Receiver]
+    ) -> tuple[dict[str, Any], set[str]]:
+        """The table with each secret in place of its source, and the names of those that failed."""
+        table, unread = dict(table), set(kind.SECRETS)
         for name in kind.SECRETS:
-            given = [key for key in (name, f"{name}_file", f"{name}_env") if key in table]
-            if len(given) > 1:
-                raise ValueError(f"{' and '.join(given)} cannot both be given")
-            if name in given and name != "url":
-                raise ValueError(f"{name} must not stand in this file; give {name}_file or {name}_env")
-            if given and name not in given:
-                table[name] = self._secret(given[0], str(table.pop(given[0])))
-        return table
+            given = {key: table.pop(key) for key in (name, f"{name}_file", f"{name}_env") if key in table}
+            with self._noting(where):
+                if len(given) > 1:
+                    raise ValueError(f"{' and '.join(given)} cannot both be given")
+                if name in given and name != "url":
+                    raise ValueError(f"{name} must not stand in this file; give {name}_file or {name}_env")
+                for key, source in given.items():
+                    table[name] = source if key == name else self._secret(key, str(source))
+                unread.remove(name)
+        return table, unread
 
     def _secret(self, key: str, source: str) -> str:
         """`source` is not repeated, since it may be the secret itself, pasted in the wrong place."""
@@ -178,13 +200,15 @@ class _Reading:
         return text.strip()
 
     @contextmanager
-    def _noting(self, where: str, echo: bool = False) -> Iterator[None]:
+    def _noting(self, where: str, echo: bool = False, noted: Collection[str] = ()) -> Iterator[None]:
+        """`noted` names the fields whose mistakes are in the list already."""
         try:
             yield
         except ValidationError as invalid:
             for error in invalid.errors(include_input=echo):
-                line = explain({**error, "loc": ("", *error["loc"])})
-                self.mistakes.append(f"{where}{'.' if error['loc'] else ''}{line}")
+                if not any(key in noted for key in error["loc"][:1]):
+                    line = explain({**error, "loc": ("", *error["loc"])})
+                    self.mistakes.append(f"{where}{'.' if error['loc'] else ''}{line}")
         except ValueError as error:
             self.mistakes.append(f"{where}: {error}")
 
@@ -193,10 +217,3 @@ def _table(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("must be a table")
     return value
-
-
-def _network(table: dict[str, Any]) -> SettingsChange:
-    change = SettingsChange.model_validate(table)
-    # A routing and a topology are only checked when they are worked out.
-    change.model_copy(update=change.given()).routing_matrix()
-    return change

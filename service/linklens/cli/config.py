@@ -2,10 +2,17 @@
 
 import typer
 
-from linklens.cli.options import ConfigOption
+from linklens.cli.options import ConfigOption, DatabaseOption
 from linklens.cli.output import print_json
+from linklens.cli.server_options import (
+    HostOption,
+    OptionalConfigOption,
+    PortOption,
+    TokenFileOption,
+    in_force,
+)
 
-app = typer.Typer(no_args_is_help=True, help="Check or print a configuration file.")
+app = typer.Typer(no_args_is_help=True, help="Check a configuration file, or print what is in force.")
 
 
 @app.command()
@@ -20,17 +27,27 @@ def check(config: ConfigOption) -> None:
 
 
 @app.command()
-def show(config: ConfigOption) -> None:
-    """Print what the file sets, as JSON, without secrets or the URLs of receivers."""
-    from linklens import configuration
+def show(
+    host: HostOption = None,
+    port: PortOption = None,
+    database: DatabaseOption = None,
+    token_file: TokenFileOption = None,
+    config: OptionalConfigOption = None,
+) -> None:
+    """Print what `serve` would use, as JSON, without secrets or the URLs of receivers.
+
+    A network's setting that the file does not name is shown with its default, though the API may have set it.
+    """
+    from linklens.monitor.settings import NetworkSettings
     from linklens.store.engines import label_of, parse_location
 
-    found = configuration.read(config)
-    server = found.server.model_dump(mode="json", exclude_none=True)
-    if found.server.database:
-        server["database"] = label_of(parse_location(found.server.database))
+    options, found = in_force(config, host, port, database, token_file)
+    server = options._asdict() | {
+        "database": label_of(parse_location(options.database)),
+        "token_file": options.token_file and str(options.token_file),
+    }
     networks = {
-        name: change.model_dump(mode="json", exclude_unset=True, by_alias=True)
+        name: NetworkSettings(**change.given()).model_dump(mode="json") | {"links": change.links}
         for name, change in found.networks.items()
     }
     receivers = [each.model_dump(mode="json") for each in found.receivers]
