@@ -44,6 +44,7 @@ class WindowIndex:
         unlisted: [links], one more window that counts toward each link's usual spread.
 
     Attributes:
+        known: [links], how many values of each link it was given.
         columns: those of the compared links, in the order of their names.
         times: of the windows that were not left out.
         points: those windows [times, columns], scaled so that their Euclidean distance is `Similar`'s.
@@ -59,7 +60,8 @@ class WindowIndex:
         only: Flags | None = None,
         unlisted: Floats | None = None,
     ) -> None:
-        usable = np.isfinite(values).any(axis=0) & (True if only is None else only)
+        self.known = np.isfinite(values).sum(axis=0)
+        usable = (self.known > 0) & (True if only is None else only)
         self.columns = np.array(sorted(np.flatnonzero(usable).tolist(), key=links.__getitem__), np.int64)
         self.times, windows = self._comparable(times, values)
         self._centre, self._spread = _usual(

@@ -75,8 +75,8 @@ class SimilarSearch:
         end, has_value = time - time % (stride * view.summary.window_seconds), np.isfinite(query)
         index = self._index(view, end, most - stride, has_value)
         newer = _newest_windows(view, end, time, stride)
-        is_shared = has_value & np.isfinite(newer[1]).any(axis=0)
-        has_new_links = np.delete(is_shared, index.columns).any()
+        # The index knows too little of such a link's spread.
+        has_new_links = (np.isfinite(newer[1]).sum(axis=0) > index.known)[has_value].any()
         if has_new_links or len(index.times) < _LEAST_MAJORITY * stride:
             return similar_windows(view.links.names, *_newest_windows(view, None, time, most), query, count)
         return index.similar(query, count, newer)
