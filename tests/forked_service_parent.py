@@ -3,8 +3,7 @@
 import gc
 import importlib
 
-from linklens.detect import detector
-from linklens.ingest.counters import assembler
+from linklens.api.warm_up import warm_up
 
 for module in (
     "alembic.command",
@@ -15,7 +14,6 @@ for module in (
     "tests.crashes",
 ):
     importlib.import_module(module)
-detector.warm_up()
-assembler.warm_up()
+warm_up()
 # A collection in a fork would copy every page that it walks.
 gc.freeze()

@@ -36,6 +36,14 @@ def lend_compiled_loops(target):
         shutil.copy(path, copy)
 
 
+def data_files(folder):
+    """What no import would miss: the console, the report's templates and the migrations."""
+    files = [path for path in (folder / "linklens").rglob("*.*") if "__pycache__" not in path.parts]
+    return {
+        str(path.relative_to(folder)) for path in files if path.suffix != ".py" or "migrations" in path.parts
+    }
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_the_installed_demo_catches_its_planted_anomalies(tmp_path, source):
     target = tmp_path / "site"
@@ -49,7 +57,7 @@ def test_the_installed_demo_catches_its_planted_anomalies(tmp_path, source):
     output = subprocess.check_output([target / "bin/linklens", "demo", "--exit", "--port", "0"], **options)
 
     assert where.startswith(str(target))
-    assert (target / "linklens/api/console/index.html").exists()
+    assert data_files(target) >= data_files(ROOT / "service") > {"linklens/api/console/index.html"}
     assert "synthetic" in output
     caught, planted = map(int, re.search(r"Caught (\d+) of (\d+)", output).groups())
     assert caught >= 0.9 * planted > 0

@@ -73,3 +73,12 @@ def test_an_old_sqlite_gets_one_line(sqlite_url, monkeypatch):
 
     assert result.exit_code == 1
     assert len(result.output.splitlines()) == 1 and "needs SQLite 3.32" in result.output
+
+
+def test_a_place_where_no_file_can_be_made_gets_one_line(tmp_path):
+    (tmp_path / "home").touch()
+
+    result = invoke("serve", "--database", tmp_path / "home/data/linklens.db")
+
+    assert result.exit_code == 1
+    assert len(result.output.splitlines()) == 1 and "database: cannot create" in result.output

@@ -29,13 +29,10 @@ from linklens.api.routes import (
     windows,
 )
 from linklens.api.service import Service
-from linklens.detect import detector, neighbours
-from linklens.ingest.counters import assembler
-from linklens.ingest.protocols import line_protocol
+from linklens.api.warm_up import warm_up
 from linklens.monitor.runtime.housekeeping import keep_house, pick_up
 from linklens.notify.receivers import Receiver
 from linklens.store.database import Database
-from linklens.triage import sampler
 
 _ROUTERS = (
     windows.router,
@@ -109,10 +106,5 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
 
 
 def _load_kernels(service: Service) -> None:
-    detector.warm_up()
-    assembler.warm_up()
-    line_protocol.warm_up()
-    # No write runs these, but compiling holds the interpreter's lock, which every write needs.
-    sampler.warm_up()
-    neighbours.warm_up()
+    warm_up()
     service.compiled.set()

@@ -182,9 +182,14 @@ def _inode_of(path: Path) -> int | None:
 
 def _find_file(path: Path, create: bool) -> int:
     if create and not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Traffic figures are private, and SQLite gives its side files the same mode.
-        path.touch(mode=0o600)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Traffic figures are private, and SQLite gives its side files the same mode.
+            path.touch(mode=0o600)
+        except OSError as error:
+            raise OSError(
+                f"database: cannot create {path}: {error.strerror}; choose another place"
+            ) from error
     if not path.is_file():
         raise ValueError(f"database: there is no file at {path}")
     return path.stat().st_ino
