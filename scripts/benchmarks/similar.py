@@ -14,7 +14,7 @@ from linklens.arrays import Floats, Integers
 from linklens.detect import neighbours
 from linklens.ingest.table import Table
 
-WINDOWS, QUERIES, COUNT = 20_000, 160, 5
+WINDOWS, QUERIES, COUNT, SEEDS = 20_000, 160, 5, 40
 
 
 class ExactSearch:
@@ -48,14 +48,14 @@ def _in_python(table: Table) -> Iterator[Row]:
     work, numpy = f"Similar windows among {WINDOWS:,}", f"Exact distances in numpy, {duration(peer)}"
     yield against(work, duration(ours), numpy, f"{peer / ours:.1f}×", "Faster", ours < peer)
 
-    answers = [index.similar(query, COUNT) for query in queries]
+    # The queries of one index share its error, so a bias shows only over many seeds.
+    answers = [[each.similar(query, COUNT) for query in queries] for each in map(build, range(SEEDS))]
     rows, densities = map(np.array, zip(*map(exact.search, points), strict=True))
-    same = np.mean(np.array([each.times for each in answers]) == index.times[rows])
-    ratio = sum(each.density for each in answers) / densities.sum()
-    found = f"{same:.1%} of the neighbours, {ratio:.3f}× the mean density"
-    yield against(
-        "Its answers", "", "The exact ones", found, "Within 5%", same > 0.95 and abs(ratio - 1) < 0.05
-    )
+    same = np.mean([[each.times for each in seed] for seed in answers] == index.times[rows])
+    ratios = np.array([sum(each.density for each in seed) for seed in answers]) / densities.sum()
+    found = f"{same:.2%} of the neighbours; {ratios.mean():.3f}× the density, ±{ratios.std():.3f} by seed"
+    is_unbiased = abs(ratios.mean() - 1) < 3 * ratios.std() / SEEDS**0.5
+    yield against(f"Its answers, with {SEEDS} seeds", "", "The exact ones", found, "Unbiased", is_unbiased)
 
     built = seconds(build, 5)
     repaid = f"Repaid after {built / (peer - ours):,.0f} queries" if ours < peer else "Never repaid"

@@ -83,7 +83,7 @@ class SimilarSearch:
 
     def _index(self, view: NetworkView, end: int, most: int, only: Flags) -> WindowIndex:
         # The names set the order of the columns, and so the random projections.
-        names, stamp = view.links.names, view.reader.windows_stamp(*reader.within(_TIME, None, end))
+        names, stamp = view.links.names, view.reader.windows_stamp(end)
         key = (view.reader.network_id, end, stamp, hash(names), only.tobytes())
         index = self._kept.pop(key, None) or WindowIndex(
             names, *_newest_windows(view, None, end, most), only=only

@@ -132,15 +132,17 @@ class NetworkReader:
             (row.time for row in fetch(self.database, query.order_by(order).offset(skipping).limit(1))), None
         )
 
-    def windows_stamp(self, *conditions: Condition) -> tuple[int, ...]:
-        """Differs whenever the values of these windows do.
+    def windows_stamp(self, end: int) -> tuple[int, ...]:
+        """Differs whenever the values of the windows before this time do.
 
         Each stored or replaced window takes a higher position than all before, and a deletion lowers the
         count. A server that went away may have come back with another history.
         """
-        own = (windows.c.network_id == self.network_id, *conditions)
-        count = fetch(self.database, select(func.count()).where(*own))[0][0]
-        last = self.rows(windows, *conditions, columns=["position"], order=windows.c.position.desc(), limit=1)
+        counting = select(func.count()).where(windows.c.network_id == self.network_id, windows.c.time < end)
+        count = fetch(self.database, counting)[0][0]
+        # The sum keeps SQLite from the index of times, with which it would read and sort all those rows.
+        is_before = windows.c.time + 0 < end
+        last = self.rows(windows, is_before, columns=["position"], order=windows.c.position.desc(), limit=1)
         return self._lost_connections, count, *(row.position for row in last)
 
     def window_pages(
