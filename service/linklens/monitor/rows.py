@@ -86,8 +86,7 @@ def put_state(monitor: "Monitor") -> None:
     if monitor.changes.rows[tables.entries] or monitor.links.active is not monitor.stored.active:
         links, profile = orjson.dumps(write_roster(monitor.links)), monitor.state.profile.model_dump_json()
         monitor.changes.put(tables.profiles, {"links": links, "profile": profile.encode()})
-    if snapshot := monitor.snapshots.row_if_due(monitor.state):
-        monitor.changes.put(tables.snapshots, snapshot)
+    monitor.snapshots.put_if_due(monitor.state, monitor.summary, monitor.changes, monitor.revision)
 
 
 def head(monitor: "Monitor") -> Values:

@@ -77,6 +77,9 @@ class Summary:
     family_refits: int = 0
     family_refit_failures: int = 0
     family_refit_error: str | None = None
+    # The revision that wrote the snapshot, and its position in the log.
+    snapshot_revision: int = 0
+    snapshot_position: int = 0
     sample_sequence: int = 0
     sample_folds: int = 0
     dropped: dict[str, int] = field(default_factory=dict)

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
+from operator import methodcaller
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, select, update
 
@@ -12,6 +14,8 @@ from linklens.store.upsert import Values, insert_if_new, upsert
 
 # The revision of a network that is not stored yet.
 UNSTORED = 0
+
+Step = Callable[[Connection], object]
 
 
 @dataclass(slots=True)
@@ -32,7 +36,12 @@ class Changes:
     statements: list[Executable] = field(default_factory=list)
     rows: dict[Table, list[Values]] = field(default_factory=lambda: defaultdict(list))
     # Work that must see the rows as they are stored, in the same transaction.
-    afterwards: list[Callable[[Connection], None]] = field(default_factory=list)
+    afterwards: list[Step] = field(default_factory=list)
+    # Work on rows that nothing refers to: before the commit, if it is not made, and after it.
+    # Each step may be a transaction of its own.
+    preparation: list[Step] = field(default_factory=list)
+    undoing: list[Step] = field(default_factory=list)
+    clearing: list[Step] = field(default_factory=list)
 
     def put(self, table: Table, *rows: Values) -> None:
         self.is_dirty = True
@@ -45,6 +54,17 @@ class Changes:
     def update(self, table: Table, values: Values, *conditions: ColumnElement[bool]) -> None:
         """Change stored rows. It happens before the rows of this operation are put."""
         self._execute(update(table).values(values).where(table.c.network_id == self.network_id, *conditions))
+
+    def replace_in_steps(self, table: Table, old_keys: Sequence[Values], rows: Sequence[Values]) -> None:
+        """For large rows: all but one are written before the commit, and deleted after it."""
+        *early, last = ({"network_id": self.network_id, **row} for row in rows)
+        self.preparation += [partial(upsert, table=table, rows=[row]) for row in early]
+        self.put(table, last)
+        deletions = [delete(table).filter_by(network_id=self.network_id, **key) for key in old_keys]
+        self.statements += deletions[:1]
+        self.clearing += [methodcaller("execute", deletion) for deletion in deletions[1:]]
+        keys = [{column.name: row[column.name] for column in table.primary_key} for row in early]
+        self.undoing += [methodcaller("execute", delete(table).filter_by(**key)) for key in keys]
 
     def _execute(self, statement: Executable) -> None:
         self.is_dirty = True

@@ -77,8 +77,8 @@ def sqlite_engine(path: Path, alone: bool) -> Engine:
         connection.execute("PRAGMA synchronous=FULL")
         # On macOS a plain fsync leaves the data in the drive's cache.
         connection.execute("PRAGMA fullfsync=ON")
-        # Commits rewrite the same few pages, which a checkpoint every 32 MB copies only once.
-        connection.execute("PRAGMA wal_autocheckpoint=8000")
+        # A checkpoint every 8 MB copies the pages that commits keep rewriting only once, and is soon over.
+        connection.execute("PRAGMA wal_autocheckpoint=2000")
         # A hardened service may have nowhere to put a temporary file.
         connection.execute("PRAGMA temp_store=MEMORY")
         # The log would otherwise keep the size of the largest import.

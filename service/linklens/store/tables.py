@@ -83,7 +83,8 @@ snapshots = Table(
     "snapshots",
     metadata,
     _key("network_id"),
-    Column("position", BigInteger, nullable=False),
+    _key("revision"),
+    _key("part"),
     _blob("arrays"),
 )
 

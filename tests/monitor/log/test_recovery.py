@@ -13,8 +13,9 @@ from linklens.detect import detector
 from linklens.detect.adaptive import method
 from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
+from linklens.monitor.log import snapshots
 from linklens.monitor.log.snapshots import SNAPSHOT_INTERVAL
-from linklens.store import arrays, tables
+from linklens.store import arrays, reader, tables
 from linklens.store.database import Database
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.workload import LINKS, START, assert_same, eventful, stored
@@ -106,9 +107,24 @@ def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, tmp_
                 damage_snapshot(database_url, DAMAGE[how])
             unload(client)
             step(client)
-            assert caplog.text.count("rebuilding the snapshot of net") == (how not in ("deleted", "none"))
+            assert caplog.text.count("rebuilding the snapshot of net") == (how != "none")
 
         assert_same(stored(client, "net"), outcome_of(REPLAYABLE, tmp_path / "other.db"))
+
+
+def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
+    database_url, undisturbed, monkeypatch, caplog
+):
+    monkeypatch.setattr(snapshots, "_PART_BYTES", 20_000)
+    with service_client(database_url) as client:
+        for step in STEPS:
+            step(client)
+            unload(client)
+        parts = reader.fetch(client.app.service.database, select(tables.snapshots))
+
+        assert_same(stored(client, "net"), undisturbed)
+    assert len(parts) > 2 and len({part.revision for part in parts}) == 1
+    assert "rebuilding" not in caplog.text
 
 
 @pytest.mark.parametrize(("steps", "damaged"), [(STEPS, False), (REPLAYABLE, True)])

@@ -85,4 +85,6 @@ def _delete_the_rest(monitor: Monitor, oldest: int) -> None:
     delete(tables.models, models.trained_at < oldest, models.version != monitor.summary.model_version)
     first = monitor.reader.row(tables.windows, _WINDOWS.time == oldest, columns=["position"])
     if first and not monitor.summary.replayable:
-        delete(tables.entries, tables.entries.c.position < min(first.position, monitor.snapshots.position))
+        delete(
+            tables.entries, tables.entries.c.position < min(first.position, monitor.summary.snapshot_position)
+        )

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -11,21 +12,22 @@ from linklens.monitor.log.profile import Profile
 from linklens.monitor.log.state import ModelState
 from linklens.monitor.summary import Summary
 from linklens.store import arrays, tables
+from linklens.store.changes import Changes
 from linklens.store.database import StoreUnavailableError
 from linklens.store.reader import Record
-from linklens.store.upsert import Values
 
 logger = logging.getLogger(__name__)
 
 # A restart replays at most this many windows, whatever the length of the history.
 SNAPSHOT_INTERVAL = 1024
+# That of a wide network has hundreds of megabytes. In parts, it holds up no other writer for long.
+_PART_BYTES = 2 << 20
 
 
 class Snapshots:
     def __init__(self, stopping: threading.Event) -> None:
         self.is_due = False
         self._stopping = stopping
-        self.position = 0
 
     def catch_up(self, state: ModelState, network: Record, summary: Summary) -> ModelState | None:
         """The state at the position of the network's row, or None if it must be learned from the windows.
@@ -34,7 +36,7 @@ class Snapshots:
         """
         if summary.detector != saved.DETECTOR:
             return None
-        for begin in (self._newest, self._blank):
+        for begin in (partial(self._newest, summary), self._blank):
             try:
                 caught_up = begin(state)
                 if caught_up.position or summary.replayable:
@@ -50,23 +52,30 @@ class Snapshots:
             self.is_due = True
         return None
 
-    def row_if_due(self, state: ModelState) -> Values | None:
-        if not self.is_due and state.position - self.position < SNAPSHOT_INTERVAL:
-            return None
-        self.is_due, self.position = False, state.position
+    def put_if_due(self, state: ModelState, summary: Summary, changes: Changes, revision: int) -> None:
+        """Its parts count only once the summary names their revision."""
+        if not self.is_due and state.position - summary.snapshot_position < SNAPSHOT_INTERVAL:
+            return
+        self.is_due, summary.snapshot_revision, summary.snapshot_position = False, revision, state.position
         profile = np.frombuffer(state.profile.model_dump_json().encode(), np.uint8)
-        return {
-            "position": state.position,
-            "arrays": arrays.pack(state.detector.to_arrays() | {"profile": profile}),
-        }
+        data = memoryview(arrays.pack(state.detector.to_arrays() | {"profile": profile}))
+        parts = [
+            {"revision": revision, "part": part, "arrays": data[start : start + _PART_BYTES]}
+            for part, start in enumerate(range(0, len(data), _PART_BYTES))
+        ]
+        old = state.reader.rows(tables.snapshots, columns=("revision", "part"))
+        changes.replace_in_steps(tables.snapshots, [row._asdict() for row in old], parts)
 
-    def _newest(self, state: ModelState) -> ModelState:
-        newer = state.reader.row(tables.snapshots, tables.snapshots.c.position > state.position)
-        if newer is None:
+    def _newest(self, summary: Summary, state: ModelState) -> ModelState:
+        if summary.snapshot_position <= state.position:
             return state
-        self.position, stored = newer.position, arrays.unpack(newer.arrays)
+        columns = tables.snapshots.c
+        parts = state.reader.rows(
+            tables.snapshots, columns.revision == summary.snapshot_revision, order=columns.part
+        )
+        stored = arrays.unpack(b"".join(part.arrays for part in parts))
         profile = Profile.model_validate_json(stored["profile"].tobytes())
-        return ModelState(state.reader, self._stopping, profile, stored, newer.position)
+        return ModelState(state.reader, self._stopping, profile, stored, summary.snapshot_position)
 
     def _blank(self, state: ModelState) -> ModelState:
         return ModelState(state.reader, self._stopping, Profile(), Roster())

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -18,7 +19,7 @@ from linklens.monitor.monitor import Host, Monitor
 from linklens.monitor.runtime.cache import MonitorCache
 from linklens.monitor.runtime.committer import Committer
 from linklens.store import changes, reader
-from linklens.store.changes import UNSTORED, Changes
+from linklens.store.changes import UNSTORED, Changes, Step
 from linklens.store.database import Database, StoreUnavailableError
 
 logger = logging.getLogger(__name__)
@@ -141,12 +142,37 @@ class Registry:
                 )
             else:
                 outcome = await self.in_thread(self._attempt, monitor, name, operation, create)
-                is_stored = outcome.changes is None or await self._committer.submit(outcome.changes)
+                is_stored = outcome.changes is None or await self._commit(outcome.changes)
+            if is_stored and outcome.changes:
+                await self._tidy(outcome.changes.clearing)
             if is_stored and outcome.has_run:
                 self._cache.keep(outcome.monitor)
                 return outcome
             monitor, needs_lock = outcome.monitor if is_stored else None, needs_lock or not is_stored
         raise StoreUnavailableError(f"other writers keep changing the network {name!r}")
+
+    async def _commit(self, pending: Changes) -> bool:
+        try:
+            await self._write_each(pending.preparation)
+        except StoreUnavailableError:
+            await self._tidy(pending.undoing)
+            raise
+        if not (is_stored := await self._committer.submit(pending)):
+            await self._tidy(pending.undoing)
+        return is_stored
+
+    async def _tidy(self, steps: Sequence[Step]) -> None:
+        # What is left does no harm, and the next snapshot deletes it.
+        with suppress(StoreUnavailableError):
+            await self._write_each(steps)
+
+    async def _write_each(self, steps: Sequence[Step]) -> None:
+        def write(step: Step) -> None:
+            with self.database.write() as connection:
+                step(connection)
+
+        for step in steps:
+            await self.in_thread(write, step)
 
     def _attempt_locked(
         self, monitor: Monitor | None, name: str, operation: Operation[T], create: bool
@@ -157,6 +183,8 @@ class Registry:
             outcome = self._attempt(monitor, name, operation, create)
             if outcome.monitor and outcome.changes:
                 outcome.monitor.contended = outcome.changes.based_on != revision
+                for step in outcome.changes.preparation:
+                    step(connection)
             return outcome, outcome.changes is None or changes.write(connection, [outcome.changes])[0]
 
     def _attempt(self, monitor: Monitor | None, name: str, operation: Operation[T], create: bool) -> _Outcome:

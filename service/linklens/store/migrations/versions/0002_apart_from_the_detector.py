@@ -29,7 +29,7 @@ _ASSEMBLER: dict[str, Any] = {
 
 def upgrade() -> None:
     op.create_index("windows_by_position", "windows", ["network_id", "position"])
-    op.execute("DELETE FROM snapshots")
+    op.drop_table("snapshots")
     _upgrade_networks()
     _upgrade_models()
     _upgrade_samples()
@@ -39,6 +39,13 @@ def upgrade() -> None:
 
 
 def _create_tables() -> None:
+    op.create_table(
+        "snapshots",
+        sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("revision", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("part", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("arrays", sa.LargeBinary, nullable=False),
+    )
     op.create_table(
         "links",
         sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
