@@ -115,7 +115,7 @@ def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, tmp_
 def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
     database_url, undisturbed, monkeypatch, caplog
 ):
-    monkeypatch.setattr(snapshots, "_PART_BYTES", 20_000)
+    monkeypatch.setattr(snapshots, "_PART_BYTES", 5000)
     with service_client(database_url) as client:
         for step in STEPS:
             step(client)
