@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from linklens.detect.settings import DetectorSettings
-from linklens.diagnose.flows import Diagnoser, Noise
+from linklens.diagnose.flows import Diagnoser, Diagnosis, Noise
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
 from linklens.evaluate.backtest import backtest
@@ -172,3 +172,16 @@ def test_the_detector_names_what_the_demo_plants():
     assert len(caught) >= 0.8 * len(first)
     assert [found.flow for found, _ in caught] == [planted.flow for _, planted in caught]
     assert np.median([abs(found.size / planted.size - 1) for found, planted in caught]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("diagnosis", "links"),
+    [
+        (Diagnosis("a>c", 1, "flow", None), ["a:b", "b:c"]),
+        (Diagnosis("*>a", 1, "fan-in", "a"), ["b:a"]),
+        (Diagnosis("a>*", -1, "outage", "a"), ["a:b", "b:c", "b:a"]),
+    ],
+)
+def test_a_diagnosis_knows_its_links(diagnosis, links):
+    paths = {"a>c": ["a:b", "b:c"], "b>a": ["b:a"], "c>b": ["c:b"], "unnamed": ["c:b"]}
+    assert [link for link in ("a:b", "b:c", "b:a", "c:b") if diagnosis.crosses(link, paths)] == links

@@ -43,7 +43,7 @@ def labels_at(labelled, times):
 def test_a_flow_that_is_injected_into_july_for_two_hours_makes_one_incident():
     july = read_labelled(shared("data/abilene-july"))
     times, verdicts = july.table.times, backtest(july.table, DetectorSettings(), july.routing)
-    incidents = find_incidents(verdicts, NetworkSettings())
+    incidents = find_incidents(verdicts, NetworkSettings(routing=july.routing.shares))
     kinds, flows = labels_at(july, times.tolist())
     found = []
     for start, end in runs(kinds == "sustained"):
@@ -92,7 +92,7 @@ def test_muting_three_families_of_may_spares_the_injected_events(may, may_servic
 
 
 def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may):
-    found = find_incidents(backtest(may.table, DetectorSettings(), may.routing), NetworkSettings())
+    found = Study(may.table, DetectorSettings(), may.routing).incidents
     incidents = [each for each in found if not each.provisional]
     kinds, flows = labels_at(may, [each.peak.time for each in incidents])
     natural = flows[kinds == "natural"].tolist()

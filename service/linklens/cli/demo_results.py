@@ -5,10 +5,10 @@ from typing import Any
 
 import typer
 
+from linklens.amounts import readable
 from linklens.cli.output import print_table
 from linklens.evaluate.isp import PlantedFault
 from linklens.evaluate.synthetic import Planted
-from linklens.monitor.incidents.wording import readable
 from linklens.monitor.times import iso, unix_seconds
 
 Incident = dict[str, Any]

@@ -9,7 +9,7 @@ Bayesian information criterion. A window costs (routing entries + links) × fact
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +26,14 @@ class Diagnosis(NamedTuple):
     size: float
     kind: Literal["flow", "fan-in", "outage"]
     router: str | None
+
+    def crosses(self, link: str, paths: Mapping[str, Container[str]]) -> bool:
+        """Whether its traffic takes this link. `paths` has the links of each flow."""
+        if self.kind == "flow":
+            return link in paths.get(self.flow, ())
+        ends = (endpoints(flow) for flow, path in paths.items() if link in path)
+        # A router that is out no longer receives either.
+        return any(self.router in (pair if self.kind == "outage" else pair[1:]) for pair in ends if pair)
 
 
 class Noise:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from linklens.amounts import counted
 from linklens.detect.settings import WEEK
 from linklens.evaluate.measures import runs
 from linklens.evaluate.study import Page, Study
-from linklens.evaluate.wording import amount, counted, duration, moment, percent
+from linklens.evaluate.wording import amount, duration, moment, percent
 from linklens.monitor.incidents.incident import Incident
 
 
@@ -25,7 +26,8 @@ def describe_pages(study: Study) -> str:
         return "Nothing would have paged yet: the data ends within the first week, in which linklens learns."
     pages, hard = len(study.pages), sum(page.severity == "critical" for page in study.pages)
     paged = (
-        f"{counted(pages, 'time')}, or {study.pages_a_week:.1f} a week: {hard:,} for hard faults, and "
+        f"{'once' if pages == 1 else counted(pages, 'time')}, or {study.pages_a_week:.1f} a week: "
+        f"{hard:,} for hard faults, and "
         f"{pages - hard:,} within the budget of {study.network.pages_per_week:g} a week"
     )
     quiet = sum(each.paged is None and not each.provisional for each in study.incidents)

@@ -75,7 +75,8 @@ class Study:
     @cached_property
     def network(self) -> NetworkSettings:
         """The settings with which a service would give these results."""
-        return self.paging.model_copy(update=dataclasses.asdict(self.settings))
+        routing = self.routing.shares if self.routing else None
+        return self.paging.model_copy(update=dataclasses.asdict(self.settings) | {"routing": routing})
 
     @cached_property
     def rules(self) -> LinkRules:

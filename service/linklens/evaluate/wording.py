@@ -3,8 +3,8 @@
 import math
 from datetime import UTC, datetime
 
+from linklens.amounts import counted, readable
 from linklens.detect.settings import DAY
-from linklens.monitor.incidents.wording import readable
 
 NOT_AVAILABLE = "–"
 
@@ -21,10 +21,6 @@ def percent(share: float) -> str:
 def amount(value: float, unit: str | None = None) -> str:
     """As a page words it."""
     return readable(value, unit) if math.isfinite(value) else NOT_AVAILABLE
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -8,6 +8,7 @@ import orjson
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
+from linklens.amounts import counted
 from linklens.monitor.incidents.events import FRESH_SECONDS
 from linklens.monitor.incidents.records import IncidentReport
 from linklens.monitor.times import Time
@@ -158,8 +159,7 @@ def _of_model(view: NetworkView, has_score: bool) -> Iterator[tuple[Word, str]]:
     elif not summary.windows:
         yield "empty", "There is no window yet."
     elif summary.status == "warming":
-        needed = summary.windows_needed or 1
-        yield "warming", f"Scoring starts after {needed:,} more {'window' if needed == 1 else 'windows'}."
+        yield "warming", f"Scoring starts after {counted(summary.windows_needed or 1, 'more window')}."
     elif not has_score:
         yield "unscored", "No link that the model knows has a value in the newest window."
     elif summary.status == "provisional":

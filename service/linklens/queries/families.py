@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 from pydantic import BaseModel, Field
 
+from linklens.amounts import readable
 from linklens.monitor.errors import unknown_family
 from linklens.monitor.incidents.families import Family
 from linklens.monitor.incidents.incident import Direction
 from linklens.monitor.incidents.records import IncidentReport, Marks
-from linklens.monitor.incidents.wording import readable
 from linklens.monitor.times import Time
 from linklens.queries.networks import NetworkView
 from linklens.store import tables

@@ -8,6 +8,7 @@ import pytest
 
 from linklens import Detector, DetectorSettings
 from linklens.detect.faults import Fault
+from linklens.diagnose.flows import Diagnosis
 from linklens.monitor.incidents.incident import Incident
 from linklens.monitor.incidents.rules import LinkRules
 from linklens.monitor.incidents.tracking import IncidentTracker
@@ -103,6 +104,25 @@ def test_a_reroute_names_the_cut_and_the_detour(follow):
     summary = describe(incident, "bit/s")
     assert summary.startswith("r0:ae0:in (to Frankfurt) is down, and 1")
     assert summary.endswith(" Mbit/s moved to r0:ae1:in")
+
+
+@pytest.mark.parametrize(
+    ("factor", "diagnosis", "summary"),
+    [
+        (0.4, Diagnosis("r0>r1", -9e8, "flow", None), "Flow r0>r1 down 900M: r0:ae1:out at "),
+        (0.4, Diagnosis("r0>r1", 9e8, "flow", None), "r0:ae1:out fell by "),
+        (0.4, Diagnosis("r2>r3", -9e8, "flow", None), "r0:ae1:out fell by "),
+        (0, Diagnosis("r0>*", -9e8, "outage", "r0"), "Outage at r0, traffic down 900M: r0:ae1:out is down"),
+    ],
+)
+def test_an_incident_takes_only_a_diagnosis_that_explains_its_link(trained, factor, diagnosis, summary):
+    verdicts = copy.deepcopy(trained).process(TIMES[:80], changed((10, 30, [3], factor)))
+    verdicts.windows["alarm"][10:30] = True
+    verdicts.flows.update(dict.fromkeys(range(10, 30), diagnosis))
+    settings = NetworkSettings(routing={"r0>r1": [LINKS[3]], "r2>r3": [LINKS[12]]}, direction="drop")
+    (incident,) = latest(new_tracker().observe(verdicts, settings))
+    assert describe(incident, None).startswith(summary)
+    assert row(incident.paged) == 10
 
 
 def test_a_flood_is_named_after_its_victim_and_not_its_uplink(follow):

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from linklens.amounts import counted
 from linklens.evaluate.findings import caveats, describe_pages, top_pages
 from linklens.evaluate.sensitivity import DOWN, FAULTS, Sensitivity
 from linklens.evaluate.study import Page, Study
-from linklens.evaluate.wording import counted, percent
+from linklens.evaluate.wording import percent
 from linklens.monitor.groups import Group
 from linklens.monitor.settings import NetworkSettings
 
@@ -90,7 +91,7 @@ def _setup(network: NetworkSettings, routing_file: Path | None) -> Command:
     # History that is coarser than the live feed must not slow its pages.
     seconds = min(network.window_seconds, NetworkSettings().window_seconds)
     chosen = network.model_copy(update={"window_seconds": seconds}).model_dump(
-        mode="json", exclude_defaults=True
+        mode="json", exclude={"routing"}, exclude_defaults=True
     )
     settings = {name: getattr(network, name) for name in _ALWAYS_SHOWN} | chosen
     return Command(

@@ -7,11 +7,12 @@ from typing import get_args
 
 import numpy as np
 
+from linklens.amounts import counted
 from linklens.arrays import Flags, Integers
 from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve, pool_size
-from linklens.evaluate.wording import amount, counted, percent
+from linklens.evaluate.wording import amount, percent
 from linklens.monitor.incidents import records as incident_records
 from linklens.monitor.incidents.incident import Incident
 from linklens.triage import patterns

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from linklens.amounts import counted
 from linklens.evaluate.findings import lasted
 from linklens.evaluate.report.section import Section, Stories, Story, date_texts, packed
 from linklens.evaluate.study import Study
-from linklens.evaluate.wording import counted, moment
+from linklens.evaluate.wording import moment
 from linklens.monitor.incidents.incident import Incident
 from linklens.monitor.incidents.wording import describe
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from linklens.amounts import counted
 from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure
 from linklens.evaluate.study import Study
-from linklens.evaluate.wording import counted, moment, percent
+from linklens.evaluate.wording import moment, percent
 
 LISTED_MODELS = 6
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from linklens.amounts import counted
 from linklens.evaluate.report.section import Grid, Section
 from linklens.evaluate.sensitivity import FAULTS, Sensitivity
 from linklens.evaluate.study import Study
-from linklens.evaluate.wording import NOT_AVAILABLE, amount, counted, duration, percent
+from linklens.evaluate.wording import NOT_AVAILABLE, amount, duration, percent
 
 
 def reach_section(study: Study, sensitivity: Sensitivity) -> Section:

@@ -80,6 +80,12 @@ class Window:
     def is_provisional(self, links: list[int]) -> bool:
         return not self._is_scored or (bool(links) and all(self._verdicts.young[self._row, links]))
 
+    def fits_diagnosis(self, link: int) -> bool:
+        """False if the window's flow passes this link by, or has moved the other way."""
+        if not (flow := self.flow):
+            return True
+        return flow.size * self.excess(link) > 0 and flow.crosses(self.name(link), self.rules.paths)
+
     def may_page(self, link: int) -> bool:
         rules = self.rules
         return bool(rules.may_page[link] and not (rules.is_shut[link] or self._is_muted[link]))

@@ -18,6 +18,7 @@ class LinkRules:
         budgets: pages a week. The first is the network's, and the others belong to groups.
         budget_names: each one's group, or "" for the network's.
         budget: each link's place in `budgets`.
+        paths: the links of each flow.
         capacity: in the unit of the values, or NaN.
         is_shut: whether the port was shut on purpose.
     """
@@ -32,6 +33,7 @@ class LinkRules:
         is_shut: Flags | None = None,
     ) -> None:
         self.names = names
+        self.paths = settings.routing or {}
         self.description = [None] * len(names) if description is None else description
         self.capacity = np.full(len(names), np.nan) if capacity is None else capacity
         self.is_shut = np.zeros(len(names), np.bool_) if is_shut is None else is_shut

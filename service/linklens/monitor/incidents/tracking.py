@@ -226,6 +226,8 @@ def _describe(
     leader = links[0] if links else window.leader
     assert leader is not None
     incident.provisional = incident.paged is None and window.is_provisional(links)
+    # Another event in the same window must not lend the incident its flow, size and family.
+    owns_alarm = owns_alarm and (not links or window.fits_diagnosis(leader))
     kind, peak = window.link_peak(links, owns_alarm) if links else window.network_peak()
     # A window that holds only the start of a fault must not water down what its polls have shown.
     is_better_view = peak.time == incident.peak.time and GRAVITY[kind] >= GRAVITY[incident.kind]

@@ -1,10 +1,9 @@
-"""Incidents and amounts in words."""
+"""Incidents in words."""
 
-import math
+from typing import Any
 
+from linklens.amounts import readable
 from linklens.monitor.incidents.incident import Incident, Peak
-
-_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 
 
 def describe_kinship(ordinal: int, name: str | None, real: int, benign: int, outsized: bool) -> str:
@@ -28,16 +27,10 @@ def describe(incident: Incident, unit: str | None) -> str:
     if incident.kind in ("down", "reroute", "missing"):
         return _describe_loss(incident, link, unit)
     load = f"{_load(leading['observed'], peak, unit)}, expected {readable(leading['expected'], unit)}"
-    change = f"{'up' if peak.size >= 0 else 'down'} {readable(abs(peak.size), unit)}"
     if incident.kind == "saturation":
         return f"{_with_others(link, peak)} saturated: held at {load}"
     if peak.flow:
-        subject = {
-            "flow": f"Flow {peak.flow['flow']}",
-            "fan-in": f"Flood towards {peak.flow['router']}, traffic",
-            "outage": f"Outage at {peak.flow['router']}, traffic",
-        }[peak.flow["kind"]]
-        return f"{subject} {change}: {link} at {load}"
+        return f"{_describe_flow(peak.flow, unit)}: {link} at {load}"
     if incident.kind == "flood":
         return f"{_with_others(link, peak)} flooded: at {load}"
     moved = f"{'rose' if peak.size >= 0 else 'fell'} by {readable(abs(peak.size), unit)}"
@@ -50,7 +43,18 @@ def _describe_loss(incident: Incident, link: str, unit: str | None) -> str:
     text = f"{_with_others(link, peak)} {state}"
     if peak.detour:
         return f"{text}, and {readable(peak.detour['size'], unit)} moved to {peak.detour['link']}"
+    if peak.flow and peak.flow["kind"] == "outage":
+        return f"{_describe_flow(peak.flow, unit)}: {text}"
     return f"{text}: expected {_load(peak.links[0]['expected'], peak, unit)}"
+
+
+def _describe_flow(flow: dict[str, Any], unit: str | None) -> str:
+    subject = {
+        "flow": f"Flow {flow['flow']}",
+        "fan-in": f"Flood towards {flow['router']}, traffic",
+        "outage": f"Outage at {flow['router']}, traffic",
+    }[flow["kind"]]
+    return f"{subject} {'up' if flow['size'] >= 0 else 'down'} {readable(abs(flow['size']), unit)}"
 
 
 def _with_others(link: str, peak: Peak) -> str:
@@ -64,18 +68,3 @@ def _with_others(link: str, peak: Peak) -> str:
 def _load(value: float, peak: Peak, unit: str | None) -> str:
     share = f" ({value / peak.capacity:.0%} of capacity)" if peak.capacity else ""
     return readable(value, unit) + share
-
-
-def readable(value: float, unit: str | None) -> str:
-    """210 Mbit/s, or 210M without a unit."""
-    number, prefix = with_prefix(value)
-    return f"{number} {prefix}{unit}" if unit else number + prefix
-
-
-def with_prefix(value: float) -> tuple[str, str]:
-    """Three significant digits of a finite value, and the SI prefix that goes with them, if any."""
-    rounded = float(f"{value:.3g}")
-    power = int(math.log10(max(abs(rounded), 1))) // 3
-    if power >= len(_PREFIXES):
-        power = 0
-    return f"{rounded / 1000**power:.3g}", _PREFIXES[power]
