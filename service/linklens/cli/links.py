@@ -1,15 +1,15 @@
 """`linklens links`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from linklens.amounts import counted, readable
 from linklens.cli.networks import NetworkArgument
 from linklens.cli.options import DEFAULT_URL, UrlOption, connect
 from linklens.cli.output import print_json, print_table
-
-_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
+from linklens.ingest.units import BITS_PER_SECOND
 
 
 def links(
@@ -24,6 +24,9 @@ def links(
         Path | None,
         typer.Option("--set", metavar="CSV", help="Set descriptions, capacities and states from a table."),
     ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark in that table.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all fields as JSON.")] = False,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
@@ -31,15 +34,16 @@ def links(
     if set_from:
         if pattern or state:
             raise ValueError("--set takes every row of its table, so give no pattern or --state with it")
-        _describe(network, set_from, url)
+        _describe(network, set_from, decimal, url)
         return
     with connect(url, network) as client:
         found = list(client.items("/links", "links", match=pattern, state=state))
+        unit = client.call("GET")["unit"]
     if as_json:
         print_json(found)
         return
     header = ["Link", "State", "Description", "Capacity", "Groups", "Last value", "At", "Last gap", "At"]
-    print_table(header, map(_row, found))
+    print_table(header, (_row(link, unit) for link in found))
     gaps = {gap["reason"]: gap["explanation"] for link in found if (gap := link["last_gap"])}
     for reason, explanation in sorted(gaps.items()):
         typer.echo(f"{reason}: {explanation}")
@@ -47,32 +51,26 @@ def links(
         typer.echo(f"Ports that share a name, such as {shared[0]!r}, have a label added to keep them apart.")
 
 
-def _describe(network: str, path: Path, url: str) -> None:
+def _describe(network: str, path: Path, decimal: Literal["point", "comma"] | None, url: str) -> None:
+    from linklens.ingest.files import ReadOptions
     from linklens.ingest.files.link_facts import read_link_facts
 
-    rows = read_link_facts(path)
+    rows = read_link_facts(path, ReadOptions(decimal=decimal))
     with connect(url, network) as client:
         unknown = client.call("PATCH", "/links", {"links": rows})["unknown"]
-    typer.echo(f"{len(rows):,} rows are set.")
+    typer.echo(f"Set {counted(len(rows), 'row')}.")
     if unknown:
         typer.echo(f"No link has {len(unknown):,} of their names yet, such as {unknown[0]!r}.", err=True)
 
 
-def _row(link: dict[str, Any]) -> list[object]:
+def _row(link: dict[str, Any], unit: str | None) -> list[object]:
     reading, gap = link["last_reading"] or {}, link["last_gap"] or {}
     return [
         *(link[field] for field in ("name", "state", "description")),
-        _short(link["capacity"]),
+        readable(link["capacity"], BITS_PER_SECOND) if link["capacity"] else None,
         ", ".join(link["groups"]),
-        _short(reading.get("value")),
+        readable(reading["value"], unit) if reading else None,
         reading.get("time"),
         gap.get("reason"),
         gap.get("time"),
     ]
-
-
-def _short(value: float | None) -> str | None:
-    if value is None:
-        return None
-    scale, prefix = next((each for each in _PREFIXES if value >= 0.9995 * each[0]), (1, ""))
-    return f"{value / scale:.3g}{prefix}"

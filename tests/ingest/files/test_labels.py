@@ -19,6 +19,10 @@ def test_windows_without_a_label_are_unknown(tmp_path):
     assert labels_of(tmp_path, [1, "-1.0", "Normal"], start=START - 600) == [-1, 1, 0, 0]
 
 
+def test_labels_are_spelled_like_any_other_numbers(tmp_path):
+    assert labels_of(tmp_path, [1, "−1", "n/a", "NaN"]) == [1, -1, 0, 0]
+
+
 def test_a_window_takes_the_worst_of_its_labels(tmp_path):
     assert labels_of(tmp_path, [1, 1, -1, 1, 1, 0, 0, -1], step=300) == [1, -1, 0, -1]
 

@@ -1,11 +1,12 @@
 import pytest
 
+from linklens.ingest.files import ReadOptions
 from linklens.ingest.files.link_facts import read_link_facts
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, options=None):
     (tmp_path / "links.csv").write_text(text)
-    return read_link_facts(tmp_path / "links.csv")
+    return read_link_facts(tmp_path / "links.csv", options)
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
@@ -21,6 +22,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     ("heading", "cell"),
     [
         *(("capacity", cell) for cell in ("10G", "10 Gbps", "10GbE", "10000 Mb/s", "1E+10", "10000000000")),
+        *(("capacity", cell) for cell in ('"10,000,000,000"', "10 000 000 000", "10 000 Mbps")),
         ("ifHighSpeed", "10000"),
         ("Speed (Gbit/s)", "10"),
     ],
@@ -29,12 +31,19 @@ def test_capacities(tmp_path, heading, cell):
     assert read(tmp_path, f"name,{heading}\na,{cell}\n") == [{"name": "a", "capacity": 1e10}]
 
 
+def test_a_point_parts_thousands_if_another_cell_or_the_option_says_so(tmp_path):
+    rows = read(tmp_path, "name;Speed (Mbit/s)\na;1.000\nb;2,048\nc;1,5\nd;n/a\n")
+    assert [row["capacity"] for row in rows] == [1e9, 2.048e6, 1.5e6, None]
+    assert read(tmp_path, "name;ifHighSpeed\na;1.000\n", ReadOptions(decimal="comma"))[0]["capacity"] == 1e9
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("name,capacity\na,1G\nb,10000\n", "3.*with its unit"),
         ("name,capacity\na,10 GB/s\n", "with its unit"),
-        ('name,capacity\na,"1,000M"\n', "with its unit"),
+        ('name,capacity\na,"1,000M"\n', "decimals or thousands"),
+        ("name;ifHighSpeed\na;1.000\n", "decimals or thousands"),
         ("name,oper_status\na,fine\n", "up or down"),
         ("name,capacity\n,1G\n", "name is empty"),
         ("time,a\n1,2\n", "header must have name"),

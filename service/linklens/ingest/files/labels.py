@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from linklens.ingest.files.cells.dates import read_times
 from linklens.ingest.files.cells.delimited import find_sheet
+from linklens.ingest.files.cells.numbers import MISSING
 from linklens.ingest.files.cells.sheet import Sheet
 from linklens.ingest.files.cells.text import InputFile
 from linklens.ingest.files.formats import timed, untimed
@@ -15,7 +16,7 @@ from linklens.ingest.files.options import InputError, ReadOptions, quoted
 from linklens.ingest.table import Table
 
 NORMAL, UNKNOWN, ABNORMAL = 1, 0, -1
-_WORDS = {"normal": "1", "abnormal": "-1", "unknown": "0", "": "0"}
+_WORDS = {"normal": "1", "abnormal": "-1", "−1": "-1"} | dict.fromkeys(("unknown", *MISSING), "0")
 
 
 def read_labels(path: Path, table: Table, options: ReadOptions | None = None) -> NDArray[np.int8]:

@@ -1,15 +1,18 @@
 """A table of links with their descriptions, capacities and states, as an operator keeps it."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from linklens.ingest.facts import description
 from linklens.ingest.files.cells.delimited import Header, find_sheet
-from linklens.ingest.files.cells.sheet import find_column
+from linklens.ingest.files.cells.numbers import MISSING, read_numbers
+from linklens.ingest.files.cells.sheet import Sheet, find_column
 from linklens.ingest.files.cells.text import InputFile, Row
-from linklens.ingest.files.options import InputError, quoted
+from linklens.ingest.files.options import InputError, ReadOptions, quoted
 
 _COLUMNS = {
     "description": ("description", "ifalias", "alias"),
@@ -19,29 +22,29 @@ _COLUMNS = {
 }
 _NAME = ("name", "link", "port")
 _STATUSES = {"up": "up", "1": "up", "down": "down", "2": "down"}
-_UNIT = r"(?P<prefix>(?i:[kmgt]))?(?P<bits>(?i:bits?(?:/s)?|be)|bps|b/s|b)?"
-# Three digits after a comma could be thousands or decimals.
-_CAPACITY = re.compile(rf"(?P<number>\d+(?:\.\d+|,\d\d?)?(?:[eE]\+?\d+)?)\s*{_UNIT}")
+_UNIT = re.compile(r"(?P<prefix>(?i:[kmgt]))?(?:(?i:bits?(?:/s)?|be)|bps|b/s|b)?")
 _HEADER_UNIT = re.compile(r"[(\[]\s*([^)\]]*)")
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 # A smaller number without a unit is more likely in Mbit/s than in bit/s.
 _LEAST_BARE = 1e6
 
 
-def read_link_facts(path: Path) -> list[dict[str, Any]]:
+def read_link_facts(path: Path, options: ReadOptions | None = None) -> list[dict[str, Any]]:
     """For each row, `name` and the fields that the file has a column for. An empty cell is None."""
     sheet = find_sheet(InputFile(path), _find_header)
     if sheet is None:
         raise InputError(path, None, f"the header must have name, and one of {', '.join(_COLUMNS)}")
-    found: list[dict[str, Any]] = [{"name": name} for name in sheet.text(sheet.find(_NAME) or 0)]
+    fields: dict[str, Sequence[Any]] = {"name": sheet.text(sheet.find(_NAME) or 0).to_list()}
     for field, names in _COLUMNS.items():
         if (column := sheet.find(names)) is None:
             continue
-        for row, cell in enumerate(sheet.text(column)):
-            try:
-                found[row][field] = _value(field, cell, sheet.names[column]) if cell else None
-            except ValueError as error:
-                raise sheet.error(row, f"the {field} {quoted(cell)} {error}") from None
+        if field == "description":
+            fields[field] = [description(cell) or None for cell in sheet.text(column)]
+        elif field == "capacity":
+            fields[field] = _capacities(sheet, column, options or ReadOptions())
+        else:
+            fields[field] = _statuses(sheet, column, field)
+    found = [dict(zip(fields, cells, strict=True)) for cells in zip(*fields.values(), strict=True)]
     for row, link in enumerate(found):
         if not link["name"] and any(link.values()):
             raise sheet.error(row, "the name is empty")
@@ -56,23 +59,37 @@ def _find_header(rows: Iterable[Row]) -> Header | None:
     return None
 
 
-def _value(field: str, cell: str, heading: str) -> str | float:
-    if field == "description":
-        return description(cell)
-    if field == "capacity":
-        return _capacity(cell, heading)
-    if cell.lower() not in _STATUSES:
-        raise ValueError("must be up or down")
-    return _STATUSES[cell.lower()]
+def _statuses(sheet: Sheet, column: int, field: str) -> list[str | None]:
+    cells: list[str] = sheet.text(column).to_list()
+    for row, cell in enumerate(cells):
+        if cell.lower() not in (*_STATUSES, *MISSING):
+            raise sheet.error(row, f"the {field} {quoted(cell)} must be up or down")
+    return [_STATUSES.get(cell.lower()) for cell in cells]
 
 
-def _capacity(cell: str, heading: str) -> float:
-    if cell[-1].isdigit() and (unit := _HEADER_UNIT.search(heading)):
-        cell += unit[1].strip()
-    elif cell[-1].isdigit() and heading.lower() == "ifhighspeed":
-        cell += "M"
-    found = _CAPACITY.fullmatch(cell)
-    number = float(found["number"].replace(",", ".")) if found else 0.0
-    if not found or not number or (number < _LEAST_BARE and not found["prefix"] and not found["bits"]):
-        raise ValueError("must be a rate with its unit, such as 10G, 2.5 Gbit/s or 100 Mbps")
-    return number * _PREFIXES[(found["prefix"] or "").lower()]
+def _capacities(sheet: Sheet, column: int, options: ReadOptions) -> list[float | None]:
+    """Units are taken off first, because ports have spellings of their own, such as 10G and 10GbE."""
+    heading, cells = sheet.names[column], sheet.text(column)
+    bare = cells.str.replace(r"(\d)\s*[A-Za-z/]+$", "$1")
+    numbers = read_numbers(replace(sheet, names=[heading], cells=bare.to_frame()), [0], options)[0].tolist()
+    found: list[float | None] = []
+    for row, (cell, digits, number) in enumerate(zip(cells, bare, numbers, strict=True)):
+        capacity = _in_bits(number, cell.removeprefix(digits).strip() or _unit_in(heading))
+        if capacity is None and not math.isnan(number):
+            rule = "must be a rate with its unit, such as 10G, 2.5 Gbit/s or 100 Mbps"
+            raise sheet.error(row, f"the capacity {quoted(cell)} {rule}")
+        found.append(capacity)
+    return found
+
+
+def _unit_in(heading: str) -> str:
+    if unit := _HEADER_UNIT.search(heading):
+        return unit[1].strip()
+    return "M" if heading.lower() == "ifhighspeed" else ""
+
+
+def _in_bits(number: float, unit: str) -> float | None:
+    spelled = _UNIT.fullmatch(unit)
+    if not spelled or not 0 < number < math.inf or (number < _LEAST_BARE and not unit):
+        return None
+    return number * _PREFIXES[(spelled["prefix"] or "").lower()]
