@@ -38,6 +38,13 @@ def test_coarse_history_leaves_a_new_network_its_usual_window_and_tells_its_unit
     assert listed(service.http, "windows", "coarse")[-1]["values"] == [1e8]
 
 
+@pytest.mark.parametrize(("windows", "words"), [(143, "with 1 window to go"), (144, "with the next window")])
+def test_a_short_import_says_when_scoring_starts(service, tmp_path, windows, words):
+    rows = [(START + 600 * row, 100 + row % 7) for row in range(windows)]
+    path = write_csv(tmp_path / "a.csv", ["time", "a"], rows)
+    assert words in run_import(service, f"short-{windows}", path).stdout
+
+
 def test_descriptions_and_speeds_come_with_the_history(service, tmp_path):
     rows = [(START + 600 * row, "xe-0", 5 + row % 2, "to Brno", 1000) for row in range(4)]
     header = ["time", "ifName", "bps", "ifAlias", "ifHighSpeed"]

@@ -1,6 +1,7 @@
 """The commands that talk to a service, against one real process."""
 
 import json
+import re
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler
@@ -42,9 +43,21 @@ def test_links_are_listed_described_matched_and_retired(service, linklens, tmp_p
     assert "2 links are retired" in linklens("networks", "retire-link", "ports", "lab:*")
     assert "no active link" in linklens("networks", "retire-link", "ports", "lab:*", status=1)
 
-    assert "r1:ae0:in missing to [bold]Oslo 10G" in " ".join(linklens("links", "ports", "*Oslo").split())
+    linklens("networks", "set", "ports", "unit=bit/s")
+    row = r"r1:ae0:in +missing +to \[bold]Oslo +10 Gbit/s +[\d.]+ Mbit/s"
+    assert re.search(row, linklens("links", "ports", "*Oslo"))
     retired = json.loads(linklens("links", "ports", "lab*", "--state", "retired", "--json"))
     assert [link["name"] for link in retired] == ["lab:1:in", "lab:2:in"]
+
+
+def test_an_accepted_incident_is_not_listed_like_one_that_recovered(linklens, tmp_path):
+    table = traffic(9)
+    table.values[-3:, 0] = 0
+    linklens("replay", write_exported(tmp_path / "traffic.csv", table), "--network", "dead")
+    (line,) = [
+        line for line in linklens("incidents", "list", "--network", "dead").splitlines() if "is down" in line
+    ]
+    assert "accepted, paged" in linklens("incidents", "accept", line.split()[0], "--network", "dead")
 
 
 def write_exported(path, table):

@@ -96,4 +96,8 @@ def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
 
 
 def _state(incident: dict[str, Any]) -> str:
-    return ", ".join(flag for flag in _FLAGS if incident[flag])
+    flags = [flag for flag in _FLAGS if incident[flag]]
+    # Any other ending means that the links may not be back to normal.
+    if incident["closed_as"] not in (None, "recovered"):
+        flags.insert(0, incident["closed_as"])
+    return ", ".join(flags)

@@ -1,10 +1,11 @@
 """`linklens replay` and `linklens import`."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from linklens.amounts import counted
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
 from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, RoutingOption, Source, reads_source
 
@@ -67,10 +68,12 @@ def import_history(
         f"{counts['stored']:,} windows stored, {counts['replaced']:,} replaced, "
         f"{counts['skipped']:,} skipped because they {why}."
     )
-    state = after["state"]
-    model = (
-        f"model {state['model_version']}"
-        if state["model_version"]
-        else f"{state['windows_needed']} windows to go"
-    )
-    typer.echo(f"The network {network!r} is now {after['status']}, with {model}.")
+    typer.echo(f"The network {network!r} is now {after['status']}, {_progress(after['state'])}.")
+
+
+def _progress(state: dict[str, Any]) -> str:
+    if state["model_version"]:
+        return f"with model {state['model_version']}"
+    if state["windows_needed"]:
+        return f"with {counted(state['windows_needed'], 'window')} to go"
+    return "and fits its first model with the next window"
