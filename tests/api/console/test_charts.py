@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.console.steps import press
-from tests.service import create, post, traffic
+from tests.api.console.steps import incidents, press
+from tests.service import NET, create, ok, post, traffic
 
 ROUTER_NAMES = [
     f"leaf{box}:HundredGigE0/0/0/{port}:bytes-{way}"
@@ -96,3 +96,23 @@ def test_an_address_without_a_link_gives_each_viewer_the_one_that_matters(page, 
     phone.goto(page.url)
     for viewer in (page, phone):
         expect(viewer.get_by_role("img", name="Observed against expected on c")).to_be_visible()
+
+
+def test_a_link_is_shaded_only_for_its_own_maintenance(page, service):
+    table = traffic(10, ("r1:a", "r1:b", "r2:c"))
+    table.values[200:203, :2] = 0
+    create(service.http, alpha=1e-4)
+    post(service.http, table)
+    work = {"start": table.times.item(195), "end": table.times.item(197), "links": ["*:b"]}
+    ok(service.http.post(f"{NET}/maintenance", json=work))
+    (incident,) = incidents(service, link="r1:a", start=table.times.item(200))
+
+    def shades(link):
+        chart = page.get_by_role("img", name=f"Observed against expected on {link}")
+        expect(chart.locator(".scatterlayer .trace").first).to_be_attached()
+        return chart.locator(".shapelayer path").count()
+
+    page.goto(f"{service.url}#/networks/net/incidents/{incident['id']}")
+    assert (shades("r1:a"), shades("r1:b")) == (1, 2)
+    page.goto(f"{service.url}#/networks/net?link=r2:c")
+    assert shades("r2:c") == 0

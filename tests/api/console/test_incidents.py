@@ -9,7 +9,7 @@ from tests.api.console.steps import fill, incidents, open_page, press, refresh
 from tests.browser import PrefixedService, watched_page
 from tests.incident_traffic import bursts, change, start
 from tests.notify.stand_ins import stand_in
-from tests.service import NET, ok, post
+from tests.service import NET, ok, post, traffic
 
 
 def asked(page):
@@ -163,3 +163,12 @@ def test_times_are_shown_and_typed_in_the_viewers_zone(page, service):
     expect(page.get_by_role("dialog")).to_have_count(0)
     (period,) = ok(service.http.get(f"{NET}/maintenance"))["maintenance"]
     assert (period["start"], period["end"]) == (incident["start"], "2024-01-09T12:00:00Z")
+
+
+def test_a_change_that_was_learned_does_not_look_recovered(page, service):
+    table = traffic(12)
+    table.values[220:, 0] *= 1.8
+    start(service.http, table, minimum_size=0)
+    (incident,) = [each for each in incidents(service) if each["closed_as"] == "learned"]
+    page.goto(f"{service.url}#/networks/net/incidents/{incident['id']}")
+    expect(page.get_by_text("Learned", exact=True)).to_be_visible()

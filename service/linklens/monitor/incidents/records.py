@@ -37,7 +37,7 @@ class LinkChange(BaseModel):
     link: str
     observed: float | None = Field(description="Null for a link whose series has vanished.")
     expected: float
-    share: float = Field(description="The link's part of the score, from 0 to 1.")
+    share: float = Field(description="The link's part of the change, from 0 to 1.")
 
 
 class FlowChange(BaseModel):
@@ -65,11 +65,11 @@ class IncidentReport(BaseModel):
     group: str | None = Field(description="The first that holds its leading link.")
     labels: dict[str, str] = Field(description="Those of that group.")
     start: Time
-    end: Time | None = Field(description="The end of the last alarmed window. Null while it is open.")
+    end: Time | None = Field(description="The end of the last window that showed it. Null while it is open.")
     last_alarm: Time
-    alarms: int = Field(description="The number of alarmed windows.")
-    peak_time: Time
-    peak_score: float
+    alarms: int = Field(description="The number of windows that showed it, alarmed or not.")
+    peak_time: Time = Field(description="The window with the largest change, of those with the gravest kind.")
+    peak_score: float = Field(description="The network's score in that window, which need not be an alarm.")
     direction: Direction
     size: float = Field(description="Of the flow, or else of the change on the leading link, at the peak.")
     links: list[LinkChange]

@@ -5,7 +5,7 @@ import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
 import { AXIS_WIDTH, band, plot, releaseCharts, whenChanged } from "../charts/plot.js";
 import { drawTimeline } from "../charts/timeline.js";
 import { h, update } from "../dom.js";
-import { DAY, HOUR, amount, change, fixed, percent, seconds } from "../format.js";
+import { DAY, HOUR, amount, change, percent, seconds } from "../format.js";
 import { card, choice, link, note } from "../widgets.js";
 import { incidentPeriod } from "./incident-table.js";
 import { rangeQuery } from "./range.js";
@@ -36,7 +36,7 @@ function linkCaption(title, { observed, expected, share }, unit) {
     observed == null ? ["Missing", "No value"] : [change(observed - expected, unit), amount(observed, unit)];
   return [
     h("div.row.apart", title, h("strong", difference)),
-    note(`${load}, expected ${amount(expected, unit)} · ${percent(share)} of the score`),
+    note(`${load}, expected ${amount(expected, unit)} · ${percent(share)} of the change`),
   ];
 }
 
@@ -59,7 +59,7 @@ export function incidentCharts() {
     grid.replaceChildren(...panels.map((each) => each.element));
   }
 
-  async function draw(network, incident, get, range, maintenance) {
+  async function draw(network, incident, get, range, periods) {
     const names = incident.links.map((each) => each.link);
     const [timeline, loads] = await Promise.all([
       get("/charts/timeline", range),
@@ -68,10 +68,10 @@ export function incidentCharts() {
     // A window is drawn at its start, so the shade is moved by half a window to lie around its points.
     const { start, end } = incidentPeriod(network, incident);
     const half = network.window_seconds / 2;
-    const shared = () => ({
+    const layoutOf = (index) => ({
       ...LAYOUT,
       range,
-      maintenance,
+      maintenance: periods.at(index).maintenance,
       bands: [band({ start: start - half, end: end - half }, "bad")],
     });
     arrange(names.length + 1);
@@ -80,16 +80,17 @@ export function incidentCharts() {
     update(
       panels.at(-1).caption,
       title("Score of the network", overview),
-      note(`Peak ${fixed(incident.peak_score)}`),
+      note("A fault on one link need not make it alarm."),
     );
     await Promise.all([
       ...incident.links.map((each, index) => {
         const { caption, chart } = panels[index];
         const address = linkAddress(network.name, each.link, rangeQuery(range));
         update(caption, linkCaption(title(each.link, address), each, network.unit));
-        return drawLinkLoad(chart, loads.links[index], loads.buckets, { ...shared(), unit: network.unit });
+        const layout = { ...layoutOf(index), unit: network.unit };
+        return drawLinkLoad(chart, loads.links[index], loads.buckets, layout);
       }),
-      drawTimeline(panels.at(-1).chart, timeline, shared()),
+      drawTimeline(panels.at(-1).chart, timeline, layoutOf(-1)),
     ]);
   }
 
@@ -108,9 +109,13 @@ export function incidentCharts() {
         choice("Time around the incident", [...MARGINS.keys()], margin, (around) => choose({ around })),
       );
       const range = rangeAround(network, incidentPeriod(network, incident), MARGINS.get(margin));
-      const { maintenance } = await get("/maintenance");
-      await redraw(network, [incident.id, incident.links, range, maintenance], () =>
-        draw(network, incident, get, range, maintenance),
+      // For each panel: its link's own maintenance, and last the whole network's.
+      const periods = await Promise.all([
+        ...incident.links.map((each) => get("/maintenance", { link: each.link })),
+        get("/maintenance"),
+      ]);
+      await redraw(network, [incident.id, incident.links, range, periods], () =>
+        draw(network, incident, get, range, periods),
       );
     },
   };

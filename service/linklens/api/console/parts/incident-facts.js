@@ -2,7 +2,7 @@
 
 import { networkAddress } from "../address.js";
 import { h } from "../dom.js";
-import { change, counted, fixed, moment, percent } from "../format.js";
+import { change, counted, moment, percent } from "../format.js";
 import { facts, link } from "../widgets.js";
 import { incidentAddress, incidentBadges, incidentLength } from "./incident-table.js";
 
@@ -27,9 +27,9 @@ export function incidentFacts(network, incident) {
   return facts(
     ["Start", moment(incident.start), incident.open ? "still open" : `until ${moment(incident.end)}`],
     ["Paged", incident.paged ? moment(incident.paged) : "No", incident.group && `group ${incident.group}`],
-    ["Length", incidentLength(network, incident), counted(incident.alarms, "alarmed window")],
+    ["Length", incidentLength(network, incident), `seen in ${counted(incident.alarms, "window")}`],
     ["Size", change(incident.size, network.unit), where],
-    ["Peak score", fixed(incident.peak_score), `at ${moment(incident.peak_time)}`],
+    ["Peak", moment(incident.peak_time), "its worst window"],
     [
       "Priority",
       hasPriority ? percent(incident.priority) : "–",

@@ -2,15 +2,23 @@
 
 import { networkAddress } from "../address.js";
 import { h } from "../dom.js";
-import { capitalised, duration, fixed, moment, percent, seconds } from "../format.js";
+import { capitalised, duration, moment, percent, seconds } from "../format.js";
 import { badge, empty, link, note, table } from "../widgets.js";
 import { rangeQuery } from "./range.js";
 
 const LISTED = 10;
+// The ways to close without being back to normal.
+const ENDINGS = {
+  accepted: "Its load is the new normal",
+  learned: "The change has lasted, and now counts as normal",
+  superseded: "Its link has another fault, with an incident of its own",
+  withdrawn: "The windows did not bear out what the polls had shown",
+  retired: "Its links are retired or ignored",
+};
 
 export const incidentAddress = (name, incident) => networkAddress(name, `incidents/${incident.id}`);
 
-/** From the start of its first alarmed window to the end of its last, in Unix seconds. */
+/** From the start of its first window to the end of its last, in Unix seconds. */
 export function incidentPeriod(network, incident) {
   return { start: seconds(incident.start), end: seconds(incident.last_alarm) + network.window_seconds };
 }
@@ -25,12 +33,13 @@ const severityTone = ({ severity }) => (severity === "critical" ? "bad" : "warn"
 export const severityBadge = (incident) => badge(severityTone(incident), capitalised(incident.severity));
 
 export function incidentBadges(incident) {
+  const ending = ENDINGS[incident.closed_as];
   return h(
     "span.badges",
     incident.open && badge(incident.paged && !incident.muted ? "bad" : "warn", "Open"),
     incident.paged && badge(severityTone(incident), `Paged, ${incident.severity}`),
     incident.unconfirmed && badge("quiet", "Unconfirmed", "Seen in samples, before their window closed"),
-    incident.closed_as === "accepted" && badge("quiet", "Accepted", "Its load is the new normal"),
+    ending && badge("quiet", capitalised(incident.closed_as), ending),
     incident.mark === "real" && badge("bad", "Real"),
     incident.mark === "benign" && badge("good", "Benign"),
     incident.acknowledged && badge("quiet", "Acknowledged"),
@@ -80,7 +89,6 @@ export function incidentTable(label, network, incidents, ...moreColumns) {
     ["Start", (incident) => moment(incident.start), ".when"],
     ["What happened", summary, ".prose"],
     ["Length", (incident) => incidentLength(network, incident), ".number.wide-only"],
-    ["Score", (incident) => fixed(incident.peak_score), ".number.wide-only"],
     incidents.some(priority) && ["Priority", priority, ".number.wide-only"],
     ...moreColumns,
     ["State", incidentBadges],

@@ -106,7 +106,7 @@ export function overviewCharts(name) {
 
   /** Which link is charted follows from the address and the data alone, so that all viewers get the same. */
   async function refreshLinks(view, pagedLink) {
-    const { network, query, get, period, layout, maintenance } = view;
+    const { network, query, get, period, layout } = view;
     await grid.redraw(network, [period, query.links], async () => {
       const buckets = grid.bucketsFor(layout);
       heatmap = await get("/charts/heatmap", { ...period, buckets, containing: query.links });
@@ -114,8 +114,9 @@ export function overviewCharts(name) {
     });
     const names = [...network.links, ...network.state.retired_links];
     const shownLink = [query.link, pagedLink, heatmap.leading, names[0]].find((each) => names.includes(each));
+    const { maintenance } = await get("/maintenance", { link: shownLink });
     await load.redraw(network, [period, maintenance, heatmap.links, shownLink], () =>
-      load.draw({ ...view, heatmap, shownLink }),
+      load.draw({ ...view, maintenance, heatmap, shownLink }),
     );
   }
 
