@@ -186,6 +186,7 @@ def test_a_top_page_opens_to_its_links_against_expected(page):
     label = hover(page, story.locator(".chart").first, time_of(OUTAGE), 0)
     assert "Observed : 0" in label
     assert re.search(r"Expected : \d+(\.\d+)?M", label)
+    assert story.locator(".xtick text[transform*=rotate]").count() == 0
 
 
 def test_the_zoomed_heatmap_shows_the_true_start_of_an_event(page):

@@ -27,7 +27,8 @@ function drawLink(element, { x0, dx, start, end, paged, observed, expected }) {
     height: 220,
     shapes,
     hovermode: "x unified",
-    xaxis: { type: "date" },
+    // More ticks would be slanted, and take half of the height.
+    xaxis: { type: "date", nticks: 4, tickangle: 0 },
     yaxis: { rangemode: "tozero", tickformat: ".3~s" },
   });
 }
