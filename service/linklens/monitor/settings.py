@@ -70,7 +70,7 @@ class NetworkSettings(BaseModel):
         description="For each flow, the links that it crosses, or its share on each of them.",
     )
     unit: Annotated[Text, StringConstraints(max_length=20)] | None = Field(
-        default=None, description="The unit of the values, such as bit/s. It only serves for display."
+        default=None, description="The unit of the values, such as bit/s. It changes no score."
     )
     pages_per_week: PagesPerWeek = Field(
         default=3.0, description="The budget for pages other than hard faults."
