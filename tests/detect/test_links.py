@@ -133,6 +133,29 @@ def test_a_flood_twice_the_size_of_the_habitual_ones_is_a_flood():
     assert judge(times, values).hard[14 * DAY + 2, 1]
 
 
+def test_saturday_is_not_forecast_from_sunday():
+    times, values = calm(days=42, noise=0.01)
+    sunday_noon = START + 6.5 * 86_400
+    values *= 1 - 0.4 * np.exp(3 * (np.cos(2 * np.pi * (times - sunday_noon) / (7 * 86_400)) - 1))[:, None]
+    verdicts, midnights = judge(times, values), np.array([26, 27, 33, 34, 40, 41]) * DAY
+    assert verdicts.expected[midnights] == pytest.approx(values[midnights], rel=0.1)
+
+
+def test_a_steady_load_is_no_ceiling_while_it_is_what_was_expected():
+    times, values = calm()
+    peak = slice(16 * DAY + 5 * HOUR, 16 * DAY + 7 * HOUR)
+    values[peak, 1] = np.random.default_rng(0).normal(1.39e9, 2e6, 2 * HOUR)
+    assert faulty(judge(times, values)) == []
+
+
+def test_a_fault_that_is_found_late_is_measured_from_before_it():
+    times, values = calm()
+    values[NOON : NOON + 10 * HOUR, 0] *= np.linspace(1, 2, 10 * HOUR)
+    verdicts = judge(times, values)
+    first = faulty(verdicts)[0]
+    assert verdicts.expected[first, 0] == pytest.approx(calm(noise=0)[1][first, 0], rel=0.04)
+
+
 def test_a_flood_on_the_first_saturday_is_not_expected_on_sunday():
     times, values = calm()
     values[5 * DAY + 20 * HOUR : 5 * DAY + 22 * HOUR, 1] *= 9

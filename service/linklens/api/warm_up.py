@@ -1,9 +1,6 @@
 """Compiles every loop that the service runs, or loads it from the cache, before the service is ready."""
 
-import numpy as np
-
 from linklens.detect import detector, neighbours
-from linklens.detect.settings import DAY, DetectorSettings
 from linklens.ingest.counters import assembler
 from linklens.ingest.protocols import line_protocol
 from linklens.triage import sampler
@@ -11,8 +8,6 @@ from linklens.triage import sampler
 
 def warm_up() -> None:
     detector.warm_up()
-    textbook = detector.Detector(("a", "b"), DetectorSettings(method="textbook", window_seconds=DAY))
-    textbook.process(np.arange(10) * DAY, np.arange(20.0).reshape(10, 2) % 7)
     assembler.warm_up()
     line_protocol.warm_up()
     # No write runs these, but compiling holds the interpreter's lock, which every write needs.

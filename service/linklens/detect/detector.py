@@ -278,6 +278,7 @@ class Detector:
 
 def warm_up() -> None:
     """Compile the loops, or load them from numba's cache, so that no window has to wait for it."""
-    detector = Detector(("a", "b"), DetectorSettings(window_seconds=DAY))
-    detector.process(np.arange(10) * DAY, np.arange(20.0).reshape(10, 2) % 7)
+    for method in ("adaptive", "textbook"):
+        detector = Detector(("a", "b"), DetectorSettings(method=method, window_seconds=DAY))
+        detector.process(np.arange(10) * DAY, np.arange(20.0).reshape(10, 2) % 7)
     flows.warm_up()

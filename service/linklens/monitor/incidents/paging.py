@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from linklens.detect.adaptive.constants import BRIEF, NEGLIGIBLE, PAGE_FLOOR, VOLUME_WEIGHT
+from linklens.detect.adaptive.constants import BRIEF, LONG, NEGLIGIBLE, PAGE_FLOOR, VOLUME_WEIGHT
 from linklens.detect.settings import WEEK
 
 # Hard faults spend nothing, but a week that is full of them is no time to page for little.
@@ -15,8 +15,10 @@ _USUAL_WEEK = 3.0
 
 def claim_of(surprise: float, seconds: int, share: float) -> float:
     """A fault's claim to a page. `share` is its link's load over that of the network's largest."""
-    held = surprise * math.pow(min(seconds / BRIEF, 1.0), VOLUME_WEIGHT)
-    return held * math.pow(min(max(share, NEGLIGIBLE), 1.0), VOLUME_WEIGHT) if held >= PAGE_FLOOR else 0.0
+    if surprise * math.pow(min(seconds / BRIEF, 1.0), VOLUME_WEIGHT) < PAGE_FLOOR:
+        return 0.0
+    volume = min(seconds / LONG, 1.0) * min(max(share, NEGLIGIBLE), 1.0)
+    return surprise * math.pow(volume, VOLUME_WEIGHT)
 
 
 @dataclass(slots=True)

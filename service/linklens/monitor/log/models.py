@@ -71,7 +71,8 @@ def compare(old: Model, new: Model) -> ModelChanges:
         "components": (old.components, new.components),
     }
     parts = [f"{what} {was} → {now}" for what, (was, now) in counts.items() if was != now]
-    parts += [f"{shift.link} {shift.after / shift.before - 1:+.0%}" for shift in shifts if shift.before > 0]
+    shares = {shift.link: round(shift.after / shift.before - 1, 2) for shift in shifts if shift.before > 0}
+    parts += [f"{link} {share:+.0%}" for link, share in shares.items() if share]
     return ModelChanges(
         summary=", ".join(parts) or "no change in links or levels",
         links_added=added[:_MOST_NAMED],

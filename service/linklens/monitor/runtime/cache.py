@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from linklens.monitor.monitor import Monitor
 
-# Room for 1,700 networks of the reference size, or 600 MB. A smaller one weighs as much as 40 links.
+# Room for 1,700 networks of the reference size, or about 1 GB. A smaller one weighs as much as 40 links.
 _MOST_LINKS = 70_000
 _LEAST_WEIGHT = 40
 _ROUTING_ENTRIES_PER_LINK = 20

@@ -11,6 +11,8 @@ from linklens.compiled import step
 from linklens.detect.settings import DAY, WEEK
 
 HOUR = 3600
+# The sorts of day.
+WEEKDAY, WEEKEND = 0, 1
 # The day is learned in slots of this length, or of one window if that is longer.
 SHORTEST_SLOT = 600
 # A day short of the year 10000, where `datetime` ends.
@@ -23,7 +25,6 @@ class Moment(NamedTuple):
     time: int
     window_seconds: int
     day: int
-    # 0 for a weekday, 1 for the weekend.
     sort: int
     slot: int
     hour: int
@@ -43,7 +44,7 @@ def slots_in(seconds: int, window_seconds: int) -> int:
 @step
 def sort_of(day: int) -> int:
     # Day 0 was a Thursday.
-    return 1 if (day + 3) % 7 >= 5 else 0
+    return WEEKEND if (day + 3) % 7 >= 5 else WEEKDAY
 
 
 @step

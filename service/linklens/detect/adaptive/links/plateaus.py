@@ -6,8 +6,8 @@ import numpy as np
 
 from linklens.arrays import Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import BRIEF, FLAT, MARGIN
-from linklens.detect.adaptive.links.arithmetic import larger
+from linklens.detect.adaptive.constants import BRIEF, FLAT, LEAST_CHANGE, MARGIN
+from linklens.detect.adaptive.links.arithmetic import change, larger
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import FLATNESS, Records
 
@@ -25,8 +25,11 @@ def new_plateaus(links: int) -> Plateaus:
 
 
 @step
-def measure(plateaus: Plateaus, records: Records, now: Moment, load: Floats) -> None:
-    """The very same number again proves nothing: it comes from a coarse gauge or a stuck poller."""
+def measure(plateaus: Plateaus, records: Records, now: Moment, load: Floats, baseline: Floats) -> None:
+    """The very same number again proves nothing: it comes from a coarse gauge or a stuck poller.
+
+    Nor does a steady load that is just what was expected.
+    """
     heights, seconds, habit = plateaus.load, plateaus.seconds, records.habit[FLATNESS]
     for link in range(len(load)):
         value, height = load[link], heights[link]
@@ -36,4 +39,5 @@ def measure(plateaus: Plateaus, records: Records, now: Moment, load: Floats) -> 
         heights[link] = value if has_left else height
     least = max(2 * BRIEF, 3 * now.window_seconds)
     for link in range(len(load)):
-        plateaus.surprise[link] = larger(0.0, seconds[link] / (MARGIN * habit[link] + least))
+        surprise = larger(0.0, seconds[link] / (MARGIN * habit[link] + least))
+        plateaus.surprise[link] = surprise if abs(change(load[link], baseline[link])) > LEAST_CHANGE else 0.0

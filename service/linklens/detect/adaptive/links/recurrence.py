@@ -144,7 +144,7 @@ def _score(state: State, scratch: Scratch, now: Moment, load: Floats) -> None:
     floods.measure(
         state.floods, state.records, now, load, scratch.forecast.baseline, busy, state.noise.wander
     )
-    plateaus.measure(state.plateaus, state.records, now, load)
+    plateaus.measure(state.plateaus, state.records, now, load, scratch.forecast.baseline)
     shifts.measure(state.shifts, state.season, now, load, scratch.forecast)
     for link in range(len(load)):
         scratch.surprise[link] = state.plateaus.surprise[link]
@@ -167,6 +167,9 @@ def _decide(
         if learn[link] and fault > RECOVERING and episodes.is_new_normal(state, link, now):
             episodes.adopt(state, link)
             fault = LEARNED
+        if fault > RECOVERING:
+            # The last hour's level may have followed the fault before it was found.
+            out.expected[row, link] = out.baseline[row, link]
         out.fault[row, link] = fault
         out.lasted[row, link] = now.time - state.episodes.onset[link] if fault else 0
         out.hard[row, link] = fault >= FLOOD and not out.young[row, link]

@@ -11,7 +11,7 @@ from linklens.arrays import Flags, Floats
 from linklens.compiled import allocating_step, step
 from linklens.detect.adaptive.constants import ALIKE, FLOOD, SEASON_DAYS
 from linklens.detect.adaptive.links.arithmetic import Table, change, either, file_away, larger, smaller
-from linklens.detect.adaptive.links.clock import HOUR, Moment, slot_seconds, slots_in
+from linklens.detect.adaptive.links.clock import HOUR, WEEKEND, Moment, slot_seconds, slots_in
 from linklens.detect.settings import DAY
 
 
@@ -87,6 +87,8 @@ def close_day(season: Season, sort: int, window_seconds: int) -> None:
     low, high = np.full((hours, links), np.inf, np.float32), np.zeros((hours, links), np.float32)
     varies = np.zeros((hours, links), np.bool_)
     for slot in range(len(season.shape)):
+        if sort == WEEKEND:
+            _favour_next_day(season.past[sort, slot], season.usual[1 - sort, slot])
         _order(season.past[sort, slot], ordered)
         # Between two middle days the other sort decides, since their mean would keep half of a fault.
         _take_inner(ordered, 2, lower, upper)
@@ -118,6 +120,18 @@ def plan_day(season: Season, now: Moment) -> None:
     _smooth(usual, season.scatter, HOUR // slot_seconds(now.window_seconds), season.shape)
     _find_busy(usual, season.busy, season.always_on)
     _find_quiet(season.shape, season.quiet)
+
+
+@step
+def _favour_next_day(days: Table, weekday: Table) -> None:
+    """Saturdays and Sundays alternate, so the day that has just ended would outvote the one that comes next.
+
+    The oldest vote goes to that one instead: the middle of its last two, and a weekday.
+    """
+    last, before, oldest = days[1], days[3], days[SEASON_DAYS - 1]
+    for link in range(len(oldest)):
+        lower, upper = smaller(before[link], last[link]), larger(before[link], last[link])
+        oldest[link] = smaller(upper, larger(lower, weekday[link]))
 
 
 @step
