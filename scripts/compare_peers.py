@@ -17,7 +17,7 @@ from linklens.arrays import Floats
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.evaluate.backtest import backtest
 from linklens.evaluate.baseline import link_z_scores
-from linklens.evaluate.labelled import RANKING_RATE, LabelledSet, read_labelled
+from linklens.evaluate.datasets.labelled import RANKING_RATE, LabelledSet, read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.ingest.table import Table
 

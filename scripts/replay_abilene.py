@@ -11,12 +11,12 @@ from typing import Annotated
 
 import typer
 
-from linklens.cli import upload
+from linklens.cli.data import upload
+from linklens.cli.data.replay import SpeedOption
+from linklens.cli.data.sources import Source
 from linklens.cli.options import DEFAULT_URL, NetworkOption, UrlOption, connect
 from linklens.cli.output import plain_errors
-from linklens.cli.replay import SpeedOption
-from linklens.cli.sources import Source
-from linklens.evaluate.abilene import LINKS, abilene_routing
+from linklens.evaluate.datasets.abilene import LINKS, abilene_routing
 
 
 def replay_abilene(

@@ -13,7 +13,7 @@ from benchmarks.servers import peak_memory
 from benchmarks.traffic import WEEK
 from linklens import Detector
 from linklens.detect.detector import warm_up
-from linklens.detect.sketch import DensitySketch
+from linklens.detect.numerics.sketch import DensitySketch
 from linklens.diagnose.routing import Routing
 from linklens.ingest.table import Table
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from linklens.detect.detector import Detector
     from linklens.detect.model import Model
+    from linklens.detect.numerics.sketch import DensitySketch
     from linklens.detect.settings import DetectorSettings
-    from linklens.detect.sketch import DensitySketch
     from linklens.detect.verdicts import Verdict, Verdicts
     from linklens.diagnose.routing import Routing
 

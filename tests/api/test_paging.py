@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from linklens.evaluate.isp import TIMEZONE, isp_traffic
+from linklens.evaluate.datasets.isp import TIMEZONE, isp_traffic
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.monitor.times import iso, unix_seconds
 from tests.incident_traffic import change, column, still_client

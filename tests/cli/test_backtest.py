@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from linklens.cli.sources import Source
-from linklens.evaluate.abilene import EDGES
-from linklens.evaluate.labelled import read_labelled
+from linklens.cli.data.sources import Source
+from linklens.evaluate.datasets.abilene import EDGES
+from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.ingest.table import Table

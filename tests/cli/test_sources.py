@@ -3,7 +3,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from linklens.cli.sources import RoutingOption, Source, reads_source
+from linklens.cli.data.sources import RoutingOption, Source, reads_source
 
 MIDNIGHT = 1_704_067_200  # 2024-01-01
 

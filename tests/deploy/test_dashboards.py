@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from linklens.api import series
-from linklens.cli.demo import ISP_NETWORK, NETWORK
+from linklens.cli.server.demo import ISP_NETWORK, NETWORK
 from linklens.detect.settings import DAY
 from tests.deploy.stack import DEPLOY, load, watching_prometheus
 from tests.forked_service import ForkedService

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from linklens.api.series import PREFIX, SAMPLE_NAMES
-from linklens.cli.demo import ISP_NETWORK, NETWORK
+from linklens.cli.server.demo import ISP_NETWORK, NETWORK
 from tests.deploy.stack import DEPLOY, load
 from tests.support import ROOT, program, run
 

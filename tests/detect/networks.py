@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from linklens import Detector, DetectorSettings
-from linklens.evaluate.labelled import read_labelled
+from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
 from tests.support import shared
 

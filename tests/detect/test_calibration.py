@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from linklens.detect.calibration import (
+from linklens.detect.numerics.calibration import (
     MEMORY,
     NEAR_TAIL,
     held,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from linklens.detect import limits
+from linklens.detect.numerics import limits
 
 
 @pytest.mark.parametrize("alpha", [0.45, 0.05, 0.005, 1e-6, 1e-30])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from linklens.detect.sampling import SamplingTables
+from linklens.detect.numerics.sampling import SamplingTables
 
 
 @pytest.mark.parametrize("offset", [0.0, 1.5, 3.0])

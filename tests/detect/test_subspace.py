@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from linklens import DetectorSettings
-from linklens.detect.limits import jackson_mudholkar
-from linklens.detect.subspace import decompose
+from linklens.detect.numerics.limits import jackson_mudholkar
+from linklens.detect.numerics.subspace import decompose
 
 
 @pytest.mark.parametrize("shape", [(500, 40), (100, 700), (600, 900)])

@@ -6,9 +6,9 @@ import pytest
 from linklens.detect.settings import DetectorSettings
 from linklens.diagnose.flows import Diagnoser, Diagnosis, Noise
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
 from linklens.evaluate.backtest import backtest
-from linklens.evaluate.labelled import read_labelled
+from linklens.evaluate.datasets.abilene import LINKS, ROUTERS, abilene_routing
+from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.synthetic import abilene_traffic
 from tests.support import shared
 

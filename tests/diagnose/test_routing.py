@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import floyd_warshall
 
 from linklens.diagnose import routing as routing_module
 from linklens.diagnose.routing import Routing, endpoints
-from linklens.evaluate.abilene import LINKS, abilene_routing
+from linklens.evaluate.datasets.abilene import LINKS, abilene_routing
 from tests.support import shared
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate import sensitivity
-from linklens.evaluate.isp import isp_traffic
+from linklens.evaluate.datasets.isp import isp_traffic
 from linklens.evaluate.sensitivity import FAULTS, measure_sensitivity
 from linklens.evaluate.study import Study
 from linklens.monitor.settings import NetworkSettings

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate.backtest import backtest
-from linklens.evaluate.labelled import read_labelled
+from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import runs
 from linklens.evaluate.report.families import families_section
 from linklens.evaluate.report.section import Chart

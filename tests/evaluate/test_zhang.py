@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from linklens.cli.sources import Source
+from linklens.cli.data.sources import Source
 from linklens.ingest.files import InputError
 
 ATLA_M5_TO_CHICAGO = 5 * (0 * 12 + 2)

@@ -1,6 +1,6 @@
 import pytest
 
-from linklens.cli import demo
+from linklens.cli.server import demo
 from linklens.detect.detector import Detector
 from linklens.detect.settings import DAY
 from linklens.notify import notifier

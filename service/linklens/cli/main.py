@@ -6,16 +6,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from linklens.cli import config, families, incidents, maintenance, models, networks, notify, tokens
-from linklens.cli.backfill import backfill
-from linklens.cli.backtest import backtest
-from linklens.cli.demo import demo
-from linklens.cli.export import export
-from linklens.cli.links import links
+from linklens.cli.data.backfill import backfill
+from linklens.cli.data.backtest import backtest
+from linklens.cli.data.export import export
+from linklens.cli.data.replay import import_history, replay
+from linklens.cli.operate import families, incidents, maintenance, models, networks
+from linklens.cli.operate.links import links
 from linklens.cli.output import plain_errors
-from linklens.cli.replay import import_history, replay
-from linklens.cli.serve import serve
-from linklens.cli.storage import backup, move
+from linklens.cli.server import config, notify, tokens
+from linklens.cli.server.demo import demo
+from linklens.cli.server.serve import serve
+from linklens.cli.server.storage import backup, move
 
 
 class _Commands(TyperGroup):

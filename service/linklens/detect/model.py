@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from linklens.arrays import Arrays, Floats, SavedArrays
-from linklens.detect import limits, saved
+from linklens.detect import saved
+from linklens.detect.numerics import limits
 from linklens.detect.settings import LimitRule, Method
 
 SUMMARY_EIGENVALUES = 50

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.detect.sampling import SamplingTables, distances_from, kernel
+from linklens.detect.numerics.sampling import SamplingTables, distances_from, kernel
 
 # The tables are trusted for a list of neighbours if they return even its farthest member this often.
 LEAST_RECALL = 0.95

@@ -19,10 +19,10 @@ from linklens.arrays import (
 )
 from linklens.detect.adaptive.method import Adaptive
 from linklens.detect.history import Block, History, ReadOnly, gather, learned_part, look_back, widen
-from linklens.detect.limits import upper_point
 from linklens.detect.method import Method, Order, Stretch
 from linklens.detect.model import Model
 from linklens.detect.newcomers import Newcomers
+from linklens.detect.numerics.limits import upper_point
 from linklens.detect.roster import Roster
 from linklens.detect.saved import Fitting
 from linklens.detect.schedule import Schedule, fewest_windows, training_span, windows_to_keep

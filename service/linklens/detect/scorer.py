@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from linklens.arrays import Floats, Integers
-from linklens.detect.density import load_density
-from linklens.detect.limits import upper_point
 from linklens.detect.model import SMALLEST_VARIANCE, Model
+from linklens.detect.numerics.density import load_density
+from linklens.detect.numerics.limits import upper_point
+from linklens.detect.numerics.sketch import DensitySketch
+from linklens.detect.numerics.subspace import Subspace
 from linklens.detect.settings import DetectorSettings
-from linklens.detect.sketch import DensitySketch
-from linklens.detect.subspace import Subspace
 from linklens.diagnose.flows import Noise
 
 

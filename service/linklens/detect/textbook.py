@@ -7,17 +7,17 @@ import numpy as np
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
 from linklens.compiled import entry, step
-from linklens.detect.calibration import NEAR_TAIL, Knots, knots_of, value_at
-from linklens.detect.density import density_at, fit_density, load_density, sparseness, squash
 from linklens.detect.history import ages
-from linklens.detect.leaders import NOBODY, rank_links
-from linklens.detect.limits import Limit
 from linklens.detect.method import Fit, Order, Stretch
 from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
+from linklens.detect.numerics.calibration import NEAR_TAIL, Knots, knots_of, value_at
+from linklens.detect.numerics.density import density_at, fit_density, load_density, sparseness, squash
+from linklens.detect.numerics.leaders import NOBODY, rank_links
+from linklens.detect.numerics.limits import Limit
+from linklens.detect.numerics.subspace import Subspace, choose_size, decompose, take_out
 from linklens.detect.schedule import fewest_windows, windows_to_keep
 from linklens.detect.scorer import Scorer
 from linklens.detect.settings import DAY, WEEK, DetectorSettings
-from linklens.detect.subspace import Subspace, choose_size, decompose, take_out
 from linklens.detect.verdicts import Findings
 
 # The usual residual is at least this share of the level, so that constant traffic has a scale too.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import DAY, WEEK
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
+from linklens.evaluate.datasets.abilene import LINKS, ROUTERS, abilene_routing
 from linklens.ingest.table import Table
 
 Kind = Literal["spike", "sustained", "recurring", "fan-in", "outage"]

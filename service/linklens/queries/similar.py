@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.neighbours import Similar, WindowIndex, similar_windows
-from linklens.detect.sampling import TABLES
+from linklens.detect.numerics.sampling import TABLES
 from linklens.monitor.times import Time
 from linklens.queries.networks import NetworkView
 from linklens.store import reader, tables

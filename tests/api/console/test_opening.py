@@ -46,7 +46,7 @@ def test_the_first_commands_work_in_turn_with_the_recommended_token(page, servic
     sign_in(page, secret)
     monkeypatch.setenv("LINKLENS_TOKEN", secret)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("linklens.cli.demo._WEEKS", 2)
+    monkeypatch.setattr("linklens.cli.server.demo._WEEKS", 2)
     write_traffic(tmp_path / "traffic.csv", until_now(9))
     program("curl")
 

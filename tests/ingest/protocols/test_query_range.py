@@ -6,7 +6,7 @@ import httpx
 import numpy as np
 import pytest
 
-from linklens.cli.sources import Source
+from linklens.cli.data.sources import Source
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.facts import LinkFacts
 from linklens.ingest.protocols import prometheus_api, query_range

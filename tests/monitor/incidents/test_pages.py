@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from linklens import Detector, DetectorSettings
-from linklens.evaluate.isp import TIMEZONE, isp_traffic
+from linklens.evaluate.datasets.isp import TIMEZONE, isp_traffic
 from linklens.monitor.incidents.tracking import IncidentTracker
 from linklens.monitor.settings import NetworkSettings
 

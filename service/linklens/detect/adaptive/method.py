@@ -15,13 +15,13 @@ from linklens.detect.adaptive.network.fitting import fit_model
 from linklens.detect.adaptive.network.recurrence import Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
 from linklens.detect.adaptive.report import report
-from linklens.detect.calibration import record_of
 from linklens.detect.faults import Outlook
 from linklens.detect.method import Fit, Order, Stretch
+from linklens.detect.numerics.calibration import record_of
+from linklens.detect.numerics.subspace import Subspace
 from linklens.detect.schedule import fewest_windows, training_span
 from linklens.detect.scorer import Scorer
 from linklens.detect.settings import DAY, WEEK, DetectorSettings
-from linklens.detect.subspace import Subspace
 from linklens.detect.verdicts import Findings
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from linklens.arrays import Flags, Floats, Integers
 from linklens.compiled import borrowing_entry
 from linklens.detect.adaptive.links import LinkVerdicts
-from linklens.detect.leaders import rank_links
+from linklens.detect.numerics.leaders import rank_links
 from linklens.detect.scorer import Scorer
 from linklens.detect.verdicts import Findings, Records
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from linklens.cli.sources import Source
+from linklens.cli.data.sources import Source
 from linklens.ingest.files import InputError, ReadOptions, read_files
 from tests.support import program, run
 

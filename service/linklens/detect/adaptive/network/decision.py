@@ -10,7 +10,7 @@ from linklens.compiled import borrowing_entry, step
 from linklens.detect.adaptive.constants import BULK, CEILING, SHARING, UNREST_GAIN, UNREST_SCORE
 from linklens.detect.adaptive.links.arithmetic import larger, smaller
 from linklens.detect.adaptive.network.level import DEVIATION
-from linklens.detect.calibration import (
+from linklens.detect.numerics.calibration import (
     FAR_TAIL,
     NEAR_TAIL,
     Knots,
@@ -24,9 +24,9 @@ from linklens.detect.calibration import (
     standard_score,
     value_at,
 )
-from linklens.detect.density import density_at, sparseness
-from linklens.detect.leaders import NOBODY
-from linklens.detect.limits import upper_point
+from linklens.detect.numerics.density import density_at, sparseness
+from linklens.detect.numerics.leaders import NOBODY
+from linklens.detect.numerics.limits import upper_point
 from linklens.detect.settings import DetectorSettings
 from linklens.detect.verdicts import Records
 

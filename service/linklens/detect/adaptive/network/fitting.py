@@ -7,10 +7,10 @@ from linklens.detect.adaptive.constants import KEPT_SHARE, LEAST_REMAINING
 from linklens.detect.adaptive.network import sample
 from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.adaptive.network.recurrence import State
-from linklens.detect.density import fit_density
 from linklens.detect.method import Order
 from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
-from linklens.detect.subspace import choose_size, decompose
+from linklens.detect.numerics.density import fit_density
+from linklens.detect.numerics.subspace import choose_size, decompose
 
 # For naming flows: the variance of an idle link, as a share of that of the mean link.
 _IDLE_NOISE = 0.05

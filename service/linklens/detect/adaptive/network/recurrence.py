@@ -13,9 +13,9 @@ from linklens.detect.adaptive.links.clock import HOUR
 from linklens.detect.adaptive.network import habit, level, sample, statistics
 from linklens.detect.adaptive.network.level import DEVIATION
 from linklens.detect.adaptive.network.statistics import Scratch
-from linklens.detect.calibration import MEMORY
+from linklens.detect.numerics.calibration import MEMORY
+from linklens.detect.numerics.subspace import Subspace, take_out
 from linklens.detect.settings import DAY, NEVER, WEEK
-from linklens.detect.subspace import Subspace, take_out
 from linklens.detect.verdicts import Records
 
 # `experience` is the seconds learned from, with no gap counting for more than a day. The times of the last

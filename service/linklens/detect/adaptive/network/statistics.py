@@ -12,8 +12,8 @@ from linklens.detect.adaptive.constants import ALLOWANCE, HABIT_WEIGHT, MOST_TAI
 from linklens.detect.adaptive.links import LinkVerdicts
 from linklens.detect.adaptive.links.arithmetic import TINY, larger, smaller
 from linklens.detect.adaptive.network.level import DEVIATION, Levels
-from linklens.detect.density import squash
-from linklens.detect.leaders import NOBODY
+from linklens.detect.numerics.density import squash
+from linklens.detect.numerics.leaders import NOBODY
 
 # For normal noise: the largest change of three hours, in deviations.
 _HABIT_DEVIATIONS = 2.8

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from linklens.cli.client import Client, ServiceError
-from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, Source
+from linklens.cli.data.sources import DEFAULT_WINDOW_SECONDS, Source
 from linklens.diagnose.routing import Routing
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.table import Table

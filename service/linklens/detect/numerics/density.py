@@ -8,8 +8,8 @@ import numpy as np
 
 from linklens.arrays import Arrays, Floats, SavedArrays
 from linklens.compiled import step
+from linklens.detect.numerics.sketch import DensitySketch
 from linklens.detect.settings import DetectorSettings
-from linklens.detect.sketch import DensitySketch
 
 # Far fewer than the public sketch has, since every window pays for each hash on each link.
 _HASHES, _TABLES, _BUCKETS = 2, 16, 128

@@ -10,7 +10,7 @@ from prometheus_client.openmetrics.exposition import generate_latest
 
 from linklens.api import series
 from linklens.arrays import Floats, Integers
-from linklens.cli.spooled_history import History
+from linklens.cli.data.spooled_history import History
 
 # A query sees a point for five minutes, so a longer window needs several.
 _LOOKBACK_SECONDS = 300

@@ -50,8 +50,9 @@ def demo(
 
 
 def _replay(url: str, seed: int) -> None:
-    from linklens.cli.demo_results import print_alarms, print_pages
-    from linklens.evaluate import isp, synthetic
+    from linklens.cli.server.demo_results import print_alarms, print_pages
+    from linklens.evaluate import synthetic
+    from linklens.evaluate.datasets import isp
 
     for name in (NETWORK, ISP_NETWORK):
         with connect(url, name) as client:
@@ -70,7 +71,7 @@ def _replay(url: str, seed: int) -> None:
 
 
 def _incidents(url: str, name: str, table: "Table", **settings: object) -> list[dict[str, Any]]:
-    from linklens.cli import upload
+    from linklens.cli.data import upload
 
     with connect(url, name) as client:
         client.call("PUT", body={"window_seconds": table.window_seconds, "unit": "bit/s", **settings})

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import WEEK
 from linklens.diagnose.routing import Routing
+from linklens.evaluate.datasets.routing_files import load_routing
 from linklens.evaluate.measures import Outcome, average_precision, caught_at, false_runs, share
-from linklens.evaluate.routing_files import load_routing
 from linklens.ingest.files import read_files
 from linklens.ingest.table import Table
 

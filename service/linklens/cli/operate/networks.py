@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from linklens.cli.data.sources import RoutingOption
 from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
 from linklens.cli.output import print_json, print_table
-from linklens.cli.sources import RoutingOption
 
 app = typer.Typer(help="List, show, set up and delete networks.", no_args_is_help=True)
 
@@ -47,7 +47,7 @@ def set_settings(
     """Create a network, or change some of its settings. A value is JSON, or else plain text."""
     body = dict(map(_setting, settings or ()))
     if routing:
-        from linklens.evaluate.routing_files import load_routing
+        from linklens.evaluate.datasets.routing_files import load_routing
 
         body["routing"] = load_routing(routing).shares
     with connect(url, network) as client:

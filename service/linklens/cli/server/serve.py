@@ -7,14 +7,14 @@ import sys
 from contextlib import closing
 
 from linklens.cli.options import DatabaseOption, open_database
-from linklens.cli.server_options import (
+from linklens.cli.server.server_options import (
     HostOption,
     OptionalConfigOption,
     PortOption,
     TokenFileOption,
     in_force,
 )
-from linklens.cli.tokens import ensure_token_file
+from linklens.cli.server.tokens import ensure_token_file
 
 logger = logging.getLogger(__name__)
 

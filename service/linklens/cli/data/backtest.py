@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import typer
 
+from linklens.cli.data.sources import LabelsOption, RoutingOption, Source, reads_source
 from linklens.cli.output import plain_console
-from linklens.cli.sources import LabelsOption, RoutingOption, Source, reads_source
 from linklens.detect.settings import DetectorSettings, HashFamily, LimitRule, Method, Retraining
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.evaluate.abilene import LINKS, ROUTERS, abilene_routing
+from linklens.evaluate.datasets.abilene import LINKS, ROUTERS, abilene_routing
 from linklens.ingest.files import InputError, ReadOptions
 from linklens.ingest.files.cells.delimited import find_sheet
 from linklens.ingest.files.cells.numbers import read_numbers

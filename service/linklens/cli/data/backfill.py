@@ -27,8 +27,8 @@ def backfill(
 
     The last three hours are left out, because promtool must not write into them.
     """
-    from linklens.cli.openmetrics import Timeline, write_history
-    from linklens.cli.spooled_history import read_history
+    from linklens.cli.data.openmetrics import Timeline, write_history
+    from linklens.cli.data.spooled_history import read_history
     from linklens.monitor.times import iso
 
     latest = int(time.time()) - _HEAD_SECONDS

@@ -158,7 +158,7 @@ class Source:
     def routing(self, path: Path | None) -> "Routing | None":
         if path is None:
             return None
-        from linklens.evaluate.routing_files import load_routing
+        from linklens.evaluate.datasets.routing_files import load_routing
 
         return load_routing(path, self._read_options(None))
 
@@ -210,7 +210,7 @@ class Source:
         )
 
     def _from_files(self, options: "ReadOptions") -> "Table":
-        from linklens.evaluate.zhang import read_zhang, zhang_files
+        from linklens.evaluate.datasets.zhang import read_zhang, zhang_files
         from linklens.ingest.files import read_files
 
         paths = [Path(path) for path in self.paths]

@@ -7,7 +7,7 @@ import typer
 
 from linklens.amounts import readable
 from linklens.cli.output import print_table
-from linklens.evaluate.isp import PlantedFault
+from linklens.evaluate.datasets.isp import PlantedFault
 from linklens.evaluate.synthetic import Planted
 from linklens.monitor.times import iso, unix_seconds
 

@@ -4,7 +4,7 @@ import typer
 
 from linklens.cli.options import ConfigOption, DatabaseOption
 from linklens.cli.output import print_json
-from linklens.cli.server_options import (
+from linklens.cli.server.server_options import (
     HostOption,
     OptionalConfigOption,
     PortOption,

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from linklens.amounts import counted
+from linklens.cli.data.sources import DEFAULT_WINDOW_SECONDS, RoutingOption, Source, reads_source
 from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
-from linklens.cli.sources import DEFAULT_WINDOW_SECONDS, RoutingOption, Source, reads_source
 
 SpeedOption = Annotated[
     float | None,
@@ -24,7 +24,7 @@ def replay(
     routing: RoutingOption = None,
 ) -> None:
     """Send files to a service as if they were live, and sum up its verdicts."""
-    from linklens.cli import upload
+    from linklens.cli.data import upload
 
     with connect(url, network) as client:
         table = upload.load_for(client, source)
@@ -48,8 +48,8 @@ def import_history(
     routing: RoutingOption = None,
 ) -> None:
     """Train a network on history from files or Prometheus. Its incidents page nobody."""
-    from linklens.cli import upload
-    from linklens.cli.name_offer import check_names
+    from linklens.cli.data import upload
+    from linklens.cli.data.name_offer import check_names
 
     counts: Counter[str] = Counter()
     with connect(url, network) as client:

@@ -1,0 +1,1 @@
+"""Commands that bring traffic in, or take results out."""

@@ -1,0 +1,1 @@
+"""The statistics that both methods are built from."""

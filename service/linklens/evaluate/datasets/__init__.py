@@ -1,0 +1,1 @@
+"""Traffic whose faults are known: public, labelled or made up."""
