@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Times linklens beside its peers in one run, and prints Markdown tables. Run it on an idle Linux machine.
 
+It needs prometheus, victoria-metrics and PostgreSQL.
+
 scripts/setup dev peers && .venv/bin/python scripts/benchmark.py [GROUP...]
 """
 
@@ -11,15 +13,16 @@ from pathlib import Path
 
 # Every contestant gets one thread. These must be set before numpy loads, and child processes inherit them.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-# For the tests' PostgreSQL server.
+# For the tests' PostgreSQL server and their encoder of remote write.
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import detector, features, growth, http, scale, sizing
+from benchmarks import detector, features, feeds, growth, scale, similar, sizing
 from benchmarks.results import print_table
 
 GROUPS = {
+    "feeds": feeds.run,
     "detector": detector.run,
-    "http": http.run,
+    "similar": similar.run,
     "scale": scale.run,
     "features": features.run,
     "growth": growth.run,

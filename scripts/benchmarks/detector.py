@@ -1,15 +1,12 @@
 """The Python API beside PySAD, River and scikit-learn."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from statistics import median
 
 import numpy as np
 
 from benchmarks import traffic
-from benchmarks.results import Row, against, duration, megabytes, seconds
-from benchmarks.servers import peak_memory
+from benchmarks.results import Row, against, duration, seconds
 from benchmarks.traffic import WEEK
 from linklens import Detector
 from linklens.detect.detector import warm_up
@@ -26,7 +23,6 @@ def run() -> Iterator[Row]:
     yield from streaming("A year of 41 links", year.table, year.routing)
     yield from streaming("8 weeks of 1,000 links", traffic.wide(1000, 8 * WEEK), None)
     yield density()
-    yield wide_retrain()
 
 
 def streaming(name: str, table: Table, routing: Routing | None) -> Iterator[Row]:
@@ -102,31 +98,3 @@ def density(points: int = 100_000, queries: int = 1000) -> Row:
         "100×, AUC within 0.01",
         peer >= 100 * ours and our_area >= exact_area - 0.01,
     )
-
-
-def wide_retrain(links: int = 10_000) -> Row:
-    from sklearn.decomposition import PCA
-
-    # In a process of its own, so that the peak of memory is the detector's.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        ours, memory, windows, rank = pool.submit(_retrain, links).result()
-    values = traffic.wide(links, windows).values
-    peer = seconds(lambda: PCA(rank, svd_solver="randomized", random_state=0).fit(values), repeats=3)
-    return against(
-        f"Learning {links:,} links anew from {windows:,} windows, rank {rank}",
-        f"{duration(ours)}, {megabytes(memory)}",
-        f"randomized PCA, {duration(peer)}",
-        f"{ours / peer:.2f}× its time",
-        "at most 3×, under 1.5 GB",
-        ours <= 3 * peer and memory < 1.5e9,
-    )
-
-
-def _retrain(links: int) -> tuple[float, int, int, int]:
-    table = traffic.wide(links, 2 * WEEK)
-    detector = Detector(table.links)
-    for start in range(0, len(table.times), traffic.DAY):
-        detector.process(table.times[start:][: traffic.DAY], table.values[start:][: traffic.DAY])
-    del table
-    taken = seconds(detector.retrain, repeats=3)
-    return taken, peak_memory(), detector.model.windows, detector.model.components

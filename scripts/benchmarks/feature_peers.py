@@ -1,6 +1,6 @@
 """What a user would write in place of linklens. It knows each file's layout, and checks nothing.
 
-As a script, it is a backtest: python -P feature_peers.py DETECTOR TRAFFIC.csv SCORES.csv
+As a script, it is a backtest: python feature_peers.py DETECTOR TRAFFIC.csv SCORES.csv
 """
 
 import sys
@@ -13,12 +13,6 @@ import polars as pl
 def read_rates(path: Path) -> tuple[pl.Series, np.ndarray]:
     frame = pl.read_csv(path, try_parse_dates=True)
     return frame["time"], frame.drop("time").to_numpy()
-
-
-def read_weeks(folder: Path) -> np.ndarray:
-    return pl.concat(
-        pl.read_csv(path, has_header=False, separator=" ") for path in folder.iterdir()
-    ).to_numpy()
 
 
 def read_counters(path: Path) -> np.ndarray:

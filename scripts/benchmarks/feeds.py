@@ -109,20 +109,27 @@ def year_of_lines() -> Row:
 
 def across_a_retrain(links: int) -> Row:
     trained = 2 * WEEK - 2
-    table, path = recent(links, trained + 5), f"{NETWORK}/{REMOTE_WRITE.route}"
-    bodies = list(polls.remote_write(table, trained))
+    table = recent(links, trained + 5)
     with service() as server:
         server.fill("main", table, trained)
-        version = _state(server)["model_version"]
-        _send(server, path, REMOTE_WRITE, bodies[: len(bodies) // 5])
-        time.sleep(_DISCOVERY_SECONDS)
-        latencies = _send(server, path, REMOTE_WRITE, bodies[len(bodies) // 5 :], _PAUSE_SECONDS)
-        if _state(server)["model_version"] == version:
-            raise RuntimeError("there was no retrain")
+        latencies = poll_through_a_retrain(server, table, trained, _PAUSE_SECONDS)
     slowest, usual = max(latencies), median(latencies)
     work, ratio = f"The slowest write across a retrain of {links:,} links", slowest / usual
     peer = f"the median write, {duration(usual)}"
     return against(work, duration(slowest), peer, f"{ratio:.0f}× its time", "at most 10×", ratio <= 10)
+
+
+def poll_through_a_retrain(server: Server, table: Table, trained: int, pause: float) -> list[float]:
+    """The time of each write, after the first ten minutes of polls."""
+    bodies, path = list(polls.remote_write(table, trained)), f"{NETWORK}/{REMOTE_WRITE.route}"
+    version, first = _state(server)["model_version"], 10 * len(table.links) // polls.SAMPLES_PER_REQUEST
+    _send(server, path, REMOTE_WRITE, bodies[:first])
+    time.sleep(_DISCOVERY_SECONDS)
+    latencies = _send(server, path, REMOTE_WRITE, bodies[first:], pause)
+    _require_scored(server, table)
+    if _state(server)["model_version"] == version:
+        raise RuntimeError("there was no retrain")
+    return latencies
 
 
 def _send(
@@ -136,5 +143,7 @@ def _state(server: Server) -> dict[str, int]:
 
 
 def _require_scored(server: Server, table: Table) -> None:
-    if (stored := _state(server)["windows"]) < len(table.times) - 2:
-        raise RuntimeError(f"the samples made only {stored} of {len(table.times)} windows")
+    deadline = time.monotonic() + 60
+    while (stored := _state(server)["windows"]) < len(table.times) - 1:
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"the samples made only {stored} of {len(table.times)} windows")

@@ -39,7 +39,7 @@ def remote_write(table: Table, first_row: int, unrelated: int = 0) -> Iterator[b
     ]
 
     def series() -> Iterator[bytes]:
-        for time, octets in readings(table, first_row, 10):
+        for time, octets in readings(table, first_row, table.window_seconds // 60):
             stamp = b"\x10" + varint(time)
             samples = [field(2, b"\x09" + struct.pack("<d", value) + stamp) for value in octets]
             for place, encoded in enumerate(labels):

@@ -1,8 +1,9 @@
-"""Many networks in one process, and the time to start."""
+"""Many networks in one process, and the time to start and to load one."""
 
 import subprocess
 import sys
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks import load, traffic
 from benchmarks.results import Row, against, duration, megabytes, seconds
@@ -14,6 +15,7 @@ NETWORKS = 2000
 
 def run() -> Iterator[Row]:
     yield from starting()
+    yield from map(loading, (41, 2000, 20_000))
     with service() as server:
         fill_networks(server, NETWORKS)
         scrape = seconds(lambda: server.call("GET", "/metrics"), repeats=5)
@@ -21,6 +23,29 @@ def run() -> Iterator[Row]:
     work = f"{NETWORKS:,} networks of 41 links"
     yield against(f"{work}: peak memory", megabytes(memory), "", "", "under 1 GB", memory < 1e9)
     yield against(f"{work}: `/metrics`", duration(scrape), "", "", "under 1 s", scrape < 1)
+
+
+def loading(links: int) -> Row:
+    """After a restart, with half a week of windows behind the snapshot, as there are on average."""
+    stored, turns = 2 * WEEK + WEEK // 2, 5
+    table, times = traffic.wide(links, stored + 6 * turns), []
+    bodies = [traffic.window_body(table, row) for row in range(stored, len(table.times))]
+    with service() as server:
+        server.fill("main", table, stored)
+        server.fill("first", traffic.abilene(4).table, 2 * WEEK)
+        for turn in range(turns):
+            server.stop()
+            server.start()
+            # What a process does only once is no part of loading.
+            first = traffic.window_body(traffic.abilene(4).table, 2 * WEEK + turn)
+            server.call("POST", "/v1/networks/first/windows", content=first)
+            requests = [load.request("main", "windows", body) for body in bodies[6 * turn :][:6]]
+            times.append(load.send(server.port, [requests])[1])
+    cold, warm = median(each[0] for each in times), median(taken for each in times for taken in each[1:])
+    work, peer = f"A window for {links:,} links that are not in memory", f"In memory, {duration(warm)}"
+    return against(
+        work, duration(cold), peer, f"{cold / warm:.0f}× its time", "at most 10×", cold <= 10 * warm
+    )
 
 
 def fill_networks(server: Server, count: int) -> None:

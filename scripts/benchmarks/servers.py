@@ -59,12 +59,16 @@ class Server:
         return time.clock_gettime(clock.value)
 
     def peak_memory(self) -> int:
-        return peak_memory(self.process.pid)
+        return memory(self.process.pid)
+
+    def memory(self) -> int:
+        return memory(self.process.pid, "VmRSS")
 
 
-def peak_memory(process: int | str = "self") -> int:
+def memory(process: int | str = "self", which: str = "VmHWM") -> int:
+    """By default the peak."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) * 1024
+    return int(status[which].split()[0]) * 1024
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Iterator
 from functools import partial
-from time import sleep
 
 import numpy as np
 
@@ -65,8 +64,6 @@ def _in_python(table: Table) -> Iterator[Row]:
 def _over_http(table: Table) -> Iterator[Row]:
     with service() as server:
         server.fill("default", table, WINDOWS + 1)
-        while not server.http.get("/readyz").is_success:
-            sleep(0.1)
         paths = [f"/v1/networks/default/windows/{time}/similar" for time in table.times[WINDOWS::-1][:21]]
         first, *later = (seconds(partial(server.call, "GET", path)) for path in paths)
     again = statistics.median(later)

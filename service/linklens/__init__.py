@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["DensitySketch", "Detector", "DetectorSettings", "Model", "Routing", "Verdict", "Verdicts"]
 
 _MODULES = {
-    "DensitySketch": "detect.sketch",
+    "DensitySketch": "detect.numerics.sketch",
     "Detector": "detect.detector",
     "DetectorSettings": "detect.settings",
     "Model": "detect.model",

@@ -54,9 +54,10 @@ def ride_out(client, outage, undisturbed, ready_during=False):
             client.post(WINDOWS, json=batch(TABLE, [160])),
             client.post(WINDOWS, json=batch(TABLE, [219])),
             client.put("/v1/networks/net", json={"alpha": 0.1}),
-            samples.send(client),
         ]
-        assert [(each.status_code, each.headers.get("retry-after")) for each in refused] == [(503, "1")] * 5
+        assert [(each.status_code, each.headers.get("retry-after")) for each in refused] == [(503, "1")] * 4
+        # Samples need the database, but not their network's lock.
+        assert samples.send(client).status_code == (204 if ready_during else 503)
         assert client.get("/readyz").status_code == (200 if ready_during else 503)
         assert client.get("/healthz").status_code == 200
 

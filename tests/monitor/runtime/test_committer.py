@@ -14,7 +14,7 @@ from linklens.store.database import Database, StoreUnavailableError
 @pytest.fixture
 def committer(sqlite_url):
     with closing(Database(sqlite_url)) as database:
-        yield Committer(database)
+        yield Committer(database, lambda *arguments: changes.write(*arguments))
 
 
 def test_what_comes_during_a_commit_shares_the_next(committer, monkeypatch):

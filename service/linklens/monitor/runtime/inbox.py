@@ -21,7 +21,7 @@ from linklens.store.database import StoreUnavailableError
 
 # A poll comes as a burst of requests, and it costs less to take them in together.
 _GATHER_SECONDS = 0.25
-# Past this much unscored data in memory, senders wait. It is a quarter of an hour of 20,000 links.
+# Past this much unscored data in memory, senders wait. It is about a million samples.
 _MOST_BYTES = 32 << 20
 
 
