@@ -4,6 +4,7 @@ import itertools
 import logging
 import secrets
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -84,7 +85,9 @@ class Monitor:
         self._rules: tuple[object, LinkRules] | None = None
         self.catalogue = Catalogue(self.reader)
         self.samples = SampleBuffer(self.reader)
-        self.inventory = Inventory(self.reader, lambda: self.links)
+        # With a cycle, the memory of a monitor that is thrown away would wait for a rare full collection.
+        monitor = weakref.proxy(self)
+        self.inventory = Inventory(self.reader, lambda: monitor.links)
         # Why the last data could not be scored. The next window that is clears it.
         self.failure: str | None = None
         # Whether another process has lately written this network too.

@@ -79,6 +79,8 @@ def sqlite_engine(path: Path, alone: bool) -> Engine:
         connection.execute("PRAGMA fullfsync=ON")
         # A checkpoint every 8 MB copies the pages that commits keep rewriting only once, and is soon over.
         connection.execute("PRAGMA wal_autocheckpoint=2000")
+        # Some builds overwrite freed pages, and so write each request of a feed twice.
+        connection.execute("PRAGMA secure_delete=FAST")
         # A hardened service may have nowhere to put a temporary file.
         connection.execute("PRAGMA temp_store=MEMORY")
         # The log would otherwise keep the size of the largest import.

@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -107,3 +109,15 @@ def test_a_new_selection_leaves_the_samples_before_it_as_they_were_read(client, 
     with service_client(database_url, clock=lambda: now[0]) as other:
         ok(poll(other, 4, port="lo"))
         assert ok(other.get(NET))["state"]["dropped"] == {"not_selected": 3}
+
+
+def test_a_network_that_leaves_memory_is_freed_without_a_collection(client):
+    for minute in range(1, 22):
+        ok(poll(client, minute))
+    rates(client)
+    gc.disable()
+    try:
+        detector = weakref.ref(client.app.service.registry._cache.take("net").detector._runner)
+        wait_for(lambda: detector() is None, seconds=5)
+    finally:
+        gc.enable()

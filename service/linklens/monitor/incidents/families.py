@@ -1,15 +1,20 @@
 """A family of incidents: its members in brief, and what the operator has set for it."""
 
+from __future__ import annotations
+
 from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import orjson
 
-from linklens.store.reader import Record
-from linklens.store.upsert import Values
 from linklens.triage import patterns
 from linklens.triage.patterns import Pattern
+
+if TYPE_CHECKING:
+    # A backtest has incidents too, and need not load the database libraries.
+    from linklens.store.reader import Record
+    from linklens.store.upsert import Values
 
 # A family's usual size follows this many of its newest members.
 _RECENT = 20

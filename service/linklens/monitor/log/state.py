@@ -5,6 +5,7 @@ Live operations and the replay after a restart both go through `apply` and `scor
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
@@ -52,7 +53,8 @@ class ModelState:
     ) -> None:
         self.reader = reader
         self.profile = profile
-        self.history = StoredHistory(reader, lambda: self.detector.links, profile, stopping)
+        state = weakref.proxy(self)
+        self.history = StoredHistory(reader, lambda: state.detector.links, profile, stopping)
         self._skip_to(position)
         # The pairs of a flow and a link in the routing, which can outweigh all else in memory.
         self.routing_entries = 0

@@ -4,9 +4,9 @@ from collections import OrderedDict
 
 from linklens.monitor.monitor import Monitor
 
-# Room for 1,700 networks of the reference size, or about 1 GB. A smaller one weighs as much as 40 links.
+# About 1.5 GB if they are fed with samples. What every network needs weighs as much as 40 more links.
 _MOST_LINKS = 70_000
-_LEAST_WEIGHT = 40
+_BASE_WEIGHT = 40
 _ROUTING_ENTRIES_PER_LINK = 20
 
 
@@ -29,11 +29,8 @@ class MonitorCache:
     def keep(self, monitor: Monitor | None) -> None:
         if monitor is None:
             return
-        weight = max(
-            _LEAST_WEIGHT,
-            len(monitor.links.names),
-            monitor.state.routing_entries // _ROUTING_ENTRIES_PER_LINK,
-        )
+        routing = monitor.state.routing_entries // _ROUTING_ENTRIES_PER_LINK
+        weight = _BASE_WEIGHT + max(len(monitor.links.names), routing)
         self._entries[monitor.name] = (monitor, weight)
         self._weight += weight
         while self._weight > _MOST_LINKS and len(self._entries) > 1:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -36,6 +37,8 @@ class Inbox:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._committer = Committer(registry.database, batches.append)
+        # Not the registry's workers, which may all be retraining.
+        self._parsers = ThreadPoolExecutor(2, thread_name_prefix="parse")
         # As last seen. A batch that was parsed under another is parsed again.
         self._selections: dict[str, Selection] = {}
         self._parsed: defaultdict[str, dict[int, Parsed]] = defaultdict(dict)
@@ -47,7 +50,8 @@ class Inbox:
         """Check and store a request. The first creates the network."""
         if self._bytes > _MOST_BYTES and name in self._parsed:
             await self.score(name)
-        parsed, arrival = await self._registry.in_thread(self._parse, name, batch, self._registry.clock())
+        parsing = self._parsers.submit(self._parse, name, batch, self._registry.clock())
+        parsed, arrival = await asyncio.wrap_future(parsing)
         if parsed.samples.is_blank:
             await self._create(name)
             return parsed.samples
@@ -83,6 +87,7 @@ class Inbox:
             await asyncio.wait([each.task for each in rounds], timeout=seconds)
 
     async def close(self) -> None:
+        self._parsers.shutdown()
         await self._committer.close()
         await self.settle(None, None)
 
