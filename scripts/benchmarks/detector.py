@@ -41,12 +41,13 @@ def streaming(name: str, table: Table, routing: Routing | None) -> Iterator[Row]
     }
     for work in list(taken) * _ROUNDS:
         taken[work].append(seconds(work))
-    peer, peer_name = min((median(taken[work]) / _PEER_WINDOWS, peer) for peer, work in peers.items())
+    costs = {peer: median(taken[work]) / _PEER_WINDOWS for peer, work in peers.items()}
     for work, scoring in ((f"{name}, in bulk", in_bulk), (f"{name}, one at a time", one_at_a_time)):
         ours = median(taken[scoring]) / len(table.times)
-        ratio = peer / ours
-        described = f"{peer_name}, {duration(peer)}"
-        yield against(work, f"{duration(ours)} a window", described, f"{ratio:.2f}×", "2×", ratio >= 2)
+        described = "; ".join(f"{peer}, {duration(cost)}" for peer, cost in costs.items())
+        ratios = "; ".join(f"{cost / ours:.2f}×" for cost in costs.values())
+        is_met = min(costs.values()) >= 2 * ours
+        yield against(work, f"{duration(ours)} a window", described, ratios, "2×", is_met)
 
 
 def _peers(values: np.ndarray) -> dict[str, Callable[[], None]]:
