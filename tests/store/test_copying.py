@@ -27,6 +27,8 @@ def send(client, part):
     for calls in CALLS.values():
         for call in calls[part]:
             ok(call.send(client))
+    # A read waits for the samples to be scored.
+    ok(client.get("/v1/networks"))
 
 
 def all_rows(location):
