@@ -111,7 +111,7 @@ def test_each_incident_is_one_annotation_at_its_start(demo):
     ]
     incidents = listed(demo.http, "incidents", NETWORK)
     assert len(incidents) > 20
-    assert sorted(marks) == [(each["id"], each["summary"], each["start"]) for each in incidents]
+    assert sorted(marks) == sorted((each["id"], each["summary"], each["start"]) for each in incidents)
 
 
 def test_the_top_links_and_the_heatmap_show_the_largest_stored_deviations(demo):
