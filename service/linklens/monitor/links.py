@@ -18,6 +18,7 @@ from linklens.ingest.facts import FACTS, PortSeries, Report, while_one
 from linklens.ingest.limits import MAX_LINKS, TooLargeError, same_name
 from linklens.monitor.absences import Window
 from linklens.monitor.errors import ConflictError, NotFoundError
+from linklens.monitor.incidents.rules import port_of
 from linklens.monitor.matching import propose
 from linklens.monitor.monitor import Monitor
 from linklens.store import tables
@@ -56,10 +57,6 @@ def add(monitor: Monitor, names: Sequence[str]) -> None:
     for name in names if inventory.given else ():
         if facts := inventory.given.get(same_name(port_of(name))):
             inventory.give(name, facts | inventory.given.get(same_name(name), {}))
-
-
-def port_of(link: str) -> str:
-    return link.removesuffix(":in") if link.endswith(":in") else link.removesuffix(":out")
 
 
 def retire(monitor: Monitor, names: Collection[str]) -> None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from linklens.ingest.protocols.selection import MAX_RULES
 from linklens.monitor import links
 from linklens.monitor.fields import Name, Text, matcher
+from linklens.monitor.incidents.rules import port_of
 from linklens.monitor.monitor import Monitor
 from linklens.queries.links import Glance, LinkReport, LinkState, NewestWindow, reports
 from linklens.queries.search import finder
@@ -58,7 +59,7 @@ def link_page(monitor: Monitor, search: LinkSearch, offset: int, limit: int) -> 
 def _known_names(monitor: Monitor) -> set[str]:
     inventory, known = monitor.inventory, {*monitor.links.names, *links.fed_links(monitor)}
     awaited = {inventory.current_name(name) for name in inventory.given.keys() - known}
-    return known | awaited.difference(map(links.port_of, known)) if awaited else known
+    return known | awaited.difference(map(port_of, known)) if awaited else known
 
 
 def _text_tests(monitor: Monitor, search: LinkSearch) -> list[Callable[[str, str | None], object]]:

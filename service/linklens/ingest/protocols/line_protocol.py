@@ -13,7 +13,7 @@ from linklens.ingest.limits import MAX_ENTRIES, MAX_LABELS, MAX_REQUEST_SAMPLES,
 from linklens.ingest.protocols.compression import decompress
 from linklens.ingest.protocols.label_cache import LabelCache
 from linklens.ingest.protocols.line_fields import Scan, scan, words_of
-from linklens.ingest.protocols.meanings import Meaning, Nameless, meaning_of, sort_out
+from linklens.ingest.protocols.meanings import Interpreter, Meaning, Nameless, sort_out
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Drop, Samples
 
@@ -35,9 +35,8 @@ class _Meanings(dict[tuple[bytes, int], Meaning]):
     """
 
     def __init__(self, selection: Selection) -> None:
-        self._selection, self._ports = selection, selection.port_metrics
-        self._metrics = {*(rule.metric for rule in selection.metrics), *self._ports}
-        parts = [metric.split("_") for metric in self._metrics]
+        self._interpreter = Interpreter(selection)
+        parts = [metric.split("_") for metric in self._interpreter.metrics]
         self.fields = sorted({"_".join(each[cut:]) for each in parts for cut in range(len(each))})
         self.written = words_of([_SEPARATOR.sub(r"\\\g<0>", name).encode() for name in self.fields])
 
@@ -47,14 +46,13 @@ class _Meanings(dict[tuple[bytes, int], Meaning]):
 
     def _read(self, head: bytes, field: int) -> Meaning:
         measurement, *tags = _COMMA.split(head.decode(errors="replace"))
-        name = self.fields[field]
-        metric = qualified if (qualified := f"{_unescape(measurement)}_{name}") in self._metrics else name
-        if metric not in self._metrics:
+        metric = self._interpreter.metric_of(_unescape(measurement), self.fields[field])
+        if metric not in self._interpreter.metrics:
             return Drop.NOT_SELECTED
         if len(tags) > MAX_LABELS:
             return Nameless(f"{metric} with over {MAX_LABELS} tags")
         labels = {_unescape(tag): _unescape(text) for tag, text in (_EQUALS.split(tag, 1) for tag in tags)}
-        return meaning_of(self._selection, self._ports, metric, labels)
+        return self._interpreter.meaning(metric, labels)
 
 
 _cache = LabelCache(_Meanings)

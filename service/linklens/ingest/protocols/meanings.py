@@ -1,7 +1,7 @@
 """What a series of a request is to a network, and the request's values sorted by that."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -25,15 +25,24 @@ _LINK, _PORT, _NAMELESS, _UNWANTED = range(4)
 _KINDS = {LabelledKey: _LINK, PortSeries: _PORT, Nameless: _NAMELESS, Drop: _UNWANTED}
 
 
-def meaning_of(
-    selection: Selection, port_metrics: Collection[str], metric: str, labels: Mapping[str, str]
-) -> Meaning:
-    found = (selection.port_series if metric in port_metrics else selection.series)(metric, labels)
-    if found is not Drop.BAD_NAME:
-        return found
-    return Nameless(
-        metric + write_labels({name: text for name, text in labels.items() if name != "__name__"})
-    )
+class Interpreter:
+    """Says what series mean under one selection. Only those of `metrics` can be wanted."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection, self._ports = selection, selection.port_metrics
+        self.metrics = {*(rule.metric for rule in selection.metrics), *self._ports}
+
+    def metric_of(self, measurement: str, field: str) -> str:
+        """For InfluxDB's data, where `measurement_field` goes before a bare `field`."""
+        return qualified if (qualified := f"{measurement}_{field}") in self.metrics else field
+
+    def meaning(self, metric: str, labels: Mapping[str, str]) -> Meaning:
+        read = self._selection.port_series if metric in self._ports else self._selection.series
+        if (found := read(metric, labels)) is not Drop.BAD_NAME:
+            return found
+        return Nameless(
+            metric + write_labels({name: text for name, text in labels.items() if name != "__name__"})
+        )
 
 
 def sort_out(

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from linklens.ingest.counters.bulk import samples_to_table
 from linklens.ingest.facts import LinkFacts, PortSeries, Report
 from linklens.ingest.limits import MAX_CELLS, MAX_SERIES
-from linklens.ingest.protocols.meanings import meaning_of
+from linklens.ingest.protocols.meanings import Interpreter
 from linklens.ingest.protocols.prometheus_api import Prometheus, PrometheusError
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Drop, LabelledKey, Meter, Samples, key_link, key_meter
@@ -98,9 +98,9 @@ def _find_targets(server: Prometheus, selection: Selection, start: int, end: int
     # One request a metric stays below the servers' limits on series for longest.
     for metric in (*metrics, *ports):
         found[metric] = server.ask("series", {"match[]": _selector(metric, []), "start": start, "end": end})
-    external, targets = server.external_labels(), []
+    external, interpreter, targets = server.external_labels(), Interpreter(selection), []
     for metric, series in found.items():
-        meanings = ((labels, meaning_of(selection, ports, metric, external | labels)) for labels in series)
+        meanings = ((labels, interpreter.meaning(metric, external | labels)) for labels in series)
         wanted = {
             _identity(labels): each for labels, each in meanings if isinstance(each, LabelledKey | PortSeries)
         }

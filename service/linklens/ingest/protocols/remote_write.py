@@ -21,7 +21,7 @@ from linklens.ingest.limits import (
 )
 from linklens.ingest.protocols.compression import decompress
 from linklens.ingest.protocols.label_cache import LabelCache
-from linklens.ingest.protocols.meanings import Meaning, Nameless, meaning_of, sort_out
+from linklens.ingest.protocols.meanings import Interpreter, Meaning, Nameless, sort_out
 from linklens.ingest.protocols.remote_write_messages import MESSAGES
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Samples
@@ -38,8 +38,8 @@ class _Meanings(dict[Any, Any]):
     """By a version 1 series' shape, its meaning and number of samples. By version 2's labels, the meaning."""
 
     def __init__(self, selection: Selection) -> None:
-        self._selection, self._ports = selection, selection.port_metrics
-        self.metrics = {*(rule.metric for rule in selection.metrics), *self._ports}
+        self._interpreter = Interpreter(selection)
+        self.metrics = self._interpreter.metrics
         # Labels are sorted, so an encoded series nearly always begins with a tag, a length and its name.
         name = MESSAGES["Label"](name="__name__").SerializeToString()
         wanted = (MESSAGES["Label"](value=metric).SerializeToString() for metric in self.metrics)
@@ -55,7 +55,7 @@ class _Meanings(dict[Any, Any]):
         return meaning, len(series.samples)
 
     def meaning(self, labels: dict[str, str]) -> Meaning:
-        return meaning_of(self._selection, self._ports, labels.get("__name__", ""), labels)
+        return self._interpreter.meaning(labels.get("__name__", ""), labels)
 
 
 _cache = LabelCache(_Meanings)

@@ -5,7 +5,7 @@ from linklens.detect.adaptive.links.clock import slot_seconds
 from linklens.detect.faults import Fault
 from linklens.monitor.incidents.evidence import UPWARD, Window
 from linklens.monitor.incidents.incident import ClosedAs, FaultyLink, Incident
-from linklens.monitor.incidents.rules import device_of
+from linklens.monitor.incidents.rules import device_of, port_of
 from linklens.triage.patterns import carrying, projection, strength
 
 # Flows that share half of their links stay below this cosine.
@@ -37,7 +37,7 @@ class Candidate:
         self.incident.members[link] = member
         if not self._gravest or member.fault > self._gravest[1].fault:
             self._gravest = link, member
-        self._ports.add(_port_of(member.name))
+        self._ports.add(port_of(member.name))
         if member.fault == Fault.MISSING:
             self._gaps.add(member.onset)
 
@@ -54,7 +54,7 @@ class Candidate:
         apart = abs(member.onset - first.onset)
         if member.fault == Fault.MISSING and any(abs(member.onset - gap) <= LONG for gap in self._gaps):
             return True
-        if apart <= LONG and _port_of(member.name) in self._ports:
+        if apart <= LONG and port_of(member.name) in self._ports:
             return True
         # The same traffic on a detour or an uplink may be found later, where that link is the noisier.
         size, first_size = abs(window.excess(link)), abs(window.excess(first_link))
@@ -137,7 +137,3 @@ def _confirm(member: FaultyLink, link: int, window: Window) -> ClosedAs | None:
     waited = window.time - member.onset
     may_be_flood = member.fault == Fault.FLOOD and window.alarm and waited <= BRIEF
     return None if waited < window.seconds or may_be_flood else "withdrawn"
-
-
-def _port_of(link: str) -> str:
-    return link.removesuffix(":in").removesuffix(":out")

@@ -73,3 +73,7 @@ def device_of(link: str) -> str | None:
     """The start of DEVICE:PORT:in or FROM:TO. A device that is polled at HOST:NUMBER keeps its number."""
     found = _DEVICE.match(link)
     return found[1] if found else None
+
+
+def port_of(link: str) -> str:
+    return link.removesuffix(":in") if link.endswith(":in") else link.removesuffix(":out")

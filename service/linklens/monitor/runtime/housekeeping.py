@@ -10,10 +10,9 @@ from contextlib import contextmanager, suppress
 
 from linklens.monitor.errors import FailedError, NotFoundError
 from linklens.monitor.incidents.refit import refit
-from linklens.monitor.intake.feed import close_windows
 from linklens.monitor.intake.rebuild import rebuild
 from linklens.monitor.log.retention import prune
-from linklens.monitor.runtime.inbox import Inbox
+from linklens.monitor.runtime.inbox import Inbox, close_due_windows
 from linklens.monitor.runtime.registry import Registry
 from linklens.store import batches, reader
 from linklens.store.database import StoreUnavailableError
@@ -113,8 +112,7 @@ async def _close(registry: Registry, name: str, available_since: float) -> None:
     if not feed_is_back and registry.clock() - available_since <= SETTLING_SECONDS:
         return
     with _contained("closing the waiting windows", name):
-        while await registry.feed(name, close_windows, create=False):
-            pass
+        await close_due_windows(registry, name)
 
 
 @contextmanager

@@ -33,6 +33,11 @@ class _Round(NamedTuple):
     hurry: asyncio.Event
 
 
+async def close_due_windows(registry: Registry, name: str, at: float | None = None) -> None:
+    while await registry.feed(name, partial(feed.close_windows, at=at), create=False):
+        pass
+
+
 class Inbox:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
@@ -132,11 +137,10 @@ class Inbox:
             taken = await registry.feed(name, take, create=False)
             self._selections[name], through = taken.selection, taken.through
             self._forget(name, [each for each in self._parsed.get(name, ()) if each <= taken.number])
-            # The network says that it cannot score, and goes on collecting samples.
-            with suppress(FailedError):
-                close = partial(feed.close_windows, at=taken.due_at)
-                while taken.due_at is not None and await registry.feed(name, close, create=False):
-                    pass
+            if taken.due_at is not None:
+                # The network says that it cannot score, and goes on collecting samples.
+                with suppress(FailedError):
+                    await close_due_windows(registry, name, taken.due_at)
             if taken.number >= through:
                 return
 

@@ -18,7 +18,7 @@ from linklens.ingest.files.cells.sheet import Sheet
 from linklens.ingest.files.cells.text import InputFile, Row
 from linklens.ingest.files.options import InputError, ReadOptions
 from linklens.ingest.files.series import Series, port_value
-from linklens.ingest.protocols.meanings import Meaning, Nameless, meaning_of
+from linklens.ingest.protocols.meanings import Interpreter, Meaning, Nameless
 from linklens.ingest.samples import LabelledKey, key_link
 
 logger = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ class _Points:
 
     def __init__(self, file: InputFile, separator: str, options: ReadOptions) -> None:
         self._file, self._separator, self._options = file, separator, options
-        self._ports = options.selection.port_metrics
+        self._interpreter = Interpreter(options.selection)
         self.meaning = cache(self._meaning)
         self.has_traffic = False
         self.nameless: list[str] = []
@@ -124,9 +124,7 @@ class _Points:
                 line += text.count("\n")
 
     def _meaning(self, measurement: str, tags: str, field: str) -> Meaning:
-        selection, qualified = self._options.selection, f"{measurement}_{field}"
-        is_qualified = qualified in self._ports or any(rule.metric == qualified for rule in selection.metrics)
-        meaning = meaning_of(selection, self._ports, qualified if is_qualified else field, _tags(tags))
+        meaning = self._interpreter.meaning(self._interpreter.metric_of(measurement, field), _tags(tags))
         if isinstance(meaning, Nameless):
             self.nameless.append(meaning.example)
         return meaning
