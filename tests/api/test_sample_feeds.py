@@ -90,7 +90,7 @@ def test_a_network_chooses_its_own_metrics(sqlite_url):
 
 
 @pytest.mark.parametrize(("unit", "load"), [("Mbit/s", 0.008), ("B/s", 1000), ("bit/s", 8000)])
-def test_a_history_in_an_unstated_unit_is_no_flood(sqlite_url, unit, load):
+def test_a_history_in_an_unstated_unit_is_no_flood_and_no_loss(sqlite_url, caplog, unit, load):
     times = range(START - 9 * 86_400, START, 3600)
     loads = np.random.default_rng(0).normal(load, load / 50, len(times)).tolist()
     history = [{"time": time, "values": [each]} for time, each in zip(times, loads, strict=True)]
@@ -101,13 +101,40 @@ def test_a_history_in_an_unstated_unit_is_no_flood(sqlite_url, unit, load):
         for polls in (range(0, 300, 60), range(300, 3720, 60)):
             write(client, [port("xe-0", polls)])
             assert not listed(client, "incidents", open=True)
-        assert state(client)["dropped"] == ({} if unit == "bit/s" else {"unknown_unit": 1})
-
-        ok(client.put("/v1/networks/net", json={"unit": unit}))
         write(client, [port("xe-0", range(3720, 7320, 60))])
-        (newest,) = ok(client.get(f"/v1/networks/net/windows?start={START + 3600}"))["windows"]
-        assert newest["values"] == [pytest.approx(load)]
+
+        def stored():
+            found = ok(client.get(f"/v1/networks/net/windows?start={START - 3600}"))["windows"]
+            return [each["values"][0] for each in found]
+
+        assert stored() == pytest.approx([loads[-1], 8000, 8000])
+        assert state(client)["dropped"] == {} and not listed(client, "incidents", open=True)
+        periods = ok(client.get("/v1/networks/net/maintenance"))["maintenance"]
+        assert len(periods) == ("--unit and --replace" in caplog.text) == (unit != "bit/s")
+        assert ok(client.get("/v1/networks/net"))["status"] == ("warming" if periods else "scored")
+
+        for period in periods:
+            assert client.delete(f"/v1/networks/net/maintenance/{period['id']}").is_success
+        for window in history:
+            window["values"][0] *= 8000 / load
+        body = {"links": ["r1:xe-0:in"], "windows": history}
+        ok(client.post("/v1/networks/net/import?replace=true", json=body))
+        ok(client.post("/v1/networks/net/import/finish"))
+        assert stored() == pytest.approx([8000] * 3, rel=0.1)
+        assert ok(client.get("/v1/networks/net"))["status"] == "scored"
         assert not listed(client, "incidents", paged=True)
+
+
+def test_a_rule_for_a_gauge_leaves_the_octets_in_the_networks_unit(sqlite_url):
+    with service_client(sqlite_url, clock=Clock(START + 3600)) as client:
+        rule = {"metric": "ifHCOutOctets", "link": "gauge", "kind": "gauge"}
+        create(
+            client, window_seconds=600, grace_seconds=0, unit="kbit/s", selection={"extra_metrics": [rule]}
+        )
+        polls = range(0, 720, 60)
+        gauge = ({"__name__": "ifHCOutOctets"}, [((START + each) * 1000, 25.0) for each in polls])
+        write(client, [port("xe-0", polls), gauge])
+        assert windows(client) == [pytest.approx({"gauge": 25, "r1:xe-0:in": 8})]
 
 
 def test_a_refused_request_creates_nothing(sqlite_url):

@@ -46,7 +46,6 @@ class Drop(StrEnum):
     CLOCK_STEP = "clock_step"
     CONFLICT = "conflict"
     SET_ASIDE = "set_aside"
-    UNKNOWN_UNIT = "unknown_unit"
     PRECISION = "precision"
 
     @property
@@ -68,7 +67,6 @@ TO_BE_MENDED = (
     Drop.CAPPED,
     Drop.CONFLICT,
     Drop.SET_ASIDE,
-    Drop.UNKNOWN_UNIT,
     Drop.PRECISION,
 )
 
@@ -96,8 +94,6 @@ _EXPLANATIONS = {
     Drop.CLOCK_STEP: "The sender's clock was set forward or back, so the time between two polls is unknown.",
     Drop.CONFLICT: "Different counters report under one name. Give each sender a label of its own.",
     Drop.SET_ASIDE: "The request could not be taken in, and was left out so that the others go on.",
-    Drop.UNKNOWN_UNIT: "The history has no unit, and is far from the feed's bit/s. Say what it is in, "
-    "as with `linklens networks set NAME unit=Mbit/s`.",
     Drop.PRECISION: "The time is in another unit than the request says, which by default is nanoseconds. "
     "Add ?precision=s, ms, us or ns to the URL.",
 }

@@ -45,9 +45,10 @@ class Polls(NamedTuple):
         rest = self.among(~np.isin(self.link, newer.link))
         return Polls._make(map(np.concatenate, zip(rest, newer, strict=True)))
 
-    def moved(self, columns: Integers, factor: float = 1.0) -> "Polls":
-        """With each link in its new column, or left out where that is -1."""
-        return self._replace(link=columns[self.link], rate=self.rate * factor).among(columns[self.link] >= 0)
+    def moved(self, columns: Integers, factors: Floats) -> "Polls":
+        """With each link scaled and in its new column, or left out where that is -1."""
+        moved = self._replace(link=columns[self.link], rate=self.rate * factors[self.link])
+        return moved.among(moved.link >= 0)
 
     def latest(self, time: float, width: int) -> tuple[Floats, Floats]:
         """By link, the newest rate up to this time, and when that was read."""

@@ -21,8 +21,8 @@ from linklens.store.joins import incidents_with_family
 
 _DEMO_NETWORKS = ("abilene-demo", "example-demo", "isp-demo")
 _NAMED_LINKS = 5
-# A healthy feed may drop most of its samples for the first two reasons. The last drops whole windows.
-_TELLING = {Drop.NOT_SELECTED: -1, Drop.DUPLICATE: -1, Drop.UNKNOWN_UNIT: 1}
+# A healthy feed may drop most of its samples for these reasons.
+_USUAL_DROPS = (Drop.NOT_SELECTED, Drop.DUPLICATE)
 
 # Both run from the most urgent to the least.
 Pressing = Literal["paging", "failing", "silent", "lagging", "unscored", "incident", "degraded"]
@@ -100,7 +100,7 @@ def why_unusable(view: NetworkView, now: float) -> str | None:
     reasons = [why for why in Drop if counts[why] > 0]
     if not reasons:
         return "Samples come, but complete no window."
-    why = max(reasons, key=lambda why: (_TELLING.get(why, 0), counts[why]))
+    why = max(reasons, key=lambda why: (why not in _USUAL_DROPS, counts[why]))
     return f"Samples come, but are dropped as {why}. {why.explanation}"
 
 

@@ -180,6 +180,14 @@ def test_rules_of_ones_own_replace_the_collectors_and_still_bring_the_rest_of_a_
     assert read(remote_write(PROMETHEUS["mktxp"]), Selection(DEFAULT_METRICS[:-1])).links == ()
 
 
+def test_an_extra_rule_goes_before_the_collectors_and_leaves_them_the_rest():
+    selection = Selection(extra_metrics=(MetricRule("ifHCInOctets", "port {ifIndex}"),))
+    batch = remote_write(PROMETHEUS["snmp_exporter"])
+    table, (_, outbound) = read(batch, selection), read(batch).links
+    assert table.facts == {"port 7": FACTS, outbound: FACTS}
+    assert table.signals["packets"][0, 0] == read(batch).signals["packets"][0, 0]
+
+
 ACME = {"box": "fw1", "slot": "2", "instance": "poller", "job": "acme"}
 
 
@@ -213,8 +221,11 @@ ACME = {"box": "fw1", "slot": "2", "instance": "poller", "job": "acme"}
     ],
 )
 def test_the_rule_that_is_offered_for_an_unknown_feed_reads_it(batch, example, links):
-    advice = advise(batch, START, takes_all=True)
-    table = read(batch, TypeAdapter(Selection).validate_python(advice.settings["selection"]))
+    advice = advise(batch, START, True, Selection(exclude=("lab*",)))
+    advised = TypeAdapter(Selection).validate_python(advice.settings["selection"])
+    table, others = read(batch, advised), remote_write(*PROMETHEUS.values())
+    assert read(others, advised).links == read(others).links != ()
+    assert advised.exclude == ("lab*",)
     assert read(batch).links == ()
     assert advice.examples[0] == example
     assert dict(zip(table.links, table.values[0].round().tolist(), strict=True)) == links

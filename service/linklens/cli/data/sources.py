@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -220,19 +220,26 @@ class Source:
         rules = [
             rule
             for metric in self.metrics or ()
-            for rule in [known for known in base.metrics if known.metric == metric] or [MetricRule(metric)]
+            for rule in [known for known in base.rules if known.metric == metric] or [MetricRule(metric)]
         ]
-        changed = [
-            dataclasses.replace(
-                rule, link=self.link_name or rule.link, kind=self.kind or rule.kind, match=rule.match | match
+
+        def changed(rules: "Sequence[MetricRule]") -> "tuple[MetricRule, ...]":
+            return tuple(
+                dataclasses.replace(
+                    rule,
+                    link=self.link_name or rule.link,
+                    kind=self.kind or rule.kind,
+                    match=rule.match | match,
+                )
+                for rule in rules
             )
-            for rule in rules or base.metrics
-        ]
+
+        include, exclude = tuple(self.include or base.include), (*base.exclude, *(self.exclude or ()))
         if self.names:
             # The patterns are for the new names, so they cannot spare the server any work.
-            return Selection(tuple(changed), ("*",), base.exclude)
+            include, exclude = ("*",), base.exclude
         return Selection(
-            tuple(changed), tuple(self.include or base.include), (*base.exclude, *(self.exclude or ()))
+            changed(rules or base.metrics), include, exclude, changed(() if rules else base.extra_metrics)
         )
 
     def _from_files(self, options: "ReadOptions") -> "Table":

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
+
 from linklens.ingest.protocols.batch import Batch
 from linklens.ingest.protocols.selection import Meaning, Selection
 from linklens.ingest.samples import Drop, key_link, labelled, read_labels, series_key, write_labels
@@ -26,7 +28,7 @@ _EXAMPLES = 4
 
 
 class Advice(NamedTuple):
-    """`settings` can be put as they are. The higher `fit` is, the more the examples look like traffic."""
+    """`settings` keep what is selected now. The higher `fit` is, the more the examples look like traffic."""
 
     fit: int
     examples: list[str]
@@ -54,7 +56,7 @@ class _Survey(Selection):
         return key if is_link_name(metric) and self.wants(metric) else Drop.NOT_SELECTED
 
 
-def advise(batch: Batch, now: float, takes_all: bool) -> Advice | None:
+def advise(batch: Batch, now: float, takes_all: bool, selection: Selection) -> Advice | None:
     """From the metrics that look most like traffic. With `takes_all`, any is better than none."""
     found = defaultdict(list)
     keys = batch.parse(_Survey(), now).series or (
@@ -74,8 +76,11 @@ def advise(batch: Batch, now: float, takes_all: bool) -> Advice | None:
         + "}"
         for metric in list(dict.fromkeys(chosen + ranked))[:_EXAMPLES]
     ]
-    rules = [_rule(metric, found[metric]) for metric in chosen]
-    return Advice(2 * _fit(ranked[0]) + len(chosen), examples, {"selection": {"metrics": rules}})
+    kept = TypeAdapter(Selection).dump_python(selection, mode="json", exclude_defaults=True)
+    kept["extra_metrics"] = [_rule(metric, found[metric]) for metric in chosen] + kept.get(
+        "extra_metrics", []
+    )
+    return Advice(2 * _fit(ranked[0]) + len(chosen), examples, {"selection": kept})
 
 
 def _fit(metric: str) -> int:

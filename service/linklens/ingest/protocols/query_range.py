@@ -104,7 +104,7 @@ def _find_targets(server: Prometheus, selection: Selection, start: int, end: int
     keys = [key for own in meanings.values() for key in own.values() if isinstance(key, LabelledKey)]
     if not (needed := _needed(keys)):
         cause = "it has none of the metrics " + ", ".join(
-            dict.fromkeys(each.metric for each in selection.metrics)
+            dict.fromkeys(each.metric for each in selection.rules)
         )
         if count := sum(map(len, found.values())):
             cause = f"none of its {count} series is selected and can be named"

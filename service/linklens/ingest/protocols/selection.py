@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from linklens.ingest.facts import PortSeries
@@ -118,6 +118,7 @@ class Selection:
 
     metrics: the first rule that fits a series names it. The default rules stand for all the collectors
         that are read with no configuration.
+    extra_metrics: rules that go before those, and so leave the collectors on.
     include, exclude: shell patterns for link names. A link must match one of `include` and none of
         `exclude`. The default leaves out loopback and container devices.
     """
@@ -127,32 +128,47 @@ class Selection:
     metrics: tuple[MetricRule, ...] = DEFAULT_METRICS
     include: tuple[str, ...] = ("*",)
     exclude: tuple[str, ...] = LOCAL_DEVICES
+    extra_metrics: tuple[MetricRule, ...] = ()
 
     def __post_init__(self) -> None:
-        _check_texts("metrics", tuple(rule.metric for rule in self.metrics))
+        _check_texts("metrics", tuple(rule.metric for rule in self.rules))
         _check_texts("include", self.include)
         _check_texts("exclude", self.exclude)
+
+    @property
+    def rules(self) -> tuple[MetricRule, ...]:
+        return self.extra_metrics + self.metrics
+
+    @cached_property
+    def _reads_collectors(self) -> bool:
+        """Whether it has the default rules, also if all are narrowed by the same `match`."""
+        match = self.metrics[0].match if self.metrics else {}
+        return self.metrics == tuple(replace(each, match=match) for each in DEFAULT_METRICS)
+
+    @property
+    def own_rules(self) -> tuple[MetricRule, ...]:
+        return self.extra_metrics if self._reads_collectors else self.rules
 
     def selects(self, link: str) -> bool:
         return link_matcher(self.include)(link) and not link_matcher(self.exclude)(link)
 
     def wants(self, metric: str) -> bool:
         """Whether a series of this name may mean anything."""
-        rules = _own_rules(self.metrics)
-        return bool(roles(metric)) if rules is None else any(_bears_on(metric, rule) for rule in rules)
+        is_collected = self._reads_collectors and bool(roles(metric))
+        return is_collected or any(_bears_on(metric, rule) for rule in self.own_rules)
 
     def wants_field(self, name: str) -> bool:
         """The same for a field of line protocol, whatever its measurement."""
         return (
             folded(name) in FIELDS
             or self.wants(name)
-            or any(name in endings(rule.metric) for rule in self.metrics)
+            or any(name in endings(rule.metric) for rule in self.rules)
         )
 
     def metric_of(self, measurement: str, name: str) -> str:
         """For InfluxDB's data, where a rule for `measurement_field` goes before one for a bare `field`."""
         qualified = f"{measurement}_{name}"
-        is_named = any(rule.metric == qualified for rule in self.metrics)
+        is_named = any(rule.metric == qualified for rule in self.rules)
         return name if self.wants(name) and not is_named else qualified
 
     def meaning(self, metric: str, labels: Mapping[str, str]) -> Meaning:
@@ -174,32 +190,16 @@ class Selection:
 
     def _find(self, metric: str, labels: Mapping[str, str]) -> tuple[Role, Kind | None, list[str | None]]:
         """What the series is, and the names of the links that it is about. None if it lacks a label."""
-        if (rules := _own_rules(self.metrics)) is None:
-            for collector, role, named in (
-                collected(metric, labels) if self.metrics[0].matches(labels) else ()
-            ):
-                port, ways = _filled(collector.port, named), [role.way] if isinstance(role, Counted) else WAYS
-                return role, None, [port and f"{port}:{way}" for way in ways]
-            return (), None, []
-        fitting = {rule.metric: rule for rule in reversed(rules) if rule.matches(labels)}
+        fitting = {rule.metric: rule for rule in reversed(self.own_rules) if rule.matches(labels)}
         if rule := fitting.get(metric):
             return Counted(Part.TRAFFIC, rule.bits), rule.kind, [rule.link_name(labels)]
         # It is about the links that its port's byte counters would be, with these labels.
-        others = [rule for rule in reversed(fitting.values()) if _bears_on(metric, rule)]
-        return (
-            (roles(metric)[0].role, None, [rule.link_name(labels) for rule in others])
-            if others
-            else ((), None, [])
-        )
-
-
-@lru_cache(maxsize=64)
-def _own_rules(rules: tuple[MetricRule, ...]) -> tuple[MetricRule, ...] | None:
-    """None for the default rules, also if all are narrowed by the same `match`."""
-    is_default = bool(rules) and rules == tuple(
-        replace(each, match=rules[0].match) for each in DEFAULT_METRICS
-    )
-    return None if is_default else rules
+        names = [rule.link_name(labels) for rule in reversed(fitting.values()) if _bears_on(metric, rule)]
+        if self._reads_collectors and self.metrics[0].matches(labels):
+            for collector, role, named in collected(metric, labels):
+                port, ways = _filled(collector.port, named), [role.way] if isinstance(role, Counted) else WAYS
+                return role, None, names + [port and f"{port}:{way}" for way in ways]
+        return roles(metric)[0].role if names else (), None, names
 
 
 def _bears_on(metric: str, rule: MetricRule) -> bool:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from linklens.arrays import Floats
 from linklens.detect.settings import DAY
 from linklens.ingest.counters.assembler import Assembler
+from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.facts import Report
 from linklens.ingest.limits import MAX_SECONDS_AHEAD
-from linklens.ingest.samples import Drop, Samples
+from linklens.ingest.samples import OCTETS, Drop, Samples
 from linklens.ingest.table import Table
 from linklens.monitor.incidents.casebook import Casebook
 from linklens.monitor.intake.arrangement import Block, arrange, room_for_links
@@ -23,6 +24,7 @@ from linklens.monitor.intake.scoring import Scoring
 from linklens.monitor.intake.windows import find_overlaps
 from linklens.monitor.links import Links
 from linklens.monitor.log.journal import Journal
+from linklens.monitor.maintenance import Maintenance
 from linklens.monitor.turn import Turn
 from linklens.naming.units import BITS_PER_SECOND, conversion, per_bit, readable
 
@@ -35,6 +37,10 @@ _OPEN_WINDOWS = 3
 # The nearest other unit, B/s, is 8 times off. Without a forecast, the hour of the day may explain as much.
 _OFF_FORECAST, _OFF_LAST_VALUE = 4, 100
 _NEARLY_ALL = 0.75
+_OTHER_UNIT = (
+    "The history is not in the feed's bit/s, so a maintenance period keeps it from being learned. "
+    "Delete that, and import again with --unit and --replace."
+)
 
 
 class Taken(NamedTuple):
@@ -103,13 +109,12 @@ class Feed:
         assembler = buffer.assembler(self._journal.settings)
         assembler.grace_seconds = self._journal.settings.grace_seconds
         self._tell_apart(assembler, now)
-        table = assembler.close(now, self._ports)
+        # Closing may forget series that these windows hold.
+        series, table = assembler.series, assembler.close(now, self._ports)
         if len(table.times):
-            if mismatch := self._unit_mismatch(table.links, table.values[-1], table.times.item(-1)):
-                assembler.ledger.note(Drop.UNKNOWN_UNIT, int(np.isfinite(table.values).sum()), mismatch, now)
-            else:
-                self._set_unit()
-                self._record(assembler, table, now)
+            if self._lacks_unit():
+                self._adopt_unit(table)
+            self._record(assembler, table, self._factors(series, table.links), now)
             buffer.reports.clear()
         self._log_losses(now)
         buffer.must_fold = True
@@ -173,20 +178,21 @@ class Feed:
         if last_time is None or self._samples.is_empty:
             return
         assembler, seconds = self._samples.assembler(settings), settings.window_seconds
-        columns, factor = self._links.inventory.columns_of(assembler.series.links), self._factor()
+        links = assembler.series.links
+        columns, factors = self._links.inventory.columns_of(links), self._factors(assembler.series, links)
         polls = assembler.last_polls()
-        last = polls.moved(columns, factor)
+        last = polls.moved(columns, factors)
         newest = int(last.end.max(initial=0)) // seconds * seconds
         times = np.arange(
             max(last_time + seconds, newest - _OPEN_WINDOWS * seconds + seconds), newest + 1, seconds
         )
         if not times.size or (evidence := self._journal.state.observer.glance(times)) is None:
             return
-        if self._unit_mismatch(list(assembler.series.links), polls.rate, newest):
+        if self._lacks_unit() and self._unit_mismatch(list(links), polls.rate, newest):
             return
         if (suspects := self._incidents.pager.suspects(evidence, self._links.rules, last)).size:
             own = np.flatnonzero(np.isin(columns, suspects))
-            last = last.revised(assembler.recent_polls(own, self._ports).moved(columns, factor))
+            last = last.revised(assembler.recent_polls(own, self._ports).moved(columns, factors))
         self._incidents.follow(replace(evidence, polls=last), imported=False)
 
     def _tell_apart(self, assembler: Assembler, now: float) -> None:
@@ -201,7 +207,7 @@ class Feed:
         self._links.inventory.forget(set(filter(None, map(self._samples.naming.shared_name, names))))
         self._links.inventory.take([*descriptions, *self._samples.reports.values()], self._samples.naming)
 
-    def _record(self, assembler: Assembler, table: Table, now: float) -> None:
+    def _record(self, assembler: Assembler, table: Table, factors: Floats, now: float) -> None:
         roster, last_time = self._journal.roster, self._journal.detector.last_time
         is_new = np.array(
             [self._links.inventory.current_name(name) not in roster.columns for name in table.links]
@@ -214,14 +220,14 @@ class Feed:
             )
         fits = ~is_new | (is_new.cumsum() <= room_for_links(roster))
         names = [name for name, kept in zip(table.links, fits, strict=True) if kept]
-        signals, factor = {name: each[:, fits] for name, each in table.signals.items()}, self._factor()
-        block = Block(names, table.times, table.values[:, fits] * factor, signals=signals)
+        signals = {name: each[:, fits] for name, each in table.signals.items()}
+        block = Block(names, table.times, (table.values * factors)[:, fits], signals=signals)
         self._scoring.follow_clock(table.times.item(-1))
         batch = arrange([block], self._journal.roster, table.window_seconds, math.inf)
         overlaps = find_overlaps(self._turn, table.times)
         columns = np.full(len(fits), -1)
         columns[fits] = batch.named
-        polls = table.polls and table.polls.moved(columns, factor)
+        polls = table.polls and table.polls.moved(columns, factors)
         rows = overlaps.other_rows(len(table.times))
         self._scoring.record(batch, rows, polls=polls)
         if np.isfinite(block.values[rows]).any():
@@ -241,14 +247,25 @@ class Feed:
             )
 
     def _lacks_unit(self) -> bool:
-        return self._journal.settings.unit is None and self._counts_octets()
+        settings = self._journal.settings
+        return settings.unit is None and all(rule.kind == "octets" for rule in settings.selection.rules)
+
+    def _adopt_unit(self, table: Table) -> None:
+        """The feed is known to be in bit/s. A history that cannot be stays stored, but stops teaching."""
+        mismatch = self._unit_mismatch(table.links, table.values[-1], table.times.item(-1))
+        start, end = self._turn.summary.first_time, table.times.item(0)
+        self._journal.append("settings", {"unit": BITS_PER_SECOND})
+        if mismatch and start is not None and start < end:
+            period = Maintenance(start=start, end=end, mute=False, note=_OTHER_UNIT)
+            self._journal.add_maintenance(period)
+            self._scoring.relearn("its history is in another unit", self._journal.detector.last_time)
+            logger.warning("%s: %s. %s", self._turn.name, mismatch, _OTHER_UNIT)
 
     def _unit_mismatch(self, links: Sequence[str], fed: Floats, time: int) -> str | None:
-        """An example, if nearly all links say that a history without a unit is not in bit/s."""
-        if not self._lacks_unit() or not (newest := self._links.newest_window()):
+        """An example, if nearly all links say that the history is not in bit/s."""
+        if not (newest := self._links.newest_window()):
             return None
-        inventory = self._links.inventory
-        outlook = self._journal.detector.outlook(time)
+        inventory, outlook = self._links.inventory, self._journal.detector.outlook(time)
         last = inventory.absences.last_values(newest.values, len(self._journal.roster.names))
         loads, most = (outlook.expected, _OFF_FORECAST) if outlook else (last, _OFF_LAST_VALUE)
         stored = np.r_[loads, np.nan][inventory.columns_of(links)]
@@ -262,13 +279,10 @@ class Feed:
             f"where its history has {readable(stored[link], None)}"
         )
 
-    def _set_unit(self) -> None:
-        if self._lacks_unit():
-            self._journal.append("settings", {"unit": BITS_PER_SECOND})
-
-    def _factor(self) -> float:
+    def _factors(self, series: SeriesTable, links: Collection[str]) -> Floats:
         """Octets come as bit/s. A network whose history is in another size of that keeps its unit."""
-        return (self._counts_octets() and conversion(BITS_PER_SECOND, self._journal.settings.unit)) or 1.0
-
-    def _counts_octets(self) -> bool:
-        return all(rule.kind == "octets" for rule in self._journal.settings.selection.metrics)
+        factor = conversion(BITS_PER_SECOND, self._journal.settings.unit) or 1.0
+        others = {
+            series.names[row] for row in np.flatnonzero(series.is_traffic & ~np.isin(series.meter, OCTETS))
+        }
+        return np.array([1.0 if link in others else factor for link in links])

@@ -62,9 +62,9 @@ class Reception:
         return abs(now - self._link_at) >= _BARREN_SECONDS
 
     def advise(self, batch: Batch, now: float) -> None:
-        best = self.advice
+        best, terms = self.advice, self._terms or self._read_terms()
         with suppress(ValueError):
-            found = advise(batch, now, takes_all=best is None)
+            found = advise(batch, now, best is None, terms.selection)
             if found and (best is None or found.fit > best.fit):
                 self.advice, self._advised_at = found, -math.inf
         if (advice := self.advice) and abs(now - self._advised_at) >= _BARREN_SECONDS:

@@ -54,7 +54,7 @@ export const unreadFeed = ({ name, state: { unread } }) =>
     way("What comes in", "These series look most like traffic.", ...unread.examples),
     way(
       "Read them",
-      "This replaces the network's selection. Check that the link names hold the device and the port.",
+      "This adds to the network's selection. Check that the link names hold the device and the port.",
       `linklens networks set ${name} --url ${quoted(serviceAddress())} \\`,
       `  ${quoted(`selection=${JSON.stringify(unread.settings.selection)}`)}`,
     ),

@@ -20,7 +20,7 @@ from linklens.ingest.files.cells.text import InputFile, Row
 from linklens.ingest.files.options import InputError, ReadOptions
 from linklens.ingest.files.series import Series, port_value
 from linklens.ingest.protocols.collectors import COLLECTORS, Counted, roles
-from linklens.ingest.protocols.selection import DEFAULT_METRICS, Meaning, Nameless
+from linklens.ingest.protocols.selection import Meaning, Nameless
 from linklens.ingest.samples import LabelledKey, key_link, key_part
 from linklens.ingest.table import Part
 
@@ -186,7 +186,7 @@ def _tells_of_port(name: str) -> bool:
 def _as_points(sheet: Sheet, options: ReadOptions) -> Sheet:
     """A row for each value, also where a query has given each field a column."""
     # An operator's own rules have their own spelling.
-    names = _flux_names(sheet.names, options.selection.metrics == DEFAULT_METRICS)
+    names = _flux_names(sheet.names, not options.selection.own_rules)
     free = [column for column, name in enumerate(names) if name not in _NOT_DATA]
     if "_value" in names:
         fields = [names.index("_value")]
