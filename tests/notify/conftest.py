@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from linklens.notify import notifier
@@ -13,3 +15,26 @@ def quick_notifier(monkeypatch):
 def hook():
     with stand_in() as opened:
         yield opened
+
+
+@pytest.fixture(autouse=True)
+def prepare(monkeypatch):
+    """Adds a line to what the sending process runs first. It never pauses between messages."""
+    lines = [
+        "import apprise, requests, linklens.notify.apprise_process as process",
+        "apprise.url.URLBase.throttle = lambda *_, **__: None",
+    ]
+
+    def add(line):
+        lines.append(line)
+        command = (sys.executable, "-c", "\n".join([*lines, "process.serve()"]))
+        monkeypatch.setattr("linklens.notify.chat._COMMAND", command)
+
+    add("")
+    return add
+
+
+@pytest.fixture
+def pager(hook, prepare):
+    """Apprise's pagers have fixed addresses, in whose place this stand-in gets the requests."""
+    prepare(f"requests.post = lambda _url, post=requests.post, **options: post({hook.url!r}, **options)")

@@ -7,20 +7,13 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-import requests
 from pydantic import ValidationError
 
-from linklens.notify import transport
-from tests.notify.stand_ins import Clock, drain, mail_server, metric, stand_in
+from tests.notify.stand_ins import HANG, Clock, drain, mail_server, metric, stand_in
 from tests.notify.test_notifier import NOW, write
 from tests.notify.test_receivers import chat, event, failure
 from tests.service import service_client
 from tests.support import http_server, wait_for
-
-
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr("apprise.url.URLBase.throttle", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize("addresses", ["to=a@x.example,b@x.example", "to=a@x.example&cc=b@x.example"])
@@ -43,8 +36,8 @@ def test_a_refused_address_costs_the_other_nothing_and_catches_up(sqlite_url, ad
     assert mailbox.story[2:] == [(refused, "CRITICAL"), (refused, "RESOLVED")]
 
 
-def test_a_mail_server_that_is_slow_to_confirm_gets_each_mail_once(sqlite_url, monkeypatch):
-    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 0.5)
+def test_a_mail_server_that_is_slow_to_confirm_gets_each_mail_once(sqlite_url, prepare):
+    prepare("process.TIMEOUT_SECONDS = process.CHAT_SECONDS = 0.5")
     write(sqlite_url, [1], ["chat"])
     with mail_server() as mailbox:
         mailbox.scan_seconds = 0.7
@@ -54,8 +47,36 @@ def test_a_mail_server_that_is_slow_to_confirm_gets_each_mail_once(sqlite_url, m
     assert mailbox.story == [("a", "CRITICAL"), ("a", "RESOLVED")]
 
 
-def test_a_mail_server_that_never_confirms_is_given_up(monkeypatch):
-    monkeypatch.setattr("linklens.notify.chat._MAIL_SECONDS", 0.2)
+def test_a_slow_chat_server_gets_each_message_once_from_two_replicas(sqlite_url, prepare):
+    prepare("process.TIMEOUT_SECONDS = 0.3")
+    write(sqlite_url, [1], ["chat"])
+    with stand_in(seconds=0.5) as hook:
+        url = hook.url.replace("http", "json")
+        one, other = (service_client(sqlite_url, clock=Clock(NOW), receivers=[chat(url)]) for _ in range(2))
+        with one as client, other:
+            drain(client, "chat")
+    assert [each["title"].split()[0] for each in hook.events] == ["CRITICAL", "RESOLVED"]
+
+
+def test_a_channel_that_hangs_costs_the_next_nothing(prepare):
+    prepare("process.CHAT_SECONDS = 0.5")
+    with stand_in(lambda request: HANG if request["channel"] == "a" else 200) as hook:
+        receiver = chat(f"mmost://{hook.url.split('/')[2]}/token?channels=a,b&rto=600")
+        assert "to some of its addresses: no answer" in failure(receiver)
+    assert [each["channel"] for each in hook.events] == ["b"]
+
+
+def test_a_sending_process_that_has_died_is_replaced(hook):
+    receiver = chat(hook.url.replace("http", "json"))
+    for _ in range(2):
+        receiver.send(event(), None)
+        receiver._session._process.kill()
+        receiver._session._process.wait()
+    assert len(hook.events) == 2
+
+
+def test_a_mail_server_that_never_confirms_is_given_up(prepare):
+    prepare("process.MAIL_SECONDS = 0.5")
     with mail_server() as mailbox:
         mailbox.scan_seconds = 60
         assert "no answer" in failure(chat(f"{mailbox.url}&to=a@x.example"))
@@ -116,10 +137,11 @@ def endless(opening, piece, pause):
     ],
     ids=["headers", "body", "flood", "mail"],
 )
-def test_a_reply_that_never_ends_is_cut_off(monkeypatch, form, opening, piece, pause):
-    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 0.3 if pause else 600)
+def test_a_reply_that_never_ends_is_cut_off(prepare, form, opening, piece, pause):
+    prepare(f"process.CHAT_SECONDS = process.MAIL_SECONDS = {0.3 if pause else 600}")
     with endless(opening, piece, pause) as (address, hung_up):
-        assert "no answer that ends" in failure(chat(form.format(address)))
+        receiver = chat(form.format(address))
+        assert ("no answer that ends" if pause else "no answer") in failure(receiver)
         assert hung_up.wait(30)
 
 
@@ -134,10 +156,9 @@ def test_a_reply_that_never_ends_is_cut_off(monkeypatch, form, opening, piece, p
         ("ilert://il1api0123456789abcdef", "alertKey", "eventType", ("ALERT", "RESOLVE")),
     ],
 )
-def test_a_pager_gets_an_alert_for_each_incident_and_its_end(hook, monkeypatch, url, key, action, words):
+@pytest.mark.usefixtures("pager")
+def test_a_pager_gets_an_alert_for_each_incident_and_its_end(hook, url, key, action, words):
     hook.status = 202 if url.startswith("ilert") else 200
-    post = requests.post
-    monkeypatch.setattr(requests, "post", lambda _url, **options: post(hook.url, **options))
     receiver = chat(url)
     for kind, name in (("paged", "one"), ("paged", "two"), ("resolved", "one")):
         receiver.send(event(kind) | {"key": name}, None)
@@ -157,9 +178,8 @@ def test_a_pager_whose_alerts_would_stay_open_is_refused(url):
         chat(url)
 
 
-def test_a_pager_gets_no_more_text_than_it_takes(hook, monkeypatch):
-    post = requests.post
-    monkeypatch.setattr(requests, "post", lambda _url, **options: post(hook.url, **options))
+@pytest.mark.usefixtures("pager")
+def test_a_pager_gets_no_more_text_than_it_takes(hook):
     chat("pagerduty://key@api").send(event(name="x" * 2000), None)
     assert 0 < len(hook.events[0]["payload"]["summary"]) <= 1024
 

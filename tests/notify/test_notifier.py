@@ -137,23 +137,26 @@ def test_a_delivery_is_not_repeated_for_an_outage_of_the_database(sqlite_url, ho
     assert hook.story == [(1, "paged"), (1, "resolved")]
 
 
-def test_a_renamed_receiver_gets_the_open_pages_and_what_waited(database_url, hook):
+@pytest.mark.parametrize("path", ["", "/other"], ids=["renamed", "replaced"])
+def test_a_new_name_gets_what_its_destination_has_not_heard(database_url, hook, path):
     write(database_url, [1], ["old"], is_open=True)
     write(database_url, [2], ["old"])
     with service_client(database_url, clock=Clock(NOW), receivers=[hook.receiver("old")]) as client:
         drain(client, "old")
     write(database_url, [3], ["old"], is_open=True)
     write(database_url, [4], ["old"])
+    hook.url += path
     for _ in range(2):
         with service_client(database_url, clock=Clock(NOW), receivers=[hook.receiver()]) as client:
             wait_for(lambda client=client: not outbox.backlog(client.app.service.database))
-    assert hook.story[3:] == [(1, "paged"), (3, "paged"), (4, "paged"), (4, "resolved")]
-    assert hook.events[0]["key"] == hook.events[3]["key"]
+    told = [*[(1, "paged")] * bool(path), (3, "paged"), (4, "paged"), (4, "resolved")]
+    assert hook.story[3:] == told
+    assert len({each["key"] for each in hook.events if each["incident"]["id"] == 1}) == 1
 
     write(database_url, [1, 3])
     with service_client(database_url, clock=Clock(NOW), receivers=[hook.receiver()]) as client:
         wait_for(lambda: not outbox.backlog(client.app.service.database))
-    assert hook.story[7:] == [(1, "resolved"), (3, "resolved")]
+    assert hook.story[3 + len(told) :] == [(1, "resolved"), (3, "resolved")]
 
 
 def test_a_backlog_that_some_addresses_took_keeps_its_order_at_a_webhook(sqlite_url, hook):

@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 import pytest
-import requests
 
 from linklens.detect.settings import DAY
 from linklens.evaluate.datasets.isp import isp_traffic
@@ -143,9 +142,8 @@ def test_an_acknowledgement_reaches_every_receiver_once_and_stays_text(database_
 @pytest.mark.parametrize(
     ("url", "sent"), [("victorops://r@api", ["ACKNOWLEDGEMENT"]), ("signl4://secret", [])]
 )
-def test_an_acknowledgement_rings_no_other_pager(hook, monkeypatch, url, sent):
-    real = requests.post
-    monkeypatch.setattr(requests, "post", lambda _url, **options: real(hook.url, **options))
+@pytest.mark.usefixtures("pager")
+def test_an_acknowledgement_rings_no_other_pager(hook, url, sent):
     Chat(kind="apprise", name="pager", url=url).send(event("acknowledged"), None)
     assert [each["message_type"] for each in hook.events] == sent
 

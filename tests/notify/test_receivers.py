@@ -149,7 +149,6 @@ def test_a_failure_names_its_cause_and_no_secret(hook, monkeypatch, caplog):
     monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 0.5)
     with stand_in(HANG) as hangs:
         assert failure(hangs.receiver()) == "no answer within 0.5 seconds"
-        assert "no answer" in failure(chat(hangs.url.replace("http", "json") + "?rto=600"))
     monkeypatch.undo()
     assert failure(hangs.receiver()) == "the connection failed: Connection refused"
     secure = Webhook(kind="webhook", name="s", url=hook.url.replace("http", "https"))

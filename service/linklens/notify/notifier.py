@@ -63,6 +63,8 @@ class Notifier:
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
+        if self._receivers:
+            outbox.follow_renames(self._database, {each.name: each.destination for each in self._receivers})
         steps: list[Callable[[], float]] = [partial(self._deliver, each) for each in self._receivers]
         for step in [*steps, self._renew, self._look, self._hand_over, self._prune] if steps else []:
             self._threads.append(
@@ -114,7 +116,7 @@ class Notifier:
                 rest = WATCH_SECONDS
 
     def _deliver(self, receiver: Receiver) -> float:
-        row = outbox.claim(self._database, receiver.name, self._clock, LEASE_SECONDS)
+        row = outbox.claim(self._database, receiver.name, self._clock, LEASE_SECONDS, receiver.destination)
         if row is None:
             return POLL_SECONDS
         event = event_of(row)

@@ -1,23 +1,22 @@
 """The kinds of receiver: what the configuration file says of each, and how it is sent an event."""
 
 import base64
+import hashlib
 import hmac
 import re
 import time
 from abc import abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import orjson
 from pydantic import AfterValidator, SecretStr
 
 from linklens.monitor.incidents.events import Subscription
 from linklens.notify import transport, wording
+from linklens.notify.chat import Session
 from linklens.notify.transport import DeliveryError, Progress
 from linklens.notify.wording import Event
-
-if TYPE_CHECKING:
-    from linklens.notify.chat import Session
 
 _SHORTEST_KEY_BYTES = 16
 _PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
@@ -50,15 +49,11 @@ def _routing_key(key: SecretStr) -> SecretStr:
     return key
 
 
-def _session(url: SecretStr) -> "Session":
-    # Apprise takes a while to load.
-    from linklens.notify.chat import Session
-
-    return Session(url.get_secret_value())
-
-
 def _apprise_url(url: SecretStr) -> SecretStr:
-    _session(url)
+    # Apprise takes a while to load.
+    from linklens.notify.apprise_process import open_service
+
+    open_service(url.get_secret_value())
     return url
 
 
@@ -70,6 +65,13 @@ class Receiver(Subscription):
     SECRETS: ClassVar[tuple[str, ...]] = ("url",)
 
     kind: str
+
+    @cached_property
+    def destination(self) -> str:
+        """The same under any name. It is stored, and so is slow to guess a password from."""
+        secrets = (getattr(self, name) for name in ("url", "routing_key") if name in self.SECRETS)
+        text = " ".join(each.get_secret_value() for each in secrets)
+        return hashlib.scrypt(text.encode(), salt=b"linklens", n=1 << 14, r=8, p=1, dklen=16).hex()
 
     def send(self, event: Event, console_url: str | None, progress: Progress | None = None) -> None:
         """Raises DeliveryError unless all the receiver's addresses have taken the event."""
@@ -167,11 +169,11 @@ class Chat(Receiver):
     url: Annotated[SecretStr, AfterValidator(_apprise_url)]
 
     @cached_property
-    def _open_session(self) -> "Session":
-        return _session(self.url)
+    def _session(self) -> Session:
+        return Session(self.url.get_secret_value())
 
     def _send(self, event: Event, progress: Progress) -> None:
-        self._open_session.send(wording.speakable(event), progress)
+        self._session.send(wording.speakable(event), progress)
 
 
 KINDS: dict[str, type[Receiver]] = {"webhook": Webhook, "pagerduty": PagerDuty, "apprise": Chat}

@@ -5,7 +5,7 @@ has a `due_at`. It is `standing` while it is the last word to its receiver on a 
 A receiver can have several addresses, and `reached` lists those that have taken a pending row.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
@@ -61,15 +61,32 @@ def retire(connection: Connection, row: Record, why: str) -> None:
     connection.execute(update(deliveries).where(*_key(row)).values({"standing": False, **ended}))
 
 
-def claim(database: Database, receiver: str, clock: Callable[[], float], seconds: float) -> Record | None:
+def claim(
+    database: Database,
+    receiver: str,
+    clock: Callable[[], float],
+    seconds: float,
+    destination: str | None = None,
+) -> Record | None:
     """The receiver's next event, which no other process gets for that long. `attempts` excludes this one."""
     while row := _next_due(database, receiver, clock()):
         unchanged = (_COLUMNS.attempts == row.attempts, _COLUMNS.due_at == row.due_at)
         with database.write() as connection:
-            lease = {"due_at": clock() + seconds, "attempts": row.attempts + 1}
+            lease = {"due_at": clock() + seconds, "attempts": row.attempts + 1, "destination": destination}
             if connection.execute(update(deliveries).where(*_key(row), *unchanged).values(lease)).rowcount:
                 return row
     return None
+
+
+def follow_renames(database: Database, destinations: Mapping[str, str]) -> None:
+    """What went to a receiver's destination under a name that is gone becomes that receiver's own."""
+    threads = select(*(_COLUMNS[name] for name in _THREAD)).where(_COLUMNS.receiver.not_in(destinations))
+    for name, destination in destinations.items():
+        for row in fetch(database, threads.where(_COLUMNS.destination == destination).distinct()):
+            with database.write() as connection:
+                if all(each.receiver != name for each in history(connection, row.network_id, row.subject)):
+                    same = (_COLUMNS[column] == getattr(row, column) for column in _THREAD)
+                    connection.execute(update(deliveries).where(*same).values(receiver=name))
 
 
 def extend_claim(database: Database, row: Record, due_at: float) -> None:

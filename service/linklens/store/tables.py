@@ -200,6 +200,7 @@ deliveries = Table(
     Column("error", String),
     _blob("body"),
     Column("reached", String),
+    Column("destination", String),
     Index("deliveries_by_standing", "standing", "network_id"),
     Index("deliveries_by_turn", "receiver", "due_at"),
 )

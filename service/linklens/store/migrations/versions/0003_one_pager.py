@@ -1,6 +1,6 @@
 """Windows have signals, incidents have symptoms and a place, and ports remember their changes of state.
 
-A delivery also remembers which of its receiver's addresses it has reached, an acknowledgement who made it,
+A delivery also remembers where it went and which addresses it has reached, an acknowledgement who made it,
 and a network how its wiring has changed. Each day's loads are tallied.
 """
 
@@ -22,6 +22,7 @@ _PATIENCE = 1800
 
 def upgrade() -> None:
     op.add_column("deliveries", sa.Column("reached", sa.String))
+    op.add_column("deliveries", sa.Column("destination", sa.String))
     op.add_column("windows", sa.Column("signals", sa.LargeBinary))
     op.create_table(
         "usage",
