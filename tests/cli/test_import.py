@@ -48,6 +48,28 @@ def test_a_short_import_says_when_scoring_starts(service, tmp_path, windows, wor
     assert words in run_import(service, f"short-{windows}", path).stdout
 
 
+def test_a_32_bit_counter_is_a_gap_where_the_links_stored_load_is_too_much_for_it(service, tmp_path):
+    rates = {"fast": 300e6, "slow": 20e6}
+    stored = [(START + 600 * row, *(rate / 1e6 for rate in rates.values())) for row in range(3)]
+    run_import(service, "wraps", write_csv(tmp_path / "a.csv", ["time", *rates], stored), "--unit", "Mbit/s")
+    times = range(START + 1800, START + 30_000, 300)
+    rows = [(time, *(int(time * rate / 8) % 2**32 for rate in rates.values())) for time in times]
+    run_import(service, "wraps", write_csv(tmp_path / "b.csv", ["time", *rates], rows), "--counters")
+
+    values = [each["values"] for each in listed(service.http, "windows", "wraps")]
+    assert values[3:] == [[None, pytest.approx(20)]] * 47
+
+
+def test_a_port_is_renamed_in_both_directions_and_a_new_network_is_called_new(service):
+    def networks(*words):
+        return invoke("networks", *words, "--url", service.url).output
+
+    assert "There was no network 'ports'" in networks("set", "ports", 'links=["r1:a:in","r1:a:out","b"]')
+    assert networks("set", "ports", "alpha=0.01") == "The network 'ports' is changed.\n"
+    networks("rename-link", "ports", "r1:a", "r2:c")
+    assert ok(service.http.get("/v1/networks/ports"))["links"] == ["r2:c:in", "r2:c:out", "b"]
+
+
 def test_descriptions_and_speeds_come_with_the_history(service, tmp_path):
     rows = [(START + 600 * row, "xe-0", 5 + row % 2, "to Brno", 1000) for row in range(4)]
     header = ["time", "ifName", "bps", "ifAlias", "ifHighSpeed"]

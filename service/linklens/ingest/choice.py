@@ -13,11 +13,15 @@ from linklens.naming.patterns import link_matcher
 
 @dataclass(frozen=True)
 class LinkChoice:
-    """`names` renames links, or the part of their names up to a colon. The patterns see the new names."""
+    """`names` renames links, or the part of their names up to a colon. The patterns see the new names.
+
+    `loads` are the bit/s that links of these names are known to carry. A 32-bit counter may hide that.
+    """
 
     names: Mapping[str, str] = field(default_factory=dict, hash=False)
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    loads: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def name(self, link: str) -> str | None:
         """The link's new name, or None if it is not wanted."""

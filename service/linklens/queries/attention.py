@@ -173,6 +173,8 @@ def _of_model(view: NetworkView, has_score: bool) -> Iterator[tuple[Word, str]]:
     summary = view.summary
     if view.failure:
         yield "failing", f"Data cannot be scored: {view.failure}"
+    elif not summary.windows and summary.heard_at and summary.received_at is None:
+        yield "unscored", "Samples come, but none is a link's traffic."
     elif not summary.windows:
         yield "empty", "There is no window yet."
     elif summary.status == "warming":

@@ -146,6 +146,8 @@ def test_a_feed_that_yields_no_link_says_so_with_a_rule_that_reads_it(client, ca
     unread = state(client)["unread"]
     assert unread["examples"] == ['interface_bytes_received{ifName="a", source="r1"}']
     assert unread["examples"][0] in caplog.text and json.dumps(unread["settings"]) in caplog.text
+    standing = ok(client.get(f"{NET}/standing"))
+    assert (standing["word"], standing["needs_attention"]) == ("unscored", True)
 
     ok(client.put(NET, json=unread["settings"]))
     ok(send(client, lines))

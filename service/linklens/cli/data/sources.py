@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from linklens.diagnose.routing import Routing
-    from linklens.ingest.choice import LinkChoice
     from linklens.ingest.files import ReadOptions
     from linklens.ingest.protocols.selection import Selection
     from linklens.ingest.table import Table
@@ -135,8 +134,11 @@ class Source:
         window_seconds: int | None = None,
         selection: "Selection | None" = None,
         longest_window: int | None = None,
+        loads: dict[str, float] | None = None,
     ) -> "Table":
         """The windows. A network's own window length and selection apply where the options are silent."""
+        from linklens.ingest.choice import LinkChoice
+        from linklens.ingest.files import read_names
         from linklens.ingest.files.link_facts import described
         from linklens.ingest.protocols.selection import Selection
 
@@ -145,10 +147,11 @@ class Source:
             raise ValueError(f"--days is {self.days:g}, but must be above 0 and below 100000")
         if None not in (self.start, self.end, self.days):
             raise ValueError("--start, --end and --days are all given; any two settle the period")
+        names = read_names(self.names) if self.names else {}
         has_period = self.start or self.end or self.days
         options = dataclasses.replace(
             self._read_options(window),
-            links=self._choice(),
+            links=LinkChoice(names, tuple(self.include or ()), tuple(self.exclude or ()), loads or {}),
             selection=selection or Selection(),
             longest_window=longest_window,
             period=self._period if has_period else None,
@@ -188,13 +191,6 @@ class Source:
 
         return load_routing(path, self._read_options(None))
 
-    def _choice(self) -> "LinkChoice":
-        from linklens.ingest.choice import LinkChoice
-        from linklens.ingest.files import read_names
-
-        names = read_names(self.names) if self.names else {}
-        return LinkChoice(names, tuple(self.include or ()), tuple(self.exclude or ()))
-
     def _from_prometheus(self, options: "ReadOptions") -> "Table":
         from linklens.ingest.protocols.query_range import read_prometheus
 
@@ -203,8 +199,17 @@ class Source:
         start, end = self._period(int(time.time()))
         start = end - DEFAULT_DAYS * DAY if start is None else start
         window, chosen = options.window_seconds or DEFAULT_WINDOW_SECONDS, self._selection(options.selection)
-        return options.links.apply(
-            read_prometheus(self.paths[0], start, end, window, chosen, self.prometheus_token)
+        links, token = options.links, self.prometheus_token
+        return links.apply(
+            read_prometheus(
+                self.paths[0],
+                start,
+                end,
+                window,
+                chosen,
+                token,
+                lambda link: links.loads.get(links.name(link) or ""),
+            )
         )
 
     def _selection(self, base: "Selection") -> "Selection":

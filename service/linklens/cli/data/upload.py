@@ -17,7 +17,7 @@ from linklens.cli.data.sources import DEFAULT_WINDOW_SECONDS, Source
 from linklens.diagnose.routing import Routing
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.table import Table
-from linklens.naming.units import conversion
+from linklens.naming.units import conversion, per_bit
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,12 @@ def load_for(client: Client, source: Source, longest_window: int | None = None) 
     if network is None:
         return source.load(longest_window=longest_window)
     selection = TypeAdapter(Selection).validate_python(network["selection"])
-    table = source.load(network["window_seconds"], selection, longest_window)
+    loads = {
+        link["name"]: max(link["last_reading"]["value"], link["expected"] or 0) / per_bit(network["unit"])
+        for link in client.items("/links", "links")
+        if link["last_reading"]
+    }
+    table = source.load(network["window_seconds"], selection, longest_window, loads)
     return table.in_unit(network["unit"]) if conversion(table.unit, network["unit"]) else table
 
 

@@ -8,6 +8,7 @@ import typer
 from linklens.cli.data.sources import RoutingOption
 from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
 from linklens.cli.output import print_fit, print_json, print_table
+from linklens.naming.links import links_of
 from linklens.naming.patterns import link_matcher
 
 app = typer.Typer(help="List, show, set up and delete networks.", no_args_is_help=True)
@@ -51,8 +52,9 @@ def set_settings(
 
         body["routing"] = load_routing(routing).shares
     with connect(url, network) as client:
-        fits = client.call("PUT", body=body)["fits"] or {}
-    typer.echo(f"The network {network!r} is set up.")
+        existed, fits = client.network_if_any(), client.call("PUT", body=body)["fits"] or {}
+    news = f"There was no network {network!r}, so it is created. `linklens networks delete` undoes a typo."
+    typer.echo(f"The network {network!r} is changed." if existed else news)
     for group, fit in fits.items():
         print_fit(f"The group {group!r}", fit)
 
@@ -79,10 +81,14 @@ def add_to_group(
 
 @app.command()
 def rename_link(network: NetworkArgument, old: str, new: str, url: UrlOption = DEFAULT_URL) -> None:
-    """Rename a link. It keeps its history and model."""
+    """Rename a link, or both directions of a port. Each keeps its history and model."""
     with connect(url, network) as client:
-        client.call("POST", "/links/rename", {"old": old, "new": new})
-    typer.echo(f"{old!r} is now {new!r}.")
+        found = client.call("GET")
+        known = {*found["links"], *found["state"]["retired_links"]}
+        ways = {one: other for one, other in zip(links_of(old), links_of(new), strict=True) if one in known}
+        for one, other in (ways if ways and old not in known else {old: new}).items():
+            client.call("POST", "/links/rename", {"old": one, "new": other})
+            typer.echo(f"{one!r} is now {other!r}.")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,13 @@ def samples_to_table(
     earlier: Collection[str] = (),
     step_ms: int | None = None,
     wide: Collection[str] = (),
+    carries: Callable[[str], float | None] | None = None,
 ) -> tuple[Table, Counter[Drop]]:
     """Windows with the links sorted by name, and what was dropped.
 
     `earlier` are the links of the history before these samples, which keep their names. A gauge's reading
     covers `step_ms`, or else its median step. If it comes once a window, it keeps its value off the grid too.
-    The counters in `wide` are known not to wrap at 2³².
+    The counters in `wide` are known not to wrap at 2³². `carries` gives a link's stored load in bit/s.
     """
     naming, keys = Naming(), list(dict.fromkeys(samples.series))
     naming.adopt(earlier)
@@ -53,7 +54,10 @@ def samples_to_table(
     def limits(links: Collection[str]) -> NDArray[np.void]:
         # Only now is it known which ports are kept apart.
         take_reports(ports, [*counters.descriptions(range(len(series))), *samples.reports], naming.name)
-        return port_limits(ports.get(name, {}) for name in links)
+        found = port_limits(ports.get(name, {}) for name in links)
+        if carries:
+            found["carries"] = np.array(list(map(carries, links)), float) / 8000
+        return found
 
     judged = counters.read(readings, limits, earlier).judged
     if apart := sorted(naming.names - known):

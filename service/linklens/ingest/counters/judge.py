@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Integers
 from linklens.compiled import exact_entry, exact_step
+from linklens.ingest.counters.memory import NARROW, alike, learn, modulus, note_refresh, remember, rise_of
 from linklens.ingest.counters.readings import (
     AMBIGUOUS,
     BREAK,
@@ -32,28 +33,6 @@ from linklens.ingest.counters.readings import (
 from linklens.ingest.limits import MAX_INTERVAL_WINDOWS, MAX_VALUE, SLOWEST_POLL_MS
 from linklens.ingest.samples import OCTETS, Meter
 
-# Times are in ms, and a slope is a rise per ms.
-MEMORY = np.dtype(
-    [
-        ("read_to", "i8"),  # The time of the last reading, believed or not; -1 before the first.
-        ("time", "i8"),  # Of the last reading that was believed; NEVER before the first.
-        ("value", "f8"),
-        ("poll", "f8"),  # The longest recent time between readings; 0 until known.
-        ("usual", "f8"),  # The highest recent slope; NaN until known.
-        ("peak", "f8"),  # The value before a fall, until the counter counts again; otherwise 0.
-        ("doubt", "i8"),  # Readings to go until a 32-bit counter is trusted again.
-        ("bits", "i8"),  # 32 once it has wrapped there, 64 once it has counted past that, and else 0.
-        ("falls", "f4"),  # A fading count of its falls.
-        ("slope", "f8"),  # Of the last interval, believed or not; NaN before the first.
-        ("spread", "f4"),  # The usual share by which a slope differs from the last.
-        ("spreads", "i1"),  # How many such shares it is the mean of, up to a few.
-        ("step", "f4"),  # The length of the last interval.
-        ("is_regular", "?"),  # Whether the one before was as long.
-        ("moved", "i8"),  # When the value last changed.
-        ("pace", "f4"),  # The highest recent slope from one change to the next; NaN until known.
-        ("refresh", "f4"),  # How long it has lately stood still and then caught up.
-    ]
-)
 # By link: the latest period in which the port was down, its speed, and what its history says that it
 # carries. The last two are slopes, or NaN.
 PORT = np.dtype([("down_from", "f8"), ("down_until", "f8"), ("speed", "f8"), ("carries", "f8")])
@@ -66,15 +45,11 @@ _GARBLED_COUNT = 30_000.0  # A smaller rise in packets or errors is no sign of a
 _TERABIT = 1e12  # Few ports are faster, so a sudden rise to this must last for two polls.
 _IMPOSSIBLE = 1e14  # In bit/s.
 _DOUBTED_READINGS = 8
-_NARROW = 2.0**32
 _TWO_FALLS = 1.2  # Within 15 readings. A counter that falls so often below 2³² is taken to have 32 bits.
 # The largest values of the integers in use. A double cannot tell the last two from the next number.
 _CAPS = (2.0**31 - 1, 2.0**32 - 1, 2.0**53, 2.0**63, 2.0**64)
-_LEAST_TOLERANCE = 0.01  # Slopes this close are alike, even on the steadiest link.
-_FIRST_SPREAD = 0.03  # That of a busy link, until a counter has shown its own.
 _WALK_MS = 15_000  # A slow walk reads a counter this long after the poll's timestamp.
 _HOLD_MS = 150_000  # How long a window waits to see whether a counter that stopped catches up.
-_SLOWEST_REFRESH_MS = 330_000  # Devices renew their counters at least every five minutes.
 
 
 class Lineup(NamedTuple):
@@ -101,14 +76,6 @@ class Findings(NamedTuple):
     unconfirmed_from: Integers
 
 
-def blank_memory(count: int) -> NDArray[np.void]:
-    memory = np.zeros(count, MEMORY)
-    memory["read_to"], memory["time"] = -1, NEVER
-    memory["spread"] = _FIRST_SPREAD
-    memory["usual"] = memory["slope"] = memory["pace"] = np.nan
-    return memory
-
-
 @exact_entry
 def judge_all(
     lineup: Lineup, readings: Readings, window: int, fixed_poll: bool, checkpoint: int, found: Findings
@@ -129,7 +96,7 @@ def judge_all(
             if meter == Meter.GAUGE:
                 if start != NEVER:
                     size = _hold(judged, size, series, memory, time - start, window)
-                _remember(memory, time, value, window, start != NEVER and not fixed_poll)
+                remember(memory, time, value, window, start != NEVER and not fixed_poll)
             else:
                 while moves_at < stop and (moves_at <= i or values[moves_at] == value):
                     moves_at += 1
@@ -188,19 +155,6 @@ def _hold(judged: Judged, size: int, series: int, memory: Any, elapsed: int, win
 
 
 @exact_step
-def _remember(memory: Any, time: int, value: float, window: int, learn_poll: bool) -> None:
-    if learn_poll:
-        elapsed = time - memory.time
-        # One outage must not pass for the polling interval, yet a slower interval is soon learned.
-        ceiling = 2.0 * memory.poll if memory.poll else max(SLOWEST_POLL_MS, window)
-        memory.poll = max(min(elapsed, ceiling), 0.75 * memory.poll)
-        memory.is_regular, memory.step = abs(elapsed - memory.step) <= 0.1 * elapsed, elapsed
-    if value != memory.value or memory.time == NEVER:
-        memory.moved = time
-    memory.time, memory.value = time, value
-
-
-@exact_step
 def _take(
     memory: Any, meter: int, port: Any, window: int, time: int, value: float, later: Any, inherited: bool
 ) -> tuple[int, float, bool]:
@@ -209,7 +163,7 @@ def _take(
     `later` holds their times and values, and the place among them of the first that differs from this one.
     """
     if value == BREAK or memory.time == NEVER:
-        _remember(memory, NEVER if value == BREAK else time, value, window, False)
+        remember(memory, NEVER if value == BREAK else time, value, window, False)
         return PASSED, 0.0, True
     if value < memory.value and time - memory.time < memory.poll / 4:
         # Two pollers send this series, and the one with the later timestamp read the device first.
@@ -226,8 +180,8 @@ def _take(
         sure = sure or len(later[0]) > 0
     if outcome == PASSED or np.isnan(rise):
         return outcome, 0.0, sure
-    _learn(memory, outcome, time, value, rise)
-    _remember(memory, time, value, window, True)
+    learn(memory, outcome, time, value, rise)
+    remember(memory, time, value, window, True)
     return outcome, rise, sure
 
 
@@ -250,9 +204,9 @@ def _judge_stillness(
     if last_still < horizon and moves_at == len(times):
         sure = False
     elif last_still < horizon and values[moves_at] != BREAK:
-        rise = _rise(memory, memory.value, values[moves_at])
+        rise = rise_of(memory, memory.value, values[moves_at])
         if _catches_up(memory, rise, last_still, times[moves_at], 2.0):
-            _note_refresh(memory, times[moves_at])
+            note_refresh(memory, times[moves_at])
             return PASSED, True
     return STALLED if time - memory.moved < _JITTER * memory.refresh else zero, sure
 
@@ -265,22 +219,16 @@ def _catches_up(memory: Any, rise: float, start: int, end: int, factor: float) -
 
 
 @exact_step
-def _note_refresh(memory: Any, time: int) -> None:
-    if time - memory.moved <= _SLOWEST_REFRESH_MS:
-        memory.refresh = max(memory.refresh, time - memory.moved)
-
-
-@exact_step
 def _judge_move(
     memory: Any, meter: int, port: Any, window: int, reading: Any, ahead: Any, inherited: bool
 ) -> tuple[int, float, bool]:
     """The outcome, the rise, and whether the next reading cannot matter. A rise of NaN skips the reading."""
     time, value = reading
-    elapsed, fell, rise = time - memory.time, value < memory.value, _rise(memory, memory.value, value)
-    slope, next_slope = rise / elapsed, _rise(memory, value, ahead[1]) / (ahead[0] - time)
-    fits = memory.bits != 64 and max(value, memory.value) < _NARROW
+    elapsed, fell, rise = time - memory.time, value < memory.value, rise_of(memory, memory.value, value)
+    slope, next_slope = rise / elapsed, rise_of(memory, value, ahead[1]) / (ahead[0] - time)
+    fits = memory.bits != 64 and max(value, memory.value) < NARROW
     narrow = fits and (meter % 2 == 0 or memory.bits == 32 or memory.falls > _TWO_FALLS)
-    if narrow and meter in OCTETS and (np.isnan(memory.usual) or port.carries * elapsed >= _NARROW):
+    if narrow and meter in OCTETS and (np.isnan(memory.usual) or port.carries * elapsed >= NARROW):
         memory.usual = np.fmax(memory.usual, port.carries if not port.speed > 0 else np.nan)
     speed = port.speed if meter in OCTETS else np.nan
     too_fast = rise > speed * (1.05 * elapsed + min(_WALK_MS, memory.poll / 2))
@@ -289,7 +237,7 @@ def _judge_move(
     is_trifling = meter >= Meter.PACKETS_64 and not fell and rise < _GARBLED_COUNT
     sudden = sudden and not is_trifling
     # A device that restarts twice running seems to rise by nearly its whole range each time.
-    restarts_again = next_slope * (ahead[0] - time) > 0.95 * _modulus(memory, value)
+    restarts_again = next_slope * (ahead[0] - time) > 0.95 * modulus(memory, value)
     lasts = slope / 2 <= next_slope <= 2 * slope and not restarts_again
     if sudden and _falls_back(memory, value, ahead, narrow or (fits and lasts)):
         # With no usual rate to go by, the next reading could as well be the odd one.
@@ -298,11 +246,11 @@ def _judge_move(
     if outcome == KNOWN and sudden and too_fast and not next_slope > speed:
         outcome = GARBLED
     suspect = not is_trifling and _may_be_restart(memory, value, slope, elapsed, narrow)
-    is_restart = suspect and not _alike(memory, slope, next_slope)
+    is_restart = suspect and not alike(memory, slope, next_slope)
     if narrow or (fits and not is_restart and (fell or (sudden and ahead[1] < value))):
         # A speed that the traffic exceeds is wrong, and tells nothing.
         if speed > 0 and not too_fast and not memory.usual > 1.1 * speed:
-            outcome = AMBIGUOUS if rise + _NARROW <= 1.01 * speed * elapsed else outcome
+            outcome = AMBIGUOUS if rise + NARROW <= 1.01 * speed * elapsed else outcome
         elif outcome in (KNOWN, GAP, CLOCK_STEP) and _may_wrap_twice(memory, rise, elapsed):
             outcome = AMBIGUOUS
     return RESET if is_restart and outcome == KNOWN else outcome, rise, not (sudden or suspect)
@@ -316,7 +264,7 @@ def _may_be_restart(memory: Any, value: float, slope: float, elapsed: int, narro
     """
     was_low = memory.falls > 0.1 or (memory.value > 0 and (narrow or memory.usual > 0))
     is_low = was_low and not value > _JITTER * memory.usual * elapsed
-    is_usual = _alike(memory, slope, memory.slope) or _alike(memory, slope, memory.usual)
+    is_usual = alike(memory, slope, memory.slope) or alike(memory, slope, memory.usual)
     return bool((value < memory.value or is_low) and not is_usual)
 
 
@@ -341,7 +289,7 @@ def _first_fault(
         return GARBLED
     was_stalled = memory.moved < memory.time and _is_busy(memory, meter)
     if was_stalled and _catches_up(memory, rise, memory.time, time, 10.0 if is_spike else 2.0):
-        _note_refresh(memory, time)
+        note_refresh(memory, time)
         return STALLED
     return CLOCK_STEP if _spans_clock_step(memory, rise, elapsed) else KNOWN
 
@@ -356,24 +304,9 @@ def _spans_clock_step(memory: Any, rise: float, elapsed: int) -> bool:
 
 
 @exact_step
-def _modulus(memory: Any, value: float) -> float:
-    """Where a counter at this value may wrap, whatever its name. snmp_exporter wraps at 2⁵³."""
-    return _NARROW if value < _NARROW and memory.bits != 64 else 2.0**53 if value < 2.0**53 else 2.0**64
-
-
-@exact_step
-def _rise(memory: Any, before: float, after: float) -> float:
-    """The rise if a fall is one wrap. It is infinite if the counter was past any wrap."""
-    if after >= before:
-        return after - before
-    remaining = _modulus(memory, before) - before
-    return remaining + after if remaining >= 0 else np.inf
-
-
-@exact_step
 def _wraps_at_first_sight(memory: Any, rise: float) -> bool:
     """With no usual rate to go by, a fall is a wrap if it means a tiny share of the counter's range."""
-    return bool(np.isnan(memory.usual) and rise < _modulus(memory, memory.value) / 1000)
+    return bool(np.isnan(memory.usual) and rise < modulus(memory, memory.value) / 1000)
 
 
 @exact_step
@@ -386,74 +319,12 @@ def _falls_back(memory: Any, value: float, ahead: Any, may_wrap: bool) -> bool:
 
 
 @exact_step
-def _tolerance(memory: Any) -> float:
-    return float(max(_LEAST_TOLERANCE, 5 * memory.spread))
-
-
-@exact_step
-def _alike(memory: Any, slope: float, other: float) -> bool:
-    return bool(abs(slope - other) <= _tolerance(memory) * max(slope, other) < np.inf)
-
-
-@exact_step
 def _may_wrap_twice(memory: Any, rise: float, elapsed: int) -> bool:
     """Whether one more wrap of a 32-bit counter would mean no more than twice its usual rate."""
-    if rise + _NARROW > 2 * memory.usual * elapsed or np.isnan(memory.usual):
+    if rise + NARROW > 2 * memory.usual * elapsed or np.isnan(memory.usual):
         memory.doubt = max(memory.doubt - 1, 0)
         return bool(memory.doubt)
     # If this happens at the normal polling interval, later rises that look sound are luck.
     if elapsed <= _JITTER * memory.poll:
         memory.doubt = _DOUBTED_READINGS
     return True
-
-
-@exact_step
-def _likelier_slope(memory: Any, rise: float, elapsed: int) -> float:
-    """With the number of wraps that is most like before. So the doubt lasts while the link stays too fast."""
-    usual = memory.usual * elapsed
-    lower = rise + max(np.floor((usual - rise) / _NARROW), 0) * _NARROW
-    return float((lower + _NARROW * (usual**2 > lower * (lower + _NARROW))) / elapsed)
-
-
-@exact_step
-def _learn(memory: Any, outcome: int, time: int, value: float, rise: float) -> None:
-    slope, fell = rise / (time - memory.time), value < memory.value
-    if outcome in (KNOWN, RESET, CLOCK_STEP):
-        _learn_spread(memory, slope, outcome == KNOWN)
-    if outcome == KNOWN:
-        memory.usual = np.fmax(slope, 0.5 * memory.usual)
-    elif outcome == AMBIGUOUS:
-        wrapped = _likelier_slope(memory, rise, time - memory.time) if memory.doubt else slope
-        memory.usual = wrapped if wrapped > slope else np.fmax(slope, 0.9 * memory.usual)
-    if outcome in (KNOWN, AMBIGUOUS, STALLED) and rise > 0:
-        memory.pace = np.fmax(rise / (time - memory.moved), 0.5 * memory.pace)
-        memory.refresh *= 0.9
-    memory.slope = slope
-    _learn_width(memory, outcome, value)
-    if fell and outcome in (RESET, GAP):
-        memory.peak = max(memory.peak, memory.value)
-    elif slope > 0:
-        memory.peak = 0.0
-
-
-@exact_step
-def _learn_spread(memory: Any, slope: float, is_believed: bool) -> None:
-    """A doubted slope counts little, or one restart would make the next look like the link's own noise."""
-    if 0 < slope < np.inf and 0 < memory.slope < np.inf:
-        nearest = memory.usual if abs(slope - memory.usual) < abs(slope - memory.slope) else memory.slope
-        change = min(abs(slope - nearest) / max(slope, nearest), 2 * _tolerance(memory), 1.0)
-        memory.spreads = min(memory.spreads + is_believed, 7)
-        memory.spread += (change - memory.spread) / (memory.spreads + 1 if is_believed else 32)
-
-
-@exact_step
-def _learn_width(memory: Any, outcome: int, value: float) -> None:
-    fell = value < memory.value
-    memory.falls = 0.9 * memory.falls + fell
-    if min(value, memory.value) >= _NARROW:
-        memory.bits = 64
-    elif fell and memory.value < _NARROW and outcome in (KNOWN, AMBIGUOUS):
-        memory.bits = 32
-    elif fell and memory.value < _NARROW and memory.bits == 64:
-        # Another device may have taken its place.
-        memory.bits = 0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from linklens.arrays import Arrays, Flags, Integers, SavedArrays
 from linklens.ingest.counters.arrivals import blank_arrivals
 from linklens.ingest.counters.identity import AGREEMENT
-from linklens.ingest.counters.judge import blank_memory
+from linklens.ingest.counters.memory import blank_memory
 from linklens.ingest.counters.readings import GAP, NEVER
 from linklens.ingest.counters.recent import blank_intervals
 

@@ -83,10 +83,11 @@ class Resampler:
             reports=[report for key, one in group.items() if key == one.feed_key for report in one.reports],
         )
         wide = [key for key, one in group.items() if not one.feed_key and one.values.max() >= 2**32]
-        table, dropped = samples_to_table(samples, self._window, step_ms=step_ms, wide=wide)
+        keys = {key_link(key): key for key in group if not key_part(key)}
+        loads = {link: self._links.loads.get(group[key].link) for link, key in keys.items()}
+        table, dropped = samples_to_table(samples, self._window, (), step_ms, wide, loads.get)
         self.dropped += dropped
         self.facts |= {name: facts for link, facts in table.facts.items() if (name := self._links.name(link))}
-        keys = {key_link(key): key for key in group if not key_part(key)}
         times = table.times * 1000
         for column, link in enumerate(table.links):
             # Series of one name that disagree have become links of their own.

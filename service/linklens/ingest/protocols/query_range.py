@@ -9,7 +9,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
@@ -67,6 +67,7 @@ def read_prometheus(
     window_seconds: int = 600,
     selection: Selection | None = None,
     token: str | None = None,
+    carries: Callable[[str], float | None] | None = None,
 ) -> Table:
     """The whole windows between two Unix times. A user and password in the URL are sent as basic auth."""
     selection = selection or Selection()
@@ -83,7 +84,7 @@ def read_prometheus(
         if len(set(map(key_link, traffic))) * (end - start) // window_seconds > MAX_CELLS:
             raise PrometheusError(f"the period has more than {MAX_CELLS:,} values of links; shorten --days")
         rows: dict[str, int] = {key: row for row, key in enumerate(dict.fromkeys(keys))}
-        table = _Reader(server, targets, rows, window_seconds).read(start, end)
+        table = _Reader(server, targets, rows, window_seconds).read(start, end, carries)
     if not len(table.times):
         raise PrometheusError(f"{server.url} has too few samples in the period to fill a window")
     if all(key_meter(key) in OCTETS for key in traffic):
@@ -173,7 +174,7 @@ class _Reader:
     rows: dict[str, int]
     window: int
 
-    def read(self, start: int, end: int) -> Table:
+    def read(self, start: int, end: int, carries: Callable[[str], float | None] | None) -> Table:
         """Turn samples into windows a stretch at a time, so that memory follows the windows alone."""
         step = min(self.window * 1000 // _STEPS_PER_WINDOW, _LONGEST_STEP_MS)
         margin = min(_MARGIN_MS // step, _MOST_MARGIN_STEPS) * step
@@ -184,7 +185,7 @@ class _Reader:
             last = min(first + stretch, end)
             samples = self._samples(range(first * 1000 - margin, last * 1000 + margin + 1, step))
             samples.reports = self._reports(samples.times, last * 1000)
-            table, reasons = samples_to_table(samples, self.window, reported)
+            table, reasons = samples_to_table(samples, self.window, reported, carries=carries)
             inside = slice(*np.searchsorted(table.times, (first, last)))
             parts.append(table.rows(inside))
             # The server's index also lists series that ended shortly before the period.

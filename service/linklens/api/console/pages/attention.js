@@ -56,7 +56,7 @@ function networkTable(networks) {
     ["Why", reasons, ".prose"],
     ["Links", (network) => whole(network.link_count), ".number.wide-only"],
     ["Newest window", (network) => moment(network.last_window), ".number.wide-only"],
-    ["Data last came", (network) => since(network.received_at), ".number.wide-only"],
+    ["Last usable data", (network) => since(network.received_at), ".number.wide-only"],
   );
 }
 

@@ -33,7 +33,7 @@ function feedCard({ state }) {
     "Feed",
     null,
     facts(
-      ["Data last came", since(state.received_at)],
+      ["Last usable data", since(state.received_at)],
       ["First window", moment(state.first_window)],
       ["Newest window", moment(state.last_window)],
       ["Windows", whole(state.windows), `${whole(state.late_windows)} came late`],
