@@ -1,4 +1,5 @@
-"""Nine days of the demo's ISP. A cable loses packets, an optic is dirty, and a router stays dark."""
+"""Nine days of the demo's ISP. A cable loses packets, an optic is dirty, a port is flooded, and a
+router stays dark."""
 
 import orjson
 
@@ -8,6 +9,7 @@ from tests.service import NET, START, batch, create, ok
 
 LOSS = Event("loss", "north:xe-0/0/1", 180, 4)
 OPTIC = Event("optic", "south:Te0/0/0", 195, 3)
+FLOOD = Event("packets", "north:ge-0/2/2", 205, 1)
 DARK = Event("router", "village", 215, 9)
 # The end of the last window.
 NOW = START + 9 * 86400
@@ -15,7 +17,7 @@ _WINDOWS = 9 * 144
 
 
 def story():
-    whole, _ = isp_traffic(2, end=NOW + 5 * 86400, events=[LOSS, OPTIC, DARK])
+    whole, _ = isp_traffic(2, end=NOW + 5 * 86400, events=[LOSS, OPTIC, FLOOD, DARK])
     times, values, signals = whole.run.take(slice(_WINDOWS))
     return Table(whole.links, times, values, whole.window_seconds, whole.facts, whole.unit, signals)
 

@@ -13,7 +13,7 @@ from linklens.store import tokens
 from tests.incident_traffic import change
 from tests.notify.stand_ins import Clock, drain, mail_server, stand_in
 from tests.notify.test_receivers import MARKUP, ROUTING_KEY, event
-from tests.service import HOUR, NET, START, create, listed, ok, post, scrape, service_client, traffic
+from tests.service import HOUR, NET, START, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.support import wait_for
 
 LINKS = [f"{port}:{way}" for port in ("r1:ge1", "r7:ge3", "r7:ge4") for way in ("in", "out")]
@@ -175,17 +175,76 @@ def test_the_digest_has_the_pages_their_owners_and_the_fullest_ports(sqlite_url)
     assert [x["text"] for x in sections["Fullest ports"]] == [f"r7:ge4:out (Oslo) reached {peak:.0%}"]
 
 
-def test_the_digest_tells_of_the_wiring(sqlite_url):
+def wiring_news(client, clock):
+    """Of the last hour, once a minute has passed."""
+    clock.now += 60
+    sections = ok(client.get(f"{NET}/digest", params={"since": "1h"}))["sections"]
+    clock.now += HOUR
+    return next((x for x in sections if x["title"] == "Wiring"), None)
+
+
+def test_the_digest_tells_of_the_wiring_whatever_changed_it_and_the_map_keeps_its_layout(database_url):
     table, _ = isp_traffic(1, 0, START, [])
-    with service_client(sqlite_url, clock=Clock(START)) as client:
+    clock, day = Clock(START), DAY // table.window_seconds
+    with service_client(database_url, clock=clock) as client:
         create(client, window_seconds=table.window_seconds, unit="bit/s")
         assert ok(client.get(f"{NET}/digest"))["gist"] == "No page, 0 listed changes. There is no window yet."
-        post(client, table, slice(2 * DAY // table.window_seconds))
-        topology = ok(client.get(f"{NET}/topology"))
-        digest = ok(client.get(f"{NET}/digest", params={"since": "8d"}))
-    (wiring,) = [each for each in digest["sections"] if each["title"] == "Wiring"]
-    members = sum(map(len, topology["bundles"].values()))
-    assert len(wiring["entries"]) + wiring["more"] == len(topology["cables"]) + members > 3
+        ok(client.post(f"{NET}/import", json=batch(table, slice(2 * day))))
+        ok(client.post(f"{NET}/import/finish"))
+        topology, wiring = ok(client.get(f"{NET}/topology")), wiring_news(client, clock)
+        members = sum(map(len, topology["bundles"].values()))
+        assert len(wiring["entries"]) + wiring["more"] == len(topology["cables"]) + members > 3
+
+        whole = ok(client.get(f"{NET}/map"))["devices"]
+        (cable,) = [each for each in topology["cables"] if "village:sfp1" in each]
+        create(client, window_seconds=table.window_seconds, not_cables=[cable])
+        assert [x["text"] for x in wiring_news(client, clock)["entries"]] == [
+            f"Gone: the cable {' – '.join(cable)}"
+        ]
+
+    with service_client(database_url, clock=clock) as client:
+        assert ok(client.get(f"{NET}/map"))["devices"] == [x for x in whole if x["name"] != "village"]
+        post(client, table, slice(2 * day, 2 * day + 1))
+        assert wiring_news(client, clock) is None
+
+
+def test_the_digest_tells_of_a_cable_that_the_traffic_shows_to_have_moved(sqlite_url):
+    table = traffic(
+        4, [f"r{number}:a:{way}" for number in (1, 2, 3) for way in ("in", "out")], 600, noise=0.2
+    )
+    table.values[:288, 2:4], table.values[288:, 4:] = table.values[:288, 1::-1], table.values[288:, 1::-1]
+    clock = Clock(START + 4 * DAY)
+    with service_client(sqlite_url, clock=clock) as client:
+        create(client, window_seconds=600, unit="bit/s")
+        post(client, table, slice(288))
+        assert wiring_news(client, clock)
+        post(client, table, slice(288, None))
+        told = [each["text"] for each in wiring_news(client, clock)["entries"]]
+    assert told == ["Gone: the cable r1:a – r2:a", "Found: the cable r1:a – r3:a"]
+
+
+def test_a_page_from_the_last_window_of_a_period_is_in_the_next_digest(sqlite_url):
+    with night(sqlite_url, until=DEATH + 1) as shift:
+        assert shift.incident()["paged_at"] == "2024-01-10T13:01:00Z"
+        shift.table.values[:] = traffic(15, LINKS, noise=0.005).values
+        shift.run_to(DEATH + 4)
+        assert shift.digest("2024-01-10T13:00Z")["gist"].startswith("1 page")
+
+
+def test_deleting_a_period_that_repeats_keeps_its_past_until_it_is_deleted_again(sqlite_url):
+    with night(sqlite_url, until=24) as shift:
+        period = shift.post("maintenance", start="13:00", end="15:00", repeat="daily", links=["r7"])
+        shift.table.values[DEATH + 1 : DEATH + 24] = traffic(15, LINKS).values[DEATH + 1 : DEATH + 24]
+        shift.run_to(DEATH + 5)
+        ok(shift.client.delete(f"{NET}/maintenance/{period['id']}"))
+    with service_client(sqlite_url, clock=shift.clock) as shift.client:
+        shift.run_to(DEATH + 25)
+        first, second = listed(shift.client, "incidents")
+        assert (first["muted_by"], second["paged"]) == ("maintenance", "2024-01-11T12:00:00Z")
+        (stored,) = ok(shift.client.get(f"{NET}/maintenance"))["maintenance"]
+        assert stored["occurrences"][-1][1] == "2024-01-10T14:00:00Z" < stored["stopped"]
+        ok(shift.client.delete(f"{NET}/maintenance/{period['id']}"))
+        assert not shift.incident()["muted"]
 
 
 def test_replicas_send_each_digest_once(database_url, hook, monkeypatch):
@@ -203,11 +262,13 @@ def test_replicas_send_each_digest_once(database_url, hook, monkeypatch):
             wait_for(lambda: hook.events and duty.events)
             shift.clock.now += DAY
             wait_for(lambda: hook.events[1:] and duty.events[1:])
+            shift.clock.now += 3 * DAY
+            wait_for(lambda: hook.events[2:])
             drain(one)
             assert len(listed(one, "incidents")) == 1
 
     periods = [(x["event"], x["incident"]["start"][8:16], x["incident"]["end"][8:16]) for x in hook.events]
-    assert periods == [("digest", "09T07:00", "10T07:00"), ("digest", "10T07:00", "11T07:00")]
+    assert periods == [("digest", f"{x}T07:00", f"{y}T07:00") for x, y in (("09", 10), (10, 11), (11, 14))]
     _, week = duty.events
     assert "event_action" not in week and "04 Jan 08:00 to Thu 11 Jan 08:00" in week["payload"]["summary"]
     assert "Nobody took it" in week["payload"]["custom_details"]["digest"][1]

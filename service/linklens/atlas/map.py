@@ -1,14 +1,14 @@
 """The devices, the trunks between them and the places of incidents. The console and the report draw it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from linklens.arrays import Floats
-from linklens.atlas.placing import place
+from linklens.atlas.placing import Places, place
 from linklens.naming.links import parse_link
 from linklens.naming.units import readable
 from linklens.wiring.relations import Wiring
@@ -21,7 +21,7 @@ Pair = tuple[str, str]
 
 class Device(BaseModel):
     name: str
-    x: float = Field(description="In hops, like y. It depends on the wiring alone.")
+    x: float = Field(description="In hops, like y. It is kept as the wiring changes.")
     y: float
 
 
@@ -54,12 +54,9 @@ class Map(BaseModel):
     marks: list[Mark]
     left_out: int = Field(description="Devices with no known cable, and the least wired of over 1,000.")
 
-    def around(self, devices: Collection[str]) -> "Map":
+    def around(self, devices: set[str]) -> "Map":
         """These devices and their neighbours, where they stand in the whole."""
-        near = {
-            *devices,
-            *(end for trunk in self.trunks if set(trunk.ends) & {*devices} for end in trunk.ends),
-        }
+        near = devices.union(*(each.ends for each in self.trunks if devices.intersection(each.ends)))
         return Map(
             devices=[each for each in self.devices if each.name in near],
             trunks=[each for each in self.trunks if near.issuperset(each.ends)],
@@ -80,20 +77,24 @@ def devices_of(mark: Mark) -> set[str]:
     return {*mark.devices, *(end for ends in mark.trunks for end in ends)}
 
 
-def draw_map(names: Sequence[str], wiring: Wiring, loads: Loads, marks: Sequence[Mark]) -> Map:
-    parts, between = list(map(parse_link, names)), defaultdict[Pair, list[int]](list)
-    is_bundle = wiring.is_bundle
+def trunks_of(names: Sequence[str], wiring: Wiring) -> dict[Pair, list[int]]:
+    """For each two devices on the map, the columns of the cables between them."""
+    between, is_bundle = defaultdict[Pair, list[int]](list), wiring.is_bundle
     for column in np.flatnonzero((wiring.far >= 0) & ~(is_bundle | is_bundle[wiring.far])).tolist():
-        one, other = sorted(str(parts[each].device) for each in (column, wiring.far[column]))
+        one, other = sorted(str(parse_link(names[each]).device) for each in (column, wiring.far[column]))
         if one != other:
             between[one, other].append(column)
     degrees = Counter(end for ends in sorted(between) for end in ends)
     kept = {name for name, _ in degrees.most_common(MOST_DEVICES)}
-    trunks = [
-        _trunk(ends, between[ends], names, wiring, loads) for ends in sorted(between) if kept >= {*ends}
-    ]
-    places = dict(place(frozenset(trunk.ends for trunk in trunks)))
+    return {ends: between[ends] for ends in sorted(between) if kept >= {*ends}}
 
+
+def draw_map(
+    names: Sequence[str], wiring: Wiring, loads: Loads, marks: Sequence[Mark], before: Places = ()
+) -> Map:
+    between, parts = trunks_of(names, wiring), map(parse_link, names)
+    trunks = [_trunk(ends, columns, names, wiring, loads) for ends, columns in between.items()]
+    places = {name: (x, y) for name, x, y in place(frozenset(between), before)}
     on_trunk = {port: x.ends for x in trunks for ports in (x.bundles, *x.cables) for port in ports}
     device_of = {name: x.device for x in parts if x.way and x.device for name in (x.port, x.device)}
     placed = []

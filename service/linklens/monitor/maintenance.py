@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from linklens.arrays import Flags, Integers
-from linklens.detect.settings import DAY, WEEK, is_timezone
+from linklens.detect.settings import DAY, FOREVER, WEEK, is_timezone
 from linklens.monitor.fields import Patterns, Text
 from linklens.monitor.times import Time
 from linklens.naming.patterns import link_matcher
@@ -44,6 +44,7 @@ class Maintenance(Work):
     start: Time
     end: Time
     timezone: str = Field(default="UTC", description="Whose clock it repeats by: the network's, when made.")
+    stopped: Time | None = Field(default=None, description="When it ceased to repeat.")
     silence: Silence | None = Field(default=None, description="Without `links`, it is for incidents alone.")
 
     @model_validator(mode="after")
@@ -61,11 +62,12 @@ class Maintenance(Work):
         spans = [(self.start, self.end)]
         if self.repeat:
             step, zone = _STEPS[self.repeat], ZoneInfo(self.timezone)
-            first, last = (datetime.fromtimestamp(each, zone) for each in spans[0])
+            begins, ends = (datetime.fromtimestamp(each, zone) for each in spans[0])
             # One more on each side, as the clocks may have changed since the first.
             turns = range(max(1, (start - self.end) // step), (end - self.start) // step + 2)
             shifts = (timedelta(seconds=turn * step) for turn in turns)
-            spans += [(int((first + by).timestamp()), int((last + by).timestamp())) for by in shifts]
+            spans += [(int((begins + by).timestamp()), int((ends + by).timestamp())) for by in shifts]
+        spans = [(first, min(last, self.stopped or last)) for first, last in spans]
         return [span for span in spans if span[0] < min(end, span[1]) and span[1] > start]
 
     def touches(self, times: Integers, window_seconds: int) -> Flags:
@@ -84,7 +86,7 @@ class Maintenance(Work):
         )
 
     def is_over(self, time: int) -> bool:
-        return not self.repeat and self.end <= time
+        return ((self.stopped or FOREVER) if self.repeat else self.end) <= time
 
     def silences(self, incident: int, last_alarm: int) -> bool:
         return self.silence is not None and last_alarm < self.end and incident in self.silence.incidents

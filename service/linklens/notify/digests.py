@@ -10,7 +10,7 @@ from linklens.monitor.incidents.events import Announcer, Subscription, trouble
 from linklens.monitor.times import iso, read_time
 from linklens.queries.digest import digest
 from linklens.queries.networks import NetworkView
-from linklens.store import changes, outbox, reader, tables
+from linklens.store import changes, reader, tables
 from linklens.store.database import Database, StoreUnavailableError
 
 logger = logging.getLogger(__name__)
@@ -43,18 +43,19 @@ class DigestRound:
                         self._rest[key] = now + _RECHECK_SECONDS
 
     def _write(self, name: str, subscription: Subscription, now: float) -> int:
-        """The latest that is due, however late, unless it has been written. Returns when the next is due."""
-        view = NetworkView.find(self._database, name)
+        """One for all the time since the last, however late. Returns when the next is due."""
+        view, sent = NetworkView.find(self._database, name), tables.deliveries.c
         when, zone = subscription.digest, view.profile.settings.timezone
-        end = read_time(when, now, zone)
-        start, subject = read_time(when, end - 1, zone), f"digest-{end}"
-        with self._database.read() as connection:
-            told = {row.receiver for row in outbox.history(connection, view.row.id, subject)}
-        if subscription.name not in told and (view.summary.first_time or end) < end:
+        end, is_theirs = read_time(when, now, zone), sent.receiver == subscription.name
+        earlier = view.reader.rows(tables.deliveries, is_theirs, sent.event == "digest", columns=["subject"])
+        ends = (int(row.subject.removeprefix("digest-")) for row in earlier)
+        # One that ends after now was written by a wrong clock.
+        start = max((each for each in ends if each <= now), default=read_time(when, end - 1, zone))
+        if start < end and (view.summary.first_time or end) < end:
             found = digest(view, start, end, now, subscription.groups)
             matter = {
                 **trouble("digest", found.headline, start, is_open=False, severity="info"),
-                **{"id": subject, "end": iso(end), "digest": found.model_dump(mode="json")},
+                **{"id": f"digest-{end}", "end": iso(end), "digest": found.model_dump(mode="json")},
             }
             with self._database.write() as connection:
                 if changes.lock_network(connection, name) == view.row.id:

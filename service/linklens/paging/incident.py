@@ -137,6 +137,8 @@ class Incident:
     paged: int | None = None
     paged_links: list[str] = field(default_factory=list)
     paged_place: list[str] = field(default_factory=list)
+    # The wall time of that, which only a service that is live knows.
+    paged_at: int | None = None
     excuse: Excuse | None = None
     # Whether maintenance covered its page when that was last looked at.
     is_muted: bool = False

@@ -17,7 +17,6 @@ from linklens.queries.incidents import is_waiting
 from linklens.queries.networks import NetworkView
 from linklens.store import reader, tables
 from linklens.store.database import Database
-from linklens.store.joins import incidents_with_family
 
 _DEMO_NETWORKS = ("abilene-demo", "example-demo", "isp-demo")
 _NAMED_LINKS = 5
@@ -69,7 +68,7 @@ def survey(database: Database, network: str | None, now: float) -> Survey:
         rows = reader.networks_with_latest_window(database, *reader.named(network))
         troubled = set(reader.fetch(database, select(columns.network_id).where(columns.open).distinct()))
         views = [NetworkView(database, row) for row in rows]
-        found = [(view, _open_incidents(view) if (view.row.id,) in troubled else []) for view in views]
+        found = [(view, view.open_incidents() if (view.row.id,) in troubled else []) for view in views]
         networks = [_standing(view, incidents, now) for view, incidents in found]
     pages = [
         OpenPage(network=view.name, incident=each)
@@ -83,7 +82,7 @@ def survey(database: Database, network: str | None, now: float) -> Survey:
 
 
 def standing(view: NetworkView, now: float) -> Standing:
-    return _standing(view, _open_incidents(view), now)
+    return _standing(view, view.open_incidents(), now)
 
 
 def is_silent(view: NetworkView, now: float) -> bool:
@@ -102,10 +101,6 @@ def why_unusable(view: NetworkView, now: float) -> str | None:
         return "Samples come, but complete no window."
     why = max(reasons, key=lambda why: (why not in _USUAL_DROPS, counts[why]))
     return f"Samples come, but are dropped as {why}. {why.explanation}"
-
-
-def _open_incidents(view: NetworkView) -> list[IncidentReport]:
-    return list(map(view.report, view.reader.rows(incidents_with_family, incidents_with_family.c.open)))
 
 
 def _page_order(page: OpenPage) -> tuple[bool, bool, int]:

@@ -22,6 +22,8 @@ from linklens.store import reader, tables
 _MOST_PAGES, _MOST_OTHERS = 8, 3
 # Only so many of the listed changes get a report, and with it a priority.
 _CANDIDATES = 200
+# What ended this shortly before a period was open in it, and may have been found too late for the last.
+_LINGERING_SECONDS = 1800
 # Nothing can be learned from looking at these.
 _ROUTINE = ("tiny", "slight", "clock", "job", "sunday", "shared", "visitor", "settings", "shut")
 # A quiet that has one of these causes is no good news.
@@ -56,13 +58,8 @@ def digest(
     view: NetworkView, start: int, end: int, now: float, groups: tuple[str, ...] | None = None
 ) -> Digest:
     """With `groups`, it has only the incidents of those."""
-    rows = view.reader.rows(
-        tables.incidents,
-        lasting_until(view, start),
-        _COLUMNS.start < end,
-        ~_COLUMNS.imported,
-        order=_COLUMNS.start,
-    )
+    is_within = lasting_until(view, start - _LINGERING_SECONDS) & (_COLUMNS.start < end)
+    rows = view.reader.rows(tables.incidents, is_within, ~_COLUMNS.imported, order=_COLUMNS.start)
     found = [each for each in map(records.from_row, rows) if not groups or text_matcher(groups)(each.group)]
     paged, listed = [x for x in found if x.paged is not None], [x for x in found if x.paged is None]
     still_open = [

@@ -17,10 +17,6 @@ class Fit(BaseModel):
     examples: list[str] = Field(description="The first of them.")
     warnings: list[str] = Field(description="One for each pattern that fits no link.")
 
-    @classmethod
-    def of(cls, links: Sequence[str], warnings: Sequence[str] = ()) -> "Fit":
-        return cls(count=len(links), examples=list(links[:_EXAMPLES]), warnings=list(warnings))
-
 
 def fit(view: NetworkView, links: tuple[str, ...], descriptions: tuple[str, ...] = ()) -> Fit:
     return _fit(_described(view, bool(descriptions)), links, descriptions)
@@ -45,4 +41,4 @@ def _fit(described: Mapping[str, str | None], links: tuple[str, ...], descriptio
         for each in descriptions
         if not any(map(text_matcher((each,)), found.values()))
     ]
-    return Fit.of(list(found), [f"No link's {each}." for each in idle])
+    return Fit(count=len(found), examples=list(found)[:_EXAMPLES], warnings=[f"No link's {x}." for x in idle])

@@ -3,10 +3,10 @@
 from linklens.arrays import Floats
 from linklens.atlas.map import Loads, Map, Mark, devices_of, draw_map
 from linklens.monitor.errors import NotFoundError
+from linklens.monitor.log.rewiring import stored_places
 from linklens.naming.links import links_of, parse_link
 from linklens.queries.networks import NetworkView
 from linklens.store import tables
-from linklens.store.joins import incidents_with_family
 from linklens.wiring.relations import Wiring
 
 
@@ -14,8 +14,7 @@ def network_map(
     view: NetworkView, wiring: Wiring, capacity: Floats, around: str | None, incident_id: int | None
 ) -> Map:
     if incident_id is None:
-        rows = view.reader.rows(incidents_with_family, incidents_with_family.c.open)
-        incidents, window = list(map(view.report, rows)), view.row
+        incidents, window = view.open_incidents(), view.row
     else:
         incidents = [view.incident(incident_id)]
         at_peak = view.reader.row(tables.windows, tables.windows.c.time == incidents[0].peak_time)
@@ -26,12 +25,12 @@ def network_map(
         for x in incidents
     ]
     loads = Loads(view.observed([window])[0], capacity, view.profile.settings.unit)
-    whole = draw_map(view.links.names, wiring, loads, marks)
+    whole = draw_map(view.links.names, wiring, loads, marks, stored_places(view.reader))
     if incident_id is not None:
         return whole.around(devices_of(whole.marks[0]))
     if around is not None and all(each.name != around for each in whole.devices):
         raise NotFoundError(f"around: no device named {around!r} is on the map")
-    return whole if around is None else whole.around([around])
+    return whole if around is None else whole.around({around})
 
 
 def _as_now(view: NetworkView, port: str) -> str:

@@ -233,6 +233,9 @@ class NetworkView:
     def incident(self, incident_id: int) -> IncidentReport:
         return self.report(self.incident_row(incident_id))
 
+    def open_incidents(self) -> list[IncidentReport]:
+        return list(map(self.report, self.reader.rows(incidents_with_family, incidents_with_family.c.open)))
+
     def report(self, row: Record) -> IncidentReport:
         """`row` comes from `incidents_with_family`."""
         return records.report(row, self.profile, self.lessons, self.summary.progress)

@@ -167,6 +167,8 @@ rewirings = Table(
     Column("is_found", Boolean, nullable=False),
 )
 
+layouts = Table("layouts", metadata, _key("network_id"), _blob("places"))
+
 families = Table(
     "families",
     metadata,

@@ -59,11 +59,14 @@ def test_an_incident_shows_the_evidence_for_its_cause(any_page, isp):
     for kind, name, least in (
         ("loss", "The share lost at", 0.02),
         ("errors", "The errors of south:Te0/0/0", 1),
+        ("flood", "The packets of north:ge-0/2/2", 1e5),
     ):
         any_page.goto(f"{isp.url}#/networks/net/incidents/{found[kind]}")
         chart = any_page.get_by_role("img", name=name)
         expect(chart.locator(".scatterlayer .trace").first).to_be_attached()
         assert chart.evaluate("chart => Math.max(...chart.data[0].y)") > least
+        first = any_page.locator("figcaption h3").first
+        expect(any_page.locator(".headline")).to_contain_text(first.inner_text().rpartition(":")[0])
     unpaged = incidents(isp, paged=False)[-1]
     any_page.goto(f"{isp.url}#/networks/net/incidents/{unpaged['id']}")
     expect(any_page.get_by_text(unpaged["unpaged_because"])).to_be_visible()
@@ -83,6 +86,8 @@ def test_ranked_links_say_whether_they_are_normal(any_page, isp):
     expect(page.get_by_text("an incident that has paged: village is dark")).to_be_visible()
     expect(page.locator("dt:text-is('Far end') + dd")).to_have_text("village:sfp1:in")
     expect(page.get_by_role("img", name="The packets of south:Te0/0/4:out")).to_be_visible()
+    page.goto(f"{page.url}&from=85m")
+    expect(page.get_by_text("2024-01-09 22:30 to 2024-01-10 00:00")).to_be_visible()
     isp.clock_lag -= 3 * 3600
     try:
         page.reload()

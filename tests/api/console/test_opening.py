@@ -75,7 +75,8 @@ def test_an_empty_networks_trial_leaves_it_empty_for_the_import(page, service, t
     assert service.http.get("/v1/networks/net").json()["links"] == list(table.links)
 
 
-def test_a_read_only_token_sees_no_enabled_action(page, service):
+def test_a_read_only_token_sees_no_enabled_action(any_page, service):
+    page = any_page
     open_page(service)
     create(service.http, groups=[{"name": name, "links": [name]} for name in "ef"])
     service.http.post("/v1/networks/net/maintenance", json={"start": 0, "end": 1})

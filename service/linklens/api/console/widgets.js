@@ -65,6 +65,8 @@ export function card(title, aside, ...content) {
   return h("section.card.stack.tight", h("div.row.apart", h("h2", title), aside), ...content);
 }
 
+export const hiddenCard = (...content) => Object.assign(card(...content), { hidden: true });
+
 /** Each entry is [term, value, remark], or falsy to be left out. */
 export function facts(...entries) {
   const fact = ([term, value, remark]) =>

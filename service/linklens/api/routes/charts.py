@@ -10,6 +10,7 @@ from linklens.api.parameters import End, NetworkName, Search, Start
 from linklens.api.service import service_of, view_of
 from linklens.arrays import Signal
 from linklens.monitor.fields import Name
+from linklens.monitor.times import Spoken, Time, read_time
 from linklens.queries.heatmap import Heatmap, heatmap
 from linklens.queries.link_loads import LinkLoads, Passage, link_loads, passage
 from linklens.queries.timeline import Timeline, timeline
@@ -17,6 +18,15 @@ from linklens.queries.timeline import Timeline, timeline
 router = guarded_router("Charts")
 
 _MOST_LINKS = 20
+
+
+@router.get("/v1/networks/{name}/period")
+def get_period(
+    request: Request, name: NetworkName, start: Spoken | None = None, end: Spoken | None = None
+) -> dict[str, Time | None]:
+    """The times that these stand for now, such as `12h`, or by the network's clock `08:00`."""
+    now, zone = service_of(request).clock(), view_of(request, name).profile.settings.timezone
+    return {key: read_time(x, now, zone) if x else None for key, x in (("start", start), ("end", end))}
 
 
 @router.get("/v1/networks/{name}/charts/timeline")

@@ -58,7 +58,7 @@ class MaintenancePeriod(Maintenance):
     def of(cls, key: int, period: Maintenance, now: float, **more: Any) -> Self:
         spans = [(period.start, period.end)]
         if period.repeat:
-            present = max(int(now), period.start)
+            present = period.stopped or max(int(now), period.start)
             spans = period.between(present - _PAST_OCCURRENCES * WEEK, present + 2 * WEEK + DAY)
             past = sum(end <= now for _, end in spans)
             spans = spans[max(0, past - _PAST_OCCURRENCES) : past + 1]
@@ -127,7 +127,7 @@ async def add_silence(
 
 @router.delete("/v1/networks/{name}/maintenance/{period}", status_code=204, openapi_extra=needs("write"))
 async def delete_maintenance(request: Request, name: NetworkName, period: Identifier) -> None:
-    """Delete a period, or end a silence."""
+    """Delete a period, or end a silence. One that repeats is `stopped` first, and keeps its past."""
     await service_of(request).registry.run(name, lambda monitor: monitor.journal.cancel_maintenance(period))
 
 

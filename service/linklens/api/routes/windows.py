@@ -13,7 +13,7 @@ from linklens.api.parameters import NetworkName, Page, TimeSpan, example, next_p
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submission
 from linklens.api.verdicts import Verdict, VerdictList, VerdictPage, json_response, verdict_list
-from linklens.monitor.times import Time, iso
+from linklens.monitor.times import Time, When, iso
 from linklens.queries.similar import SimilarWindows
 from linklens.store import tables
 from linklens.store.arrays import fitted_matrices, signal_matrices, windows_per_page
@@ -22,7 +22,7 @@ router = guarded_router("Windows")
 
 _WINDOWS = tables.windows.c
 
-WindowTime = Annotated[Time, Path(openapi_examples=example("2004-07-03T10:20:00Z"))]
+WindowTime = Annotated[When, Path(openapi_examples=example("2004-07-03T10:20:00Z"))]
 
 
 class StoredWindow(BaseModel):

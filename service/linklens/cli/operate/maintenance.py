@@ -31,7 +31,7 @@ def list_periods(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFA
             each["exclude"],
             ", ".join(each["links"]) or (_quieted(each) if each["silence"] else "all"),
             each["note"],
-            "silence" if each["silence"] else each["repeat"] or "once",
+            "silence" if each["silence"] else "stopped" if each["stopped"] else each["repeat"] or "once",
             (each["silence"] or {}).get("by"),
         )
         for each in periods
@@ -59,17 +59,9 @@ def add(
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Add a period, planned or past."""
-    period = {
-        "start": start,
-        "end": end,
-        "repeat": repeat,
-        "mute": mute,
-        "exclude": exclude,
-        "links": links or [],
-        "note": note,
-    }
+    work = {"repeat": repeat, "mute": mute, "exclude": exclude, "links": links or [], "note": note}
     with connect(url, network) as client:
-        added = client.call("POST", "/maintenance", period)
+        added = client.call("POST", "/maintenance", {"start": start, "end": end, **work})
     typer.echo(f"Maintenance period {added['id']} is set.")
     again = f", and then {repeat} by the clock of {added['timezone']}" if repeat else ""
     typer.echo(f"It runs from {added['start']} to {added['end']}{again}.")
@@ -105,4 +97,6 @@ def delete(period: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption
     """Delete a period, or end a silence."""
     with connect(url, network) as client:
         client.call("DELETE", f"/maintenance/{period}")
-    typer.echo(f"Maintenance period {period} is deleted.")
+        is_kept = any(each["id"] == period for each in client.call("GET", "/maintenance")["maintenance"])
+    done = "repeats no more. Delete it again to unmute its past" if is_kept else "is deleted"
+    typer.echo(f"Maintenance period {period} {done}.")

@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 
 from linklens.amounts import counted
-from linklens.arrays import Floats, Signal
+from linklens.arrays import Floats
 from linklens.atlas.sides import sides_of
 from linklens.evaluate.findings import lasted
 from linklens.evaluate.report.section import Section, Stories, Story, date_texts, packed
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import moment
+from linklens.monitor.incidents.records import exhibit_of
 from linklens.naming.units import unprefixed
-from linklens.paging.incident import Incident, Kind
-from linklens.paging.symptoms.signs import Symptom
+from linklens.paging.incident import Incident
 from linklens.paging.wording import EXCUSES, describe
 
 # These keep the file at a size that can be mailed.
 MOST_UNPAGED, MOST_LINKS, MOST_POINTS = 2000, 12, 200
 # The least that is shown of the time before an incident. Half as much follows it.
 _CONTEXT_WINDOWS = 36
-_SIGNALS: dict[Kind, Signal] = {"errors": "errors", "flood": "packets", "saturation": "discards"}
 
 
 def incidents_section(study: Study) -> Section:
@@ -93,18 +92,18 @@ def _charts(
     study: Study, incident: Incident, links: list[str], rows: slice
 ) -> Iterator[tuple[str, str, Floats]]:
     """Each one's title, the format of its axis, and its lines. The evidence for the cause comes first."""
-    table = study.table
-    if (signal := _SIGNALS.get(incident.kind)) and signal in table.signals:
+    table, shown = study.table, exhibit_of(incident)
+    if shown and (counter := shown.counter) in table.signals:
         yield (
-            f"{links[0]}: {signal} a second",
+            f"{shown.at}: {counter} a second",
             ".3~s",
-            table.signals[signal][None, rows, study.columns[links[0]]],
+            table.signals[counter][None, rows, study.columns[shown.at]],
         )
-    if incident.kind == "loss" and (sides := sides_of(place := _lossy(incident), table.links, study.wiring)):
+    if shown and not counter and (sides := sides_of(shown.at, table.links, study.wiring)):
         amounts = table.signals.get("packets", table.values)[rows]
         sent, arrived = (amounts[:, side].sum(axis=1) for side in sides)
         yield (
-            f"{place}: the share that was lost",
+            f"{shown.at}: the share that was lost",
             ".2~p",
             1 - arrived[None] / np.where(sent > 0, sent, np.nan),
         )
@@ -112,7 +111,3 @@ def _charts(
     for link in links:
         loads = [each[rows, study.columns[link]] for each in (table.values, study.verdicts.expected)]
         yield f"{link} ({base})" if base else link, ".3~s", factor * np.array(loads)
-
-
-def _lossy(incident: Incident) -> str:
-    return incident.peak.place[0] if incident.peak.symptom == Symptom.LEAKING else incident.links[0]

@@ -43,10 +43,11 @@ class Casebook:
 
     def follow(self, evidence: Evidence, imported: bool) -> None:
         turn = self._turn
-        for _, incident in self.pager.observe(evidence, self._links.rules, imported):
+        for what, incident in self.pager.observe(evidence, self._links.rules, imported):
+            if what == "paged" and incident.last_alarm >= self._fresh_from:
+                incident.paged_at = int(turn.now)
             self.keep(incident)
-        is_replay = (self._journal.detector.last_time or 0) < turn.now - DAY
-        if is_replay and turn.summary.refit_at:
+        if self._last_time < turn.now - DAY and turn.summary.refit_at:
             turn.summary.refit_at = turn.now + _REFIT_PAUSE_SECONDS
 
     def keep(self, incident: Incident) -> None:
@@ -155,13 +156,8 @@ class Casebook:
         self._family_version, self._told_live = summary.family_version, None
 
     def put(self) -> None:
-        turn, changes, summary, last_time = (
-            self._turn,
-            self._turn.changes,
-            self._turn.summary,
-            self._last_time,
-        )
-        fresh_from = turn.now - FRESH_SECONDS - self._journal.settings.window_seconds
+        turn, changes, summary = self._turn, self._turn.changes, self._turn.summary
+        last_time, fresh_from = self._last_time, self._fresh_from
         if self.pager.current and (changes.rows[tables.entries] or changes.rows[tables.windows]):
             for _, incident in self.pager.reconsider(self._links.rules, last_time):
                 self.keep(incident)
@@ -189,6 +185,10 @@ class Casebook:
     @property
     def _last_time(self) -> int:
         return self._journal.detector.last_time or 0
+
+    @property
+    def _fresh_from(self) -> float:
+        return self._turn.now - FRESH_SECONDS - self._journal.settings.window_seconds
 
     def _new_pager(self, current: Sequence[Incident], saved: dict[str, Any] | None) -> Pager:
         # With a cycle, the memory of a monitor that is thrown away would wait for a rare full collection.

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
+from linklens.arrays import Signal
 from linklens.monitor.incidents.lessons import Lessons
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.times import Time
@@ -36,6 +37,7 @@ logger = logging.getLogger(__name__)
 # A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
 EXPOSED_SECONDS = 900
 _SILENCED = "It is silenced; it can page once the silence runs out, or if you end that."
+_COUNTERS: dict[Kind, Signal] = {"errors": "errors", "flood": "packets", "saturation": "discards"}
 
 Mark = Literal["real", "benign"]
 
@@ -52,6 +54,11 @@ class FlowChange(BaseModel):
     size: float = Field(description="Signed, in the unit of the values.")
     kind: Literal["flow", "fan-in", "outage"]
     router: str | None
+
+
+class Exhibit(BaseModel):
+    counter: Signal | None = Field(description="For `charts/links`. Null is a loss, for `charts/passage`.")
+    at: str = Field(description="A link, or the device of a loss.")
 
 
 class Marks(BaseModel):
@@ -71,10 +78,12 @@ class IncidentReport(BaseModel):
     kind: Kind
     severity: Severity
     paged: Time | None = Field(description="The start of the window in which it began to page.")
+    paged_at: Time | None = Field(description="When the page went. After a replay, the end of that window.")
     unconfirmed: bool = Field(description="Only the samples of a window that is still open have shown it.")
     paged_links: list[str] = Field(description="Its leading links at that moment.")
     closed_as: ClosedAs | None
     place: list[str] = Field(description="Where its cause is: ports as DEVICE:PORT, or devices.")
+    evidence: Exhibit | None = Field(description="What shows its cause, if the loads alone do not.")
     unpaged_because: str | None = Field(description="Why it paged nobody, and what would change that.")
     device: str | None = Field(description="Where its cause is, or that of its leading link.")
     group: str | None = Field(description="The first that holds its leading link.")
@@ -175,6 +184,13 @@ def report(
         return _report(_stand_in(row, error), row, profile, Lessons())
 
 
+def exhibit_of(incident: Incident) -> Exhibit | None:
+    if incident.kind not in ("loss", *_COUNTERS):
+        return None
+    places = incident.peak.place if incident.peak.symptom == Symptom.LEAKING else incident.links
+    return Exhibit(counter=_COUNTERS.get(incident.kind), at=places[0])
+
+
 def _silenced(incident: Incident, profile: Profile) -> Silenced | None:
     found = [
         Silenced(period=key, until=each.end, by=each.silence.by)
@@ -201,9 +217,11 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         severity=incident.severity,
         paged=incident.paged,
         paged_links=incident.paged_links,
+        paged_at=incident.paged and (incident.paged_at or incident.paged + profile.settings.window_seconds),
         unconfirmed=incident.unconfirmed,
         closed_as=incident.closed_as,
         place=peak.place,
+        evidence=exhibit_of(incident),
         unpaged_because=_SILENCED if silenced and incident.paged is None else why_unpaged(incident, muted_by),
         device=place[0] if is_device else parse_link(leader).device,
         group=incident.group,

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,6 @@ from linklens.monitor.log.journal import Journal
 from linklens.monitor.turn import Turn
 from linklens.paging.evidence import Evidence
 from linklens.store import arrays, tables
-from linklens.wiring.relations import Wiring
 
 
 class Scoring:
@@ -93,11 +92,7 @@ class Scoring:
         turn.touch()
         turn.failure = None
         replies: list[bytes] = []
-        wiring = self._journal.wiring
         for evidence in state.score(run):
-            if not imported:
-                self._note_rewiring(wiring, evidence)
-            wiring = self._journal.wiring
             verdicts, rules = evidence.verdicts, self._links.rules
             ignored = list(rules.ignored.difference(self._journal.roster.retired.tolist()))
             verdicts.missing[:] -= np.isnan(verdicts.observed[:, ignored]).sum(axis=1)
@@ -108,22 +103,6 @@ class Scoring:
             turn.summary.count_windows(verdicts, imported)
             self._incidents.follow(evidence.with_polls(polls), imported)
         return replies
-
-    def _note_rewiring(self, before: Wiring, evidence: Evidence) -> None:
-        times, names = evidence.verdicts.time, self._journal.roster.names
-        stages = [(times.item(row), wiring) for row, wiring in evidence.wirings]
-        for time, wiring in [*stages, (times.item(-1) + evidence.seconds, self._journal.wiring)]:
-            if wiring is not before:
-                old, new = _relations(before, names), _relations(wiring, names)
-                rows = ({"time": time, "relation": each, "is_found": each in new} for each in old ^ new)
-                self._turn.changes.put(tables.rewirings, *rows)
-            before = wiring
-
-
-def _relations(wiring: Wiring, names: Sequence[str]) -> set[str]:
-    members = ((port, bundle) for bundle, ports in wiring.bundles(names).items() for port in ports)
-    cables = {f"the cable {one} – {other}" for one, other in wiring.cables(names)}
-    return cables | {f"{port} in the bundle {bundle}" for port, bundle in members}
 
 
 def window_rows(evidence: Evidence, positions: Iterable[int], imported: bool) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError
 from linklens.monitor.limits import MAX_MAINTENANCE_PERIODS
 from linklens.monitor.log import models
 from linklens.monitor.log.profile import Profile
+from linklens.monitor.log.rewiring import note_rewiring
 from linklens.monitor.log.snapshots import Snapshots
 from linklens.monitor.log.state import EntryKind, ModelState
 from linklens.monitor.maintenance import Maintenance
@@ -101,9 +102,12 @@ class Journal:
         return self.state.position
 
     def cancel_maintenance(self, period_id: int) -> None:
-        if period_id not in self.profile.maintenance:
+        """One that has been repeating only stops, so that its past stays. A second time, it goes."""
+        if not (period := self.profile.maintenance.get(period_id)):
             raise NotFoundError(f"there is no maintenance period {period_id}")
-        self.append("cancel-maintenance", {"id": period_id})
+        now = int(self._turn.now)
+        has_past = period.repeat and not period.stopped and period.start < now
+        self.append("cancel-maintenance", {"id": period_id, "at": now if has_past else None})
 
     def retrain(self) -> Retrain:
         detector = self.detector
@@ -155,6 +159,8 @@ class Journal:
         """Add the rows of the new models, the profile and the snapshot."""
         changes, summary = self._turn.changes, self._turn.summary
         self._put_retrains()
+        if self.wiring is not self._stored_wiring:
+            note_rewiring(self._turn, self.roster.names, self._stored_wiring, self.wiring)
         if changes.rows[tables.entries] or self.roster.active is not self._stored_active:
             links, profile = orjson.dumps(saved.write_roster(self.roster)), self.profile.model_dump_json()
             changes.put(tables.profiles, {"links": links, "profile": profile.encode()})
@@ -162,8 +168,9 @@ class Journal:
         summary.describe(self.detector)
 
     def note_stored(self) -> None:
-        # An operation can change these two without an entry.
+        # An operation can change these without an entry.
         self._stored_model, self._stored_active = self.detector.model, self.roster.active
+        self._stored_wiring = self.wiring
         self.state.history.stored_through(self.state.position)
 
     def _put_retrains(self) -> None:

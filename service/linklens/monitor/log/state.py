@@ -130,6 +130,9 @@ class ModelState:
             case "add-maintenance":
                 self.profile.maintenance[self.position] = period = Maintenance.model_validate(body)
                 self._note_exclusion(period)
+            case "cancel-maintenance" if body.get("at"):
+                periods = self.profile.maintenance
+                periods[body["id"]] = periods[body["id"]].model_copy(update={"stopped": body["at"]})
             case "cancel-maintenance":
                 self._note_exclusion(self.profile.maintenance.pop(body["id"]))
             case "accept":

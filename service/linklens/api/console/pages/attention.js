@@ -9,7 +9,7 @@ import { since, stateBadge } from "../parts/conditions.js";
 import { firstNetwork } from "../parts/first-data.js";
 import { acknowledgeButton, silenceButton } from "../parts/incident-controls.js";
 import { incidentAddress, ownership, severityBadge } from "../parts/incident-table.js";
-import { card, empty, link, note, table } from "../widgets.js";
+import { card, empty, hiddenCard, link, note, table } from "../widgets.js";
 
 const PAGE_SIZE = 100;
 
@@ -65,11 +65,10 @@ export function attentionPage() {
   const pages = h("div");
   const results = h("div.stack.tight");
   const search = searchBox("text", "Find a network", { offset: null });
-  const networks = card("Networks", search.element, results);
+  const networks = hiddenCard("Networks", search.element, results);
   const ways = h("div.stack");
   // It stays open when the first command makes a network, as the next is about to be copied.
   const adding = h("details", { hidden: true }, h("summary", "Add a network"), ways);
-  networks.hidden = true;
   return {
     title: "Networks",
     element: h("div.stack", head, pages, networks, adding),

@@ -12,7 +12,7 @@ import { incidentAddress, incidentsWithin } from "../parts/incident-table.js";
 import { deviationText, linkTone, shareText } from "../parts/link-facts.js";
 import { askForMaintenance, askForSilence, comingWork } from "../parts/maintenance-form.js";
 import { chosenRange, rangePicker, zoomTo } from "../parts/range.js";
-import { card, facts, field, link, note, notice, numberField, numberOf } from "../widgets.js";
+import { card, facts, hiddenCard, link, note, notice, numberField, numberOf, textField } from "../widgets.js";
 
 const MEGA = 1e6;
 
@@ -22,7 +22,7 @@ function askToDescribe(name, { name: link, description, capacity }) {
     title: `Describe ${link}`,
     confirm: "Save",
     content: [
-      field("Description", h("input", { name: "description", value: description, maxlength: 200 })),
+      textField("Description", "description", description),
       numberField("Capacity (Mbit/s)", "megabits", megabits, { above: 0 }),
       note("What you change here goes before what the feed says. Empty a field to follow the feed again."),
     ],
@@ -100,9 +100,7 @@ export function linkPage() {
   const keys = linkLoadLegend([".dashed.warn", "Capacity, if near"], [".band.planned", "Maintenance"]);
   const signals = Object.keys(SIGNALS).map((signal) => {
     const own = plot({ onZoom });
-    const element = card(capitalised(signal), null, own.element);
-    element.hidden = true;
-    return { signal, chart: own, element };
+    return { signal, chart: own, element: hiddenCard(capitalised(signal), null, own.element) };
   });
   const history = h(
     "div.stack",

@@ -13,6 +13,7 @@ function effects(period) {
     "span.badges",
     seconds(period.start) <= now && now < seconds(period.end) && badge("warn", "Under way"),
     period.repeat && badge("quiet", REPEATS[period.repeat], `By the clock of ${period.timezone}`),
+    period.stopped && badge("quiet", `Stopped ${moment(period.stopped)}`),
     period.mute && badge("planned", period.silence ? "Silence" : "Muted"),
     period.exclude && badge("info", "Excluded from training"),
   );
@@ -26,13 +27,11 @@ function deleteButton(name, period) {
       kind: "danger",
       content: h(
         "p",
-        `From ${moment(period.start)} to ${moment(period.end)}${period.repeat ? ", with all its other times" : ""}. `,
-        "It then no longer mutes or excludes anything.",
+        period.repeat && !period.stopped
+          ? "It stops repeating. Its past stays muted and excluded, unless you delete it again."
+          : `It then no longer mutes or excludes anything, from ${moment(period.occurrences[0][0])} to ${moment(period.end)}.`,
       ),
-      async work() {
-        await request("DELETE", `/${name}/maintenance/${period.id}`);
-        return "The maintenance period is deleted.";
-      },
+      work: () => request("DELETE", `/${name}/maintenance/${period.id}`).then(() => "Deleted."),
     });
   return asking("Delete", "write", confirm, {
     "aria-label": `Delete the period from ${moment(period.start)}`,
@@ -46,7 +45,7 @@ const coverage = ({ links, silence }) =>
 /** One that repeats is shown at its present or next time. */
 function periodTable(name, stored) {
   const periods = stored.map((each) => {
-    const [start, end] = each.occurrences.at(-1) ?? [each.start, each.end];
+    const [start, end] = each.occurrences.at(-1);
     return { ...each, start, end };
   });
   return table(

@@ -5,14 +5,8 @@ import { plot } from "../charts/plot.js";
 import { drawPassage, drawSignal } from "../charts/signals.js";
 import { h, update } from "../dom.js";
 import { capitalised, moment } from "../format.js";
-import { card, legend, note } from "../widgets.js";
+import { hiddenCard, legend, note } from "../widgets.js";
 import { linkedMap } from "./linked-map.js";
-
-const SIGNAL_OF_KIND = { errors: "errors", flood: "packets", saturation: "discards" };
-
-function hiddenCard(...content) {
-  return Object.assign(card(...content), { hidden: true });
-}
 
 export function incidentCause(name) {
   const view = linkedMap(name);
@@ -32,8 +26,8 @@ export function incidentCause(name) {
   }
 
   async function drawLoss({ network, get, incident, range, layout }) {
-    const isDevice = incident.place[0] === incident.device;
-    const place = isDevice ? incident.device : incident.links[0].link;
+    const place = incident.evidence.at;
+    const isDevice = incident.place.includes(place);
     const passage = await get("/charts/passage", { ...range, place }).catch((error) => {
       // The wiring has changed since.
       if (!(error instanceof ApiError && error.status === 404)) throw error;
@@ -46,7 +40,7 @@ export function incidentCause(name) {
   }
 
   async function drawCounts({ get, incident, range, layout }) {
-    const [signal, link] = [SIGNAL_OF_KIND[incident.kind], incident.links[0].link];
+    const { counter: signal, at: link } = incident.evidence ?? {};
     const [load] = signal ? (await get("/charts/links", { ...range, link, signal })).links : [];
     if (!load?.observed.some(Boolean)) return showEvidence(0);
     showEvidence(1, `${capitalised(signal)} on ${link}`);
@@ -63,7 +57,6 @@ export function incidentCause(name) {
   return {
     element: h("div.columns.filled", where, evidence),
     draw: (shown) =>
-      shown.incident.links.length &&
       Promise.all([drawMap(shown), shown.incident.kind === "loss" ? drawLoss(shown) : drawCounts(shown)]),
   };
 }

@@ -47,7 +47,7 @@ export function incidentFacts(network, incident) {
   return facts(
     places.length > 0 && ["Place", places, more > 0 && `and ${more} more`],
     ["Start", moment(incident.start), incident.open ? "still open" : `until ${moment(incident.end)}`],
-    ["Paged", incident.paged ? moment(incident.paged) : "No", incident.group && `group ${incident.group}`],
+    ["Paged", incident.paged ? moment(incident.paged_at) : "No", incident.group && `group ${incident.group}`],
     ["Length", incidentLength(network, incident), `seen in ${counted(incident.alarms, "window")}`],
     ["Size", change(incident.size, network.scale), where],
     ["Peak", moment(incident.peak_time), "its worst window"],

@@ -13,7 +13,6 @@ const ENDINGS = {
   learned: "The change has lasted, and now counts as normal",
   superseded: "Its link has another fault, with an incident of its own",
   withdrawn: "The windows did not bear out what the polls had shown",
-  shut: "Its port has been shut on purpose",
   retired: "Its links are retired or ignored",
   shut: "Its port was shut on purpose",
 };

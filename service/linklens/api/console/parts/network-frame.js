@@ -24,7 +24,10 @@ export function networkFrame(name, tabs, currentTab, page) {
     element: h("div.stack", heading, page.element),
     async refresh({ query, signal }) {
       const get = (path, parameters) => request("GET", `/${name}${path}`, { query: parameters, signal });
-      const [network, standing] = await Promise.all([get(""), get("/standing")]);
+      // The service reads the address's times, which may be relative.
+      const period = (query.from || query.to) && get("/period", { start: query.from, end: query.to });
+      const [network, standing, read] = await Promise.all([get(""), get("/standing"), period]);
+      if (read) query = { ...query, from: read.start, to: read.end };
       update(state, stateBadge(standing.word));
       await page.refresh({ network: { ...network, standing }, query, get });
     },

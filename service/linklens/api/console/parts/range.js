@@ -20,12 +20,16 @@ function extent({ state, window_seconds }) {
   return { start: seconds(state.first_window), end: seconds(state.last_window) + window_seconds };
 }
 
+function inWholeWindows({ window_seconds: step }, start, end) {
+  return { start: Math.floor(start / step) * step, end: Math.ceil(end / step) * step };
+}
+
 /** {start, end} in Unix seconds, with the `preset` if the period follows the newest window. */
 export function chosenRange(network, query) {
-  const [start, end] = [query.from, query.to].map(seconds);
-  if (start >= 0 && end > start) return { start, end };
-  const preset = LENGTHS.has(query.range) ? query.range : DEFAULT_PRESET;
   const all = extent(network);
+  const [start, end] = [query.from ?? all.start, query.to ?? all.end].map(seconds);
+  if ((query.from || query.to) && end > start) return inWholeWindows(network, start, end);
+  const preset = LENGTHS.has(query.range) ? query.range : DEFAULT_PRESET;
   return { start: Math.max(all.start, all.end - LENGTHS.get(preset)), end: all.end, preset };
 }
 
@@ -36,9 +40,7 @@ export function zoomTo(network, { start, end }) {
   const all = extent(network);
   const length = Math.min(all.end - all.start, Math.max(end - start, LEAST_WINDOWS * network.window_seconds));
   const first = Math.min(Math.max(all.start, (start + end - length) / 2), all.end - length);
-  const from = first - (first % network.window_seconds);
-  const to = Math.ceil((first + length) / network.window_seconds) * network.window_seconds;
-  choose(rangeQuery({ start: from, end: to }));
+  choose(rangeQuery(inWholeWindows(network, first, first + length)));
 }
 
 export function rangePicker(network, { start, end, preset }) {

@@ -1,7 +1,7 @@
 """Windows have signals, incidents have symptoms and a place, and ports remember their changes of state.
 
 A delivery also remembers where it went and which addresses it has reached, an acknowledgement who made it,
-and a network how its wiring has changed. Each day's loads are tallied.
+and a network how its wiring has changed and is drawn. Each day's loads are tallied.
 """
 
 import json
@@ -26,8 +26,7 @@ def upgrade() -> None:
     op.add_column("windows", sa.Column("signals", sa.LargeBinary))
     op.create_table(
         "usage",
-        sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("day", sa.BigInteger, primary_key=True, autoincrement=False),
+        *_keys("network_id", "day"),
         sa.Column("windows", sa.BigInteger, nullable=False),
         sa.Column("position", sa.BigInteger, nullable=False),
         sa.Column("arrays", sa.LargeBinary, nullable=False),
@@ -37,11 +36,11 @@ def upgrade() -> None:
     op.add_column("incidents", sa.Column("note", sa.LargeBinary))
     op.create_table(
         "rewirings",
-        sa.Column("network_id", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("time", sa.BigInteger, primary_key=True, autoincrement=False),
+        *_keys("network_id", "time"),
         sa.Column("relation", sa.LargeBinary, primary_key=True),
         sa.Column("is_found", sa.Boolean, nullable=False),
     )
+    op.create_table("layouts", *_keys("network_id"), sa.Column("places", sa.LargeBinary, nullable=False))
     _rewrite("networks", "summary", ("id",), _summary)
     # Each network learns its state again as a chore, without waiting for data.
     op.execute("UPDATE networks SET chores_at = 0")
@@ -50,6 +49,10 @@ def upgrade() -> None:
     # A link's name becomes UTF-8, whatever the database's encoding. SQLite's copy of the table casts it.
     with op.batch_alter_table("links") as links:
         links.alter_column("name", type_=sa.LargeBinary, postgresql_using="convert_to(name, 'UTF8')")
+
+
+def _keys(*names: str) -> list[sa.Column[int]]:
+    return [sa.Column(name, sa.BigInteger, primary_key=True, autoincrement=False) for name in names]
 
 
 def _summary(summary: dict[str, Any]) -> None:
