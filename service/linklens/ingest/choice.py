@@ -33,6 +33,9 @@ class LinkChoice:
         is_included = not self.include or link_matcher(self.include)(link)
         return link if is_included and not link_matcher(self.exclude)(link) else None
 
+    def load(self, link: str) -> float | None:
+        return self.loads.get(self.name(link) or "")
+
     def none_left(self, example: str) -> ValueError:
         name = LinkChoice(self.names).name(example)
         return ValueError(f"--include and --exclude leave no link; the links are named like {name!r}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from linklens.ingest.limits import MAX_LINKS
-from linklens.naming.links import MAX_LINK_NAME
+from linklens.naming.links import MAX_LINK_NAME, same_name
 
 PortStatus = Literal["up", "down"]
 # Of each pair, the second counts only without the first. `alias` is a label on the counters themselves.
@@ -71,7 +71,7 @@ _UNKNOWN = Known(None, 0.0)
 
 def description(text: str) -> str:
     """A device's free text as one line of a bounded length."""
-    return _CONTROL.sub(" ", text[:MAX_LINK_NAME]).strip()
+    return _CONTROL.sub(" ", same_name(text[:MAX_LINK_NAME])).strip()
 
 
 def while_one(statement: Statement, value: float | str) -> Statement:

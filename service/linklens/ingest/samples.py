@@ -55,20 +55,9 @@ class Drop(StrEnum):
 
 # Nothing that a link needs is lost.
 HARMLESS = (Drop.NOT_SELECTED, Drop.DUPLICATE, Drop.SUPERSEDED)
-# These go on until somebody mends the sender or the settings. The others are a device's passing faults.
-TO_BE_MENDED = (
-    Drop.BAD_LINE,
-    Drop.BAD_NAME,
-    Drop.TOO_MANY_LINKS,
-    Drop.OUT_OF_RANGE,
-    Drop.FUTURE,
-    Drop.LATE,
-    Drop.AMBIGUOUS_WRAP,
-    Drop.CAPPED,
-    Drop.CONFLICT,
-    Drop.SET_ASIDE,
-    Drop.PRECISION,
-)
+# A device's faults, which pass. All others go on until somebody mends the sender or the settings.
+_PASSING = (Drop.GAP, Drop.RESET, Drop.GARBLED, Drop.STALLED, Drop.CLOCK_STEP)
+TO_BE_MENDED = tuple(reason for reason in Drop if reason not in (*HARMLESS, *_PASSING))
 
 _EXPLANATIONS = {
     Drop.NOT_SELECTED: "The series is not a link under the network's selection.",
@@ -205,9 +194,10 @@ class Samples:
     reply_headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # For the fields of one stored array, the loops would be compiled a second time.
         self.index = np.asarray(self.index, np.int32)
-        self.times = np.asarray(self.times, np.int64)
-        self.values = np.asarray(self.values, np.float64)
+        self.times = np.ascontiguousarray(self.times, np.int64)
+        self.values = np.ascontiguousarray(self.values, np.float64)
 
     def __len__(self) -> int:
         return len(self.times)

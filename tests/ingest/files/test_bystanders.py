@@ -45,6 +45,10 @@ def test_ids_clocks_and_tags_of_a_long_table_are_no_traffic(read, header, row, l
     assert (table.links, table.window_seconds, table.values.tolist()) == (links, 300, LOADS.T.tolist())
 
 
+def test_an_id_in_full_width_digits_is_the_same_id(read):
+    assert read("itemid,clock,value", "４１００{link},{time},{load}").links == ("41001", "41002")
+
+
 def test_nor_are_those_of_a_wide_one_unless_they_are_chosen(read, caplog):
     header, row = "id,time,Madrid,ns,idle,saved,mtu", "{n},{time},{load},{other},0,{time}.5,1500"
     assert read(header, row, links=1).links == ("Madrid", "ns", "idle")

@@ -1,6 +1,7 @@
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
+from linklens.cli.data.sources import Source
 from linklens.ingest.protocols.label_cache import LabelCache
 from linklens.ingest.protocols.selection import MetricRule, Nameless, Selection
 from linklens.ingest.samples import Drop, key_link
@@ -53,6 +54,17 @@ def test_a_selection_comes_from_json():
     assert name("ifHCInOctets", snmp(), selection) == Drop.NOT_SELECTED
     again = adapter.validate_json(adapter.dump_json(selection))
     assert (again, hash(again)) == (selection, hash(selection))
+
+
+def test_a_match_on_the_command_line_narrows_extra_rules_and_collectors_alike():
+    base = Selection(extra_metrics=(MetricRule("acme", "{instance}"),))
+    narrowed = Source(["http://127.0.0.1"], matchers=["instance=r1"])._selection(base)
+    found = [
+        name(metric, snmp(instance=device), narrowed)
+        for device in ("r1", "r2")
+        for metric in ("acme", "ifHCInOctets")
+    ]
+    assert found == ["r1", "r1:xe-0/0/0:in", Drop.NOT_SELECTED, Drop.NOT_SELECTED]
 
 
 def test_the_default_leaves_out_container_devices_and_no_city():

@@ -58,6 +58,7 @@ def backtest(
     ] = None,
 ) -> None:
     """Score past traffic with no service, and say what would have paged."""
+    from linklens.evaluate.backtest import write_csv, write_incidents
     from linklens.evaluate.study import Study
     from linklens.monitor.settings import NetworkSettings
 
@@ -82,34 +83,24 @@ def backtest(
         paging.model_copy(update={"unit": table.unit, "page_explained": page_explained}),
     )
     # The files come first, because a reader of the summary may close the pipe.
-    _write_tables(study, output, incidents)
+    if output:
+        write_csv(study.verdicts, output)
+    if incidents:
+        write_incidents(study.incidents, study.paging.unit, incidents)
     if topology:
         topology.write_text(json.dumps(study.wiring.describe(table.links), indent=1) + "\n")
     if report:
         _write_report(study, report, source, routing)
     console = plain_console()
     _print_summary(console, study)
-    for what, path in (
-        ("verdicts", output),
-        ("incidents", incidents),
-        ("wiring", topology),
-        ("report", report),
-    ):
+    written = {"verdicts": output, "incidents": incidents, "wiring": topology, "report": report}
+    for what, path in written.items():
         if path:
             console.print(f"Wrote the {what} to {path}", soft_wrap=True)
     if not report:
         console.print(
             "Add --report report.html for charts, the faults that would page, and the settings to use."
         )
-
-
-def _write_tables(study: "Study", output: Path | None, incidents: Path | None) -> None:
-    from linklens.evaluate.backtest import write_csv, write_incidents
-
-    if output:
-        write_csv(study.verdicts, output)
-    if incidents:
-        write_incidents(study.incidents, study.paging.unit, incidents)
 
 
 def _write_report(study: "Study", path: Path, source: Source, routing: Path | None) -> None:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -199,17 +199,8 @@ class Source:
         start, end = self._period(int(time.time()))
         start = end - DEFAULT_DAYS * DAY if start is None else start
         window, chosen = options.window_seconds or DEFAULT_WINDOW_SECONDS, self._selection(options.selection)
-        links, token = options.links, self.prometheus_token
-        return links.apply(
-            read_prometheus(
-                self.paths[0],
-                start,
-                end,
-                window,
-                chosen,
-                token,
-                lambda link: links.loads.get(links.name(link) or ""),
-            )
+        return read_prometheus(
+            self.paths[0], start, end, window, chosen, self.prometheus_token, options.links
         )
 
     def _selection(self, base: "Selection") -> "Selection":
@@ -228,24 +219,18 @@ class Source:
             for rule in [known for known in base.rules if known.metric == metric] or [MetricRule(metric)]
         ]
 
-        def changed(rules: "Sequence[MetricRule]") -> "tuple[MetricRule, ...]":
-            return tuple(
-                dataclasses.replace(
-                    rule,
-                    link=self.link_name or rule.link,
-                    kind=self.kind or rule.kind,
-                    match=rule.match | match,
-                )
-                for rule in rules
-            )
-
+        given: dict[str, Any] = {
+            name: text for name, text in (("link", self.link_name), ("kind", self.kind)) if text
+        }
+        metrics, extra = (
+            tuple(dataclasses.replace(rule, **given, match=rule.match | match) for rule in each)
+            for each in ((rules, ()) if rules else (base.metrics, base.extra_metrics))
+        )
         include, exclude = tuple(self.include or base.include), (*base.exclude, *(self.exclude or ()))
         if self.names:
             # The patterns are for the new names, so they cannot spare the server any work.
             include, exclude = ("*",), base.exclude
-        return Selection(
-            changed(rules or base.metrics), include, exclude, changed(() if rules else base.extra_metrics)
-        )
+        return Selection(metrics, include, exclude, extra)
 
     def _from_files(self, options: "ReadOptions") -> "Table":
         from linklens.evaluate.datasets.zhang import read_zhang, zhang_files

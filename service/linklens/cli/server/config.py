@@ -4,12 +4,7 @@ import typer
 
 from linklens.cli.options import ConfigOption, DatabaseOption, OptionalConfigOption
 from linklens.cli.output import print_json
-from linklens.cli.server.server_options import (
-    HostOption,
-    PortOption,
-    TokenFileOption,
-    in_force,
-)
+from linklens.cli.server.server_options import HostOption, PortOption, TokenFileOption, in_force
 
 app = typer.Typer(no_args_is_help=True, help="Check a configuration file, or print what is in force.")
 

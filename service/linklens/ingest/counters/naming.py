@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from zlib import crc32
 
 from linklens.ingest.samples import read_labels
-from linklens.naming.links import MAX_LINK_NAME, same_name
+from linklens.naming.links import MAX_LINK_NAME, parse_link, same_name
 
 # Stands for the digest of a series, where no label tells it from another.
 SERIES_LABEL = "series"
-_DIRECTION = re.compile(r"(.*?)(:in|:out)?", re.DOTALL)
 _QUALIFIED = re.compile(r"(.*) \(([^ ()=]+)=.*\)(:in|:out)?")
 _UNFIT = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # From the best to the worst to build a name on. Any other label, such as a site, is better still.
@@ -71,9 +70,8 @@ class Naming:
 
 
 def qualified(link: str, label: str, value: str) -> str:
-    parts = _DIRECTION.fullmatch(link)
-    assert parts
-    start, direction = parts[1], parts[2] or ""
+    start = parse_link(link).port
+    direction = link.removeprefix(start)
     name = same_name(_UNFIT.sub(" ", f"{start} ({label}={value})"))
     if len(name + direction) > MAX_LINK_NAME:
         name = f"{name[: MAX_LINK_NAME - 20]}… {crc32(name.encode()):08x}"

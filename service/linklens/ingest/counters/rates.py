@@ -61,9 +61,7 @@ class Counters:
         rows, labelled = self.series.look_up(samples.series)
         if added := len(self.series) - len(self.state.memory):
             self.state = self.state.extended(added)
-        # Stored samples are fields of one array, for which the loops would be compiled a second time.
-        times, values = np.ascontiguousarray(samples.times), np.ascontiguousarray(samples.values)
-        readings = Readings(rows[samples.index], times, values)
+        readings = Readings(rows[samples.index], samples.times, samples.values)
         if (homeless := readings.series < 0).any():
             example = key_link(samples.series[samples.index[homeless.argmax()]])
             self.ledger.note(Drop.TOO_MANY_LINKS, int(homeless.sum()), example, now)

@@ -11,11 +11,10 @@ import numpy as np
 
 from linklens.arrays import Floats
 from linklens.ingest.facts import LinkFacts, description, finer_speed
-from linklens.ingest.files.cells.delimited import Header, find_sheet
+from linklens.ingest.files.cells.delimited import named_sheet
 from linklens.ingest.files.cells.numbers import MISSING, read_numbers
-from linklens.ingest.files.cells.sheet import Sheet, find_column
-from linklens.ingest.files.cells.text import InputFile, Row
-from linklens.ingest.files.options import InputError, ReadOptions, quoted
+from linklens.ingest.files.cells.sheet import Sheet
+from linklens.ingest.files.options import ReadOptions, quoted
 from linklens.ingest.protocols.port_values import NO_SPEED, word
 from linklens.ingest.table import Table
 from linklens.naming.links import parse_link, same_name
@@ -36,11 +35,8 @@ _LEAST_BARE = 1e6
 
 def read_link_facts(path: Path, options: ReadOptions | None = None) -> list[dict[str, Any]]:
     """For each row, `name` and the fields that the file has a column for. An empty cell is None."""
-    if not path.is_file():
-        raise InputError(path, None, "there is no such file")
-    sheet = find_sheet(InputFile(path), _find_header)
-    if sheet is None:
-        raise InputError(path, None, f"the header must have name, and one of {', '.join(_COLUMNS)}")
+    wanted = f"the header must have name, and one of {', '.join(_COLUMNS)}"
+    sheet = named_sheet(path, wanted, *((_NAME, names) for names in _COLUMNS.values()))
     fields: dict[str, Sequence[Any]] = {"name": sheet.text(sheet.find(_NAME) or 0).to_list()}
     for field, names in _COLUMNS.items():
         if (column := sheet.find(names)) is None:
@@ -67,14 +63,6 @@ def described(table: Table, rows: Iterable[Mapping[str, Any]]) -> Table:
             said = {field: value for field, value in row.items() if field != "name" and value is not None}
             facts[link] = replace(facts.get(link, LinkFacts()), **said)
     return replace(table, facts=facts)
-
-
-def _find_header(rows: Iterable[Row]) -> Header | None:
-    for line, cells in rows:
-        columns = [find_column(cells, names) for names in (_NAME, *_COLUMNS.values())]
-        if columns[0] is not None and columns.count(None) < len(_COLUMNS):
-            return Header(cells, line + 1)
-    return None
 
 
 def _statuses(sheet: Sheet, column: int, field: str) -> list[str | None]:

@@ -2,13 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
-from linklens.ingest.files.cells.delimited import Header, find_sheet
+from linklens.ingest.files.cells.delimited import named_sheet
 from linklens.ingest.files.cells.numbers import read_numbers
-from linklens.ingest.files.cells.sheet import Sheet, find_column
-from linklens.ingest.files.cells.text import InputFile, Row
+from linklens.ingest.files.cells.sheet import Sheet
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
 
 Shares = dict[str, dict[str, float]]
@@ -28,22 +26,9 @@ def read_routing(path: Path, options: ReadOptions | None = None) -> Shares | Edg
     A topology has the columns from, to, weight and link, and gives (from, to, weight, link).
     """
     options = options or ReadOptions()
-    sheet = find_sheet(InputFile(path), _find_header)
-    if sheet is None:
-        raise InputError(
-            path,
-            1,
-            "found no header; a routing has the columns flow and link, a topology from, to and weight",
-        )
+    wanted = "a routing has the columns flow and link, a topology from, to and weight"
+    sheet = named_sheet(path, wanted, (_FLOW, _LINK), (_FROM, _TO))
     return _edges(sheet, options) if sheet.find(_FLOW) is None else _shares(sheet, options)
-
-
-def _find_header(rows: Iterable[Row]) -> Header | None:
-    for line, cells in rows:
-        for required in ((_FLOW, _LINK), (_FROM, _TO)):
-            if all(find_column(cells, names) is not None for names in required):
-                return Header(cells, line + 1)
-    return None
 
 
 def _column(sheet: Sheet, names: tuple[str, ...]) -> int:

@@ -69,18 +69,16 @@ def advise(batch: Batch, now: float, takes_all: bool, selection: Selection) -> A
     ranked = sorted(found, key=lambda metric: (-_fit(metric), len(metric), metric))
     ways = {direction_of(metric): metric for metric in reversed(ranked) if _fit(metric) == _fit(ranked[0])}
     chosen = [ways[way] for way in WAYS if way in ways] or ranked[:1]
-    examples = [
-        metric
-        + "{"
-        + ", ".join(f"{name}={json.dumps(text)}" for name, text in found[metric][0].items())
-        + "}"
-        for metric in list(dict.fromkeys(chosen + ranked))[:_EXAMPLES]
-    ]
+    examples = [_written(metric, found[metric][0]) for metric in dict.fromkeys(chosen + ranked)][:_EXAMPLES]
     kept = TypeAdapter(Selection).dump_python(selection, mode="json", exclude_defaults=True)
     kept["extra_metrics"] = [_rule(metric, found[metric]) for metric in chosen] + kept.get(
         "extra_metrics", []
     )
     return Advice(2 * _fit(ranked[0]) + len(chosen), examples, {"selection": kept})
+
+
+def _written(metric: str, labels: Mapping[str, str]) -> str:
+    return metric + "{" + ", ".join(f"{name}={json.dumps(text)}" for name, text in labels.items()) + "}"
 
 
 def _fit(metric: str) -> int:

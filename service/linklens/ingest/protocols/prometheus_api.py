@@ -2,12 +2,12 @@
 
 import logging
 import re
+import time
 from contextlib import suppress
 from typing import Any, Self
 
 import httpx
 import orjson
-import tenacity
 import yaml
 
 from linklens.urls import proxy_for
@@ -31,21 +31,6 @@ class _BusyError(PrometheusError):
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
         self.seconds = int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 0
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    asked = error.seconds if isinstance(error, _BusyError) else 0
-    seconds: float = min(
-        max(asked, _FIRST_PAUSE_SECONDS * 2 ** (state.attempt_number - 1)), _LONGEST_PAUSE_SECONDS
-    )
-    return seconds
-
-
-def _note_retry(state: tenacity.RetryCallState) -> None:
-    logger.warning(
-        "%s; trying again in %g s", state.outcome and state.outcome.exception(), state.upcoming_sleep
-    )
 
 
 class Prometheus:
@@ -87,16 +72,19 @@ class Prometheus:
             return dict(configuration["global"]["external_labels"])
         return {}
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(_BusyError),
-        stop=tenacity.stop_after_attempt(_ATTEMPTS),
-        wait=_pause,
-        before_sleep=_note_retry,
-        reraise=True,
-    )
     def ask(
         self, endpoint: str, form: dict[str, Any] | None = None, query: dict[str, int] | None = None
     ) -> Any:
+        for attempt in range(_ATTEMPTS - 1):
+            try:
+                return self._ask_once(endpoint, form, query)
+            except _BusyError as error:
+                pause = min(max(error.seconds, _FIRST_PAUSE_SECONDS * 2**attempt), _LONGEST_PAUSE_SECONDS)
+                logger.warning("%s; trying again in %g s", error, pause)
+                time.sleep(pause)
+        return self._ask_once(endpoint, form, query)
+
+    def _ask_once(self, endpoint: str, form: dict[str, Any] | None, query: dict[str, int] | None) -> Any:
         try:
             response = self._http.request(
                 "POST" if form else "GET", f"api/v1/{endpoint}", data=form, params=query
@@ -106,9 +94,6 @@ class Prometheus:
                 raise _BusyError(f"{self.url} stopped answering ({error})") from error
             raise PrometheusError(f"{self.url} did not answer ({error}); check the URL") from error
         self._has_answered = True
-        return self._data(response)
-
-    def _data(self, response: httpx.Response) -> Any:
         status = f"{self.url} answered {response.status_code} {response.reason_phrase}"
         if response.status_code in (401, 403):
             raise PrometheusError(f"{status}; give --prometheus-token, or USER:PASSWORD@ in the URL")

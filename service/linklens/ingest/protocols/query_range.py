@@ -9,7 +9,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
@@ -18,6 +18,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from linklens.ingest.choice import LinkChoice
 from linklens.ingest.counters.bulk import samples_to_table
 from linklens.ingest.facts import PortSeries, Report
 from linklens.ingest.limits import MAX_CELLS, MAX_SERIES
@@ -67,10 +68,10 @@ def read_prometheus(
     window_seconds: int = 600,
     selection: Selection | None = None,
     token: str | None = None,
-    carries: Callable[[str], float | None] | None = None,
+    links: LinkChoice | None = None,
 ) -> Table:
     """The whole windows between two Unix times. A user and password in the URL are sent as basic auth."""
-    selection = selection or Selection()
+    selection, links = selection or Selection(), links or LinkChoice()
     start, end = -(-start // window_seconds) * window_seconds, end // window_seconds * window_seconds
     if start >= end:
         raise PrometheusError(f"the period holds no whole window of {window_seconds} seconds; lengthen it")
@@ -84,12 +85,12 @@ def read_prometheus(
         if len(set(map(key_link, traffic))) * (end - start) // window_seconds > MAX_CELLS:
             raise PrometheusError(f"the period has more than {MAX_CELLS:,} values of links; shorten --days")
         rows: dict[str, int] = {key: row for row, key in enumerate(dict.fromkeys(keys))}
-        table = _Reader(server, targets, rows, window_seconds).read(start, end, carries)
+        table = _Reader(server, targets, rows, window_seconds).read(start, end, links)
     if not len(table.times):
         raise PrometheusError(f"{server.url} has too few samples in the period to fill a window")
     if all(key_meter(key) in OCTETS for key in traffic):
         table.unit = BITS_PER_SECOND
-    return table
+    return links.apply(table)
 
 
 def _find_targets(server: Prometheus, selection: Selection, start: int, end: int) -> list[_Target]:
@@ -174,7 +175,7 @@ class _Reader:
     rows: dict[str, int]
     window: int
 
-    def read(self, start: int, end: int, carries: Callable[[str], float | None] | None) -> Table:
+    def read(self, start: int, end: int, links: LinkChoice) -> Table:
         """Turn samples into windows a stretch at a time, so that memory follows the windows alone."""
         step = min(self.window * 1000 // _STEPS_PER_WINDOW, _LONGEST_STEP_MS)
         margin = min(_MARGIN_MS // step, _MOST_MARGIN_STEPS) * step
@@ -185,7 +186,7 @@ class _Reader:
             last = min(first + stretch, end)
             samples = self._samples(range(first * 1000 - margin, last * 1000 + margin + 1, step))
             samples.reports = self._reports(samples.times, last * 1000)
-            table, reasons = samples_to_table(samples, self.window, reported, carries=carries)
+            table, reasons = samples_to_table(samples, self.window, reported, carries=links.load)
             inside = slice(*np.searchsorted(table.times, (first, last)))
             parts.append(table.rows(inside))
             # The server's index also lists series that ended shortly before the period.

@@ -123,15 +123,21 @@ class Feed:
 
     def _ports(self, links: Collection[str]) -> NDArray[np.void]:
         """With what each link last carried, or should now. A 32-bit counter may be unable to show that."""
-        inventory, settings = self._links.inventory, self._journal.settings
-        ports = inventory.limits(links).copy()
-        if np.isnan(ports["speed"]).any() and (newest := self._links.newest_window()):
-            loads = inventory.absences.last_values(newest.values, len(self._journal.roster.names))
-            if outlook := self._journal.detector.outlook(newest.time + settings.window_seconds):
-                loads = np.fmax(loads, outlook.expected)
-            bits = np.r_[loads, np.nan][inventory.columns_of(links)] / per_bit(settings.unit)
-            ports["carries"] = bits / 8000
+        ports, settings = self._links.inventory.limits(links).copy(), self._journal.settings
+        if np.isnan(ports["speed"]).any() and (last_time := self._journal.detector.last_time):
+            loads = np.fmax(*self._stored_loads(links, last_time + settings.window_seconds))
+            ports["carries"] = loads / per_bit(settings.unit) / 8000
         return ports
+
+    def _stored_loads(self, links: Collection[str], time: int) -> Floats:
+        """Two rows: what the links last carried, and what they should at this time. NaN if unknown."""
+        inventory, width = self._links.inventory, len(self._journal.roster.names)
+        loads = np.full((2, width + 1), np.nan)
+        if newest := self._links.newest_window():
+            loads[0, :width] = inventory.absences.last_values(newest.values, width)
+        if outlook := self._journal.detector.outlook(time):
+            loads[1, :width] = outlook.expected
+        return loads[:, inventory.columns_of(links)]
 
     def _must_close_before(self, samples: Samples, now: float) -> bool:
         buffer, settings = self._samples, self._journal.settings
@@ -160,10 +166,8 @@ class Feed:
 
     def _count_as_usable(self) -> None:
         summary = self._turn.summary
-        summary.received_at, summary.dropped_before = (
-            summary.heard_at or self._turn.now,
-            self._samples.dropped,
-        )
+        summary.received_at = summary.heard_at or self._turn.now
+        summary.dropped_before = self._samples.dropped
 
     def _is_due_or_watched(self, now: float) -> bool:
         """Whether windows are due. If none is, the last polls are the newest that is known, and may page."""
@@ -263,12 +267,8 @@ class Feed:
 
     def _unit_mismatch(self, links: Sequence[str], fed: Floats, time: int) -> str | None:
         """An example, if nearly all links say that the history is not in bit/s."""
-        if not (newest := self._links.newest_window()):
-            return None
-        inventory, outlook = self._links.inventory, self._journal.detector.outlook(time)
-        last = inventory.absences.last_values(newest.values, len(self._journal.roster.names))
-        loads, most = (outlook.expected, _OFF_FORECAST) if outlook else (last, _OFF_LAST_VALUE)
-        stored = np.r_[loads, np.nan][inventory.columns_of(links)]
+        last, expected = self._stored_loads(links, time)
+        stored, most = (last, _OFF_LAST_VALUE) if np.isnan(expected).all() else (expected, _OFF_FORECAST)
         busy = np.flatnonzero((stored > 0) & (fed > 0))
         ratios = fed[busy] / stored[busy]
         if not busy.size or max((ratios > most).mean(), (ratios < 1 / most).mean()) < _NEARLY_ALL:

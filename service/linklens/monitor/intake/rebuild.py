@@ -82,26 +82,19 @@ def _reporting(monitor: Monitor, condition: Condition) -> set[str]:
 
 
 def _plan(monitor: Monitor) -> "_Job | None":
-    if monitor.turn.summary.backlog and monitor.turn.summary.needs_rebuild(
-        monitor.journal.settings.window_seconds
-    ):
-        return _Job(monitor, monitor.turn.summary.backlog)
-    monitor.turn.changes.is_dirty |= monitor.turn.summary.backlog is not None
-    monitor.turn.summary.backlog = None
+    summary = monitor.turn.summary
+    if summary.backlog and summary.needs_rebuild(monitor.journal.settings.window_seconds):
+        return _Job(monitor, summary.backlog)
+    monitor.turn.changes.is_dirty |= summary.backlog is not None
+    summary.backlog = None
     return None
 
 
 class _Job:
     def __init__(self, monitor: Monitor, backlog: Backlog) -> None:
-        detector, reader, first = (
-            monitor.journal.detector,
-            monitor.turn.reader,
-            monitor.turn.summary.first_time or 0,
-        )
-        names, remembered = (
-            monitor.journal.roster.names,
-            windows_to_keep(detector.settings, len(detector.links)),
-        )
+        detector, names = monitor.journal.detector, monitor.journal.roster.names
+        reader, first = monitor.turn.reader, monitor.turn.summary.first_time or 0
+        remembered = windows_to_keep(detector.settings, len(detector.links))
         self._backlog, self._rules = backlog, monitor.links.rules
         self._profile = monitor.journal.state.profile.model_copy(deep=True)
         self._version = max(detector.last_version, 1)
@@ -113,10 +106,8 @@ class _Job:
         # The windows that follow were scored without these, which matters for longer the more they are.
         end = FOREVER if self._takes_over else 2 * backlog.end - backlog.start
         start = reader.window_time(_WINDOWS.time < backlog.start, newest=True, skipping=remembered) or first
-        self._observer, settings = (
-            Observer(detector.understudy(self._history, first, start)),
-            self._profile.settings,
-        )
+        self._observer = Observer(detector.understudy(self._history, first, start))
+        settings = self._profile.settings
         self._observer.configure(settings.unit, settings.cables, settings.not_cables)
         self._pager = Pager()
         span = _WINDOWS.time.between(start, min(end, detector.last_time or 0))

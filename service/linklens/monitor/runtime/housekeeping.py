@@ -116,16 +116,12 @@ async def _keep_families(registry: Registry) -> None:
             )
             # Replicas find the same networks due, and should not all begin with the same one.
             for name in random.sample(due, len(due)):
-                await _refit(registry, name)
+                started = time.monotonic()
+                with _contained("storing the refitted families", name):
+                    await refit(registry, name)
+                await asyncio.sleep(_REST_PER_REFIT_SECOND * (time.monotonic() - started))
         except StoreUnavailableError:
             due = []
-
-
-async def _refit(registry: Registry, name: str) -> None:
-    started = time.monotonic()
-    with _contained("storing the refitted families", name):
-        await refit(registry, name)
-    await asyncio.sleep(_REST_PER_REFIT_SECOND * (time.monotonic() - started))
 
 
 async def _keep_time(registry: Registry) -> None:

@@ -127,3 +127,11 @@ def test_packets_and_errors_come_with_their_link(read):
     np.testing.assert_allclose(
         [table.signals["packets"], table.signals["errors"]], np.tile([[[9001]], [[2]]], (39, 1))
     )
+
+
+def test_a_flux_header_in_words_gives_the_live_names(tmp_path):
+    rows = [f",,0,{moment(poll)},{octets(poll, 8000)},ifHCInOctets,interface,xe-0,r1" for poll in POLLS]
+    header = ",result,table,Time,Value,Field,Measurement,If Name,source"
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    table = read_files([tmp_path / "a.csv"])
+    assert (table.links, table.values.mean()) == (LINKS[:1], pytest.approx(8000))

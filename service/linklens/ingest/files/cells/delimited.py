@@ -1,16 +1,17 @@
 """Splits text with separators into sheets."""
 
 import csv
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from linklens.ingest.files.cells.sheet import Sheet, joined
+from linklens.ingest.files.cells.sheet import Sheet, find_column, joined
 from linklens.ingest.files.cells.text import MAX_COLUMNS, SEPARATORS, InputFile, Row, single_spaced, too_wide
 from linklens.ingest.files.options import InputError
 
@@ -22,6 +23,8 @@ _UNIT_SEPARATOR = "\x1f"
 class Header:
     names: list[str]
     first_line: int
+    # The row between the names and the first line, which may hold units.
+    remarks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,22 @@ def find_sheet(file: InputFile, find_header: Callable[[list[Row]], Header | None
     """The whole of a table that is small by its nature."""
     table = find_table(file, find_header)
     return joined(list(table.batches())) if table else None
+
+
+def named_sheet(path: Path, wanted: str, *headers: Sequence[Collection[str]]) -> Sheet:
+    """Below the first row that has all columns of one of the `headers`, each by any of its names."""
+
+    def find_header(rows: list[Row]) -> Header | None:
+        for line, cells in rows:
+            if any(all(find_column(cells, names) is not None for names in each) for each in headers):
+                return Header(cells, line + 1)
+        return None
+
+    if not path.is_file():
+        raise InputError(path, None, "there is no such file")
+    if (sheet := find_sheet(InputFile(path), find_header)) is None:
+        raise InputError(path, 1, f"found no header; {wanted}")
+    return sheet
 
 
 def _count(data: bytes, character: str) -> int:

@@ -89,11 +89,11 @@ def _numbered(sheet: Sheet, keys: list[int]) -> tuple[list[str], NDArray[np.inte
 
 
 def _whole(ids: pl.Series) -> pl.Series:
-    """A spreadsheet or pandas may have written 41001 as 41001.0 or 4.1001E+04."""
-    numbers = ids.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
-    return numbers.zip_with(ids.str.contains(r"^[0-9]+(?:\.0|(?:\.[0-9]+)?[eE]\+[0-9]{2})$"), ids).fill_null(
-        ids
-    )
+    """A spreadsheet or pandas may have written 41001 as 41001.0, as 4.1001E+04 or in full-width digits."""
+    plain_ids = ids.str.normalize("NFKC")
+    numbers = plain_ids.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
+    is_rewritten = plain_ids.str.contains(r"^[0-9]+(?:\.0|(?:\.[0-9]+)?[eE]\+[0-9]{2})$")
+    return numbers.zip_with(is_rewritten, plain_ids.zip_with(numbers.is_not_null(), ids)).fill_null(ids)
 
 
 class Owners:

@@ -11,24 +11,10 @@ from linklens.ingest.files.cells.sheet import Sheet
 from linklens.ingest.files.options import InputError, ReadOptions, quoted
 from linklens.naming.units import BARE_PREFIX, SPELLING, parse_unit
 
-# "U" is RRDtool's word for unknown.
-MISSING: tuple[str, ...] = (
-    "",
-    "-",
-    "--",
-    "nan",
-    "-nan",
-    "na",
-    "n/a",
-    "#n/a",
-    "null",
-    "none",
-    "u",
-    "undefined",
-    r"\n",
-)
 # What a spreadsheet shows where a formula has no result.
-MISSING += ("#div/0!", "#value!", "#num!", "#ref!", "#nv", "#wert!", "#zahl!", "#bezug!")
+_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#nv", "#wert!", "#zahl!", "#bezug!")
+# "U" is RRDtool's word for unknown.
+MISSING = ("", "-", "--", "nan", "-nan", "na", "n/a", "null", "none", "u", "undefined", r"\n", *_ERRORS)
 
 _GAPS = r"\s'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}

@@ -27,6 +27,7 @@ from linklens.ingest.table import Part
 logger = logging.getLogger(__name__)
 
 _NOT_DATA = ("", "result", "table", "_start", "_stop", "_time", "_measurement", "_field", "tags")
+_FLUX_IN_WORDS = {"result", "table", "time", "measurement"}
 _SQL_TIME = re.compile(r"-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?![-+Z.0-9])")
 # As the collectors spell them, whatever a spreadsheet has made of that.
 _TAGS = {plain(tag): tag for each in COLLECTORS for tag in re.findall(r"\w+", each.port)}
@@ -39,7 +40,9 @@ _COLUMNS = ["time", "measurement", "tags", "field", "value"]
 
 
 def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
-    is_likely = re.search(r'(?i)_time|iox::|^"?name\W', file.head) or _SQL_TIME.search(file.head)
+    is_likely = re.search(r'(?i)_time|result\W+table|iox::|^"?name\W', file.head) or _SQL_TIME.search(
+        file.head
+    )
     table = find_table(file, lambda rows: _find_header(rows, options)) if is_likely else None
     if table is None:
         return None
@@ -75,6 +78,7 @@ def _find_header(rows: list[Row], options: ReadOptions) -> Header | None:
     for line, cells in rows:
         names = [cell.lower() for cell in cells]
         is_flux = "_time" in names and not {"table", "_value", "_measurement"}.isdisjoint(names)
+        is_flux |= _FLUX_IN_WORDS.issubset(names)
         is_shell = names[:2] == ["name", "time"] and any(map(options.selection.wants, cells))
         if is_flux or is_shell or names[:3] == ["name", "tags", "time"] or _is_version_3(cells):
             return Header(cells, line + 1)
@@ -96,6 +100,8 @@ def _flux_names(names: list[str], is_respelt: bool = False) -> list[str]:
     others = {"iox::measurement": "_measurement"} | {name: name for name in _NOT_DATA}
     if "_time" not in map(str.lower, names):
         others |= {"time": "_time"} | ({} if _is_version_3(names) else {"name": "_measurement"})
+        if _FLUX_IN_WORDS.issubset(map(str.lower, names)):
+            others = {name.lstrip("_"): name for name in _NOT_DATA}
     return [others.get(name.lower(), _TAGS.get(plain(name), name) if is_respelt else name) for name in names]
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -13,7 +13,7 @@ from linklens.ingest.facts import PortSeries, Report
 from linklens.ingest.files.cells.bystanders import bystander, is_id
 from linklens.ingest.files.cells.columns import Column, Layout, note_words, read_columns
 from linklens.ingest.files.cells.dates import TIME_NAMES, is_date, is_epoch, is_serial
-from linklens.ingest.files.cells.delimited import Delimited, Header, find_table
+from linklens.ingest.files.cells.delimited import Header, find_table
 from linklens.ingest.files.cells.keys import in_name_order, key_columns, named_like_keys, parts_rows
 from linklens.ingest.files.cells.numbers import is_number, text_columns
 from linklens.ingest.files.cells.sheet import Sheet, Sheets, find_column, joined, plain
@@ -43,19 +43,10 @@ _SURVEYED_TIMES = 6
 
 def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
     table = find_table(file, find_header)
-    return read_table(table, options, _stated_units(table)) if table else None
+    return read_table(table, options, _rates_in(table.header.remarks)) if table else None
 
 
-def _stated_units(table: Delimited) -> dict[int, Unit]:
-    """By column, the rates that a row between the header and the first time names."""
-    header, rows = table.header, table.file.head_rows(table.separator)
-    above = [cells for line, cells in rows if line < header.first_line]
-    if not above or above[-1][-1] == header.names[-1] != "" or above[-1][1:] == header.names[1:]:
-        return {}
-    return _rates_in(above[-1]) if len(above[-1]) == len(header.names) else {}
-
-
-def _rates_in(cells: list[str]) -> dict[int, Unit]:
+def _rates_in(cells: Sequence[str]) -> dict[int, Unit]:
     units = (parse_unit(cell.strip("()[] ")) for cell in cells)
     return {column: unit for column, unit in enumerate(units) if unit and unit.base.endswith("/s")}
 
@@ -75,13 +66,16 @@ def find_header(head: Iterable[Row]) -> Header | None:
         if column is None or any(map(is_date, cells[column : column + 2])):
             continue
         # A row of units may come between the header and the first time.
+        remarks: list[str] = []
         for first_line, below in rows[index + 1 : index + 3]:
             if find_column(below, TIME_NAMES) is not None and not _holds_time(below, column):
                 break
             if _holds_time(below, column) or any(cell and is_number(cell) for cell in below if cell != "-"):
                 # numpy starts its header with "# ", which is no column.
                 names = cells[1:] if cells[0] == "#" and len(cells) > len(below) else cells
-                return Header(_with_clock(names, below), first_line)
+                names = _with_clock(names, below)
+                return Header(names, first_line, remarks if len(remarks) == len(names) else ())
+            remarks = below
         if index == len(rows) - 1:
             return Header(cells, line + 1)
     return _header_above_times([row for row in rows if not row[1][0].startswith("#")])
@@ -116,11 +110,11 @@ def _header_above_times(rows: list[Row]) -> Header | None:
         stamps = [below[0] for _, below in rows[first:]]
         if not all(timed[first:]) or stamps != sorted(stamps) or (first == 0 and len(set(stamps)) < 3):
             return None
-    if first > 1 and not rows[first - 1][1][0] and _rates_in(rows[first - 1][1]):
-        # A row of units comes between the header and the first time.
-        first -= len(rows[first - 2][1]) == len(cells)
-    if first and not any(map(is_date, rows[first - 1][1][:1])) and any(rows[first - 1][1][1:]):
-        return Header(_with_clock(["time", *rows[first - 1][1][1:]], cells), line)
+    above = [row for _, row in rows[:first]]
+    has_units = first > 1 and not above[-1][0] and _rates_in(above[-1]) and len(above[-2]) == len(cells)
+    remarks = above.pop() if has_units else []
+    if above and not is_date(above[-1][0]) and any(above[-1][1:]):
+        return Header(_with_clock(["time", *above[-1][1:]], cells), line, remarks)
     times = ["date", "time"] if _starts_with_clock(cells) else ["time"]
     return Header([*times, *numbered_links(len(cells) - len(times))], line)
 
