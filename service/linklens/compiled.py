@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.extending import register_jitable
 
+from linklens.arrays import Floats
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets them use vector instructions. NaN keeps its meaning, and results stay repeatable.
@@ -34,11 +36,6 @@ def step(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def allocating_step(function: Function) -> Function:
-    """A step that may make arrays for its own use, even inside a borrowing entry."""
-    return register_jitable(_nrt=True, **_OPTIONS)(function)
-
-
 def exact_entry(function: Function) -> Function:
     """An entry whose arithmetic keeps its written order, as the difference of two large counters needs."""
     return _compile(function)
@@ -47,6 +44,16 @@ def exact_entry(function: Function) -> Function:
 def exact_step(function: Function) -> Function:
     """A part of an exact entry."""
     return register_jitable(fastmath=False)(function)
+
+
+@step
+def dot(first: Floats, second: Floats) -> float:
+    """It stands here because a change to this file renews the loops of every package."""
+    # A loop that also stores would add in another order where arrays lie close together in memory.
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
 
 
 def _compile(function: Function, **options: Any) -> Function:

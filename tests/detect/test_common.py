@@ -51,4 +51,4 @@ def test_among_bursts_the_density_notices_many_links_that_are_a_little_off():
         verdicts = detect_set(data, values)
         found += zip(verdicts.density_alarm[rows], verdicts.q_alarm[rows], strict=True)
     by_density, by_q = np.mean(found, axis=0)
-    assert by_density >= 0.1 > 5 * by_q
+    assert by_density >= 0.35 and by_q < 0.02

@@ -338,10 +338,8 @@ def test_a_jump_of_years_leaves_the_detector_neither_blind_nor_storming(growth):
     times[EVENT:] += 3 * YEAR
     spikes = np.arange(EVENT + 5, 4 * WEEK, 100)
     verdicts = detect(with_spikes(values, spikes), times)
-    # On the day when the vote turns, norms are a mixture of both sizes.
-    assert (verdicts.alarm & (verdicts.leaders["column"][:, 0] == 0))[spikes].mean() >= (
-        1 if growth == 1 else 0.85
-    )
+    # At the first spike, the change of size itself is still the larger event.
+    assert_caught(verdicts, spikes[growth != 1 :], 0)
     assert np.delete(verdicts.alarm, spikes)[EVENT + (growth != 1) * 2 * DAY :].mean() <= 0.01
     assert len(verdicts.retrains) < 20
 

@@ -79,7 +79,7 @@ def test_a_model_that_is_meant_to_stay_keeps_its_period_across_a_change_of_detec
 
 
 # If these fail after an intended change, raise DETECTOR and record the new sums under it.
-FINGERPRINTS = {4: {"adaptive": 492.043330, "textbook": 526.217618, "constants": 1287809135}}
+FINGERPRINTS = {5: {"adaptive": 429.500843, "textbook": 526.217618, "constants": 3184182140}}
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])

@@ -15,7 +15,7 @@ from linklens.detect.settings import NEVER
 
 FORMAT = 2
 # Raise it with any change to the methods, their constants, their arrays or the schedule.
-DETECTOR = 4
+DETECTOR = 5
 
 _MODEL_ARRAYS = ("centre", "spread", "eigenvalues", "residual_variances")
 _MODEL_FACTS = (

@@ -11,7 +11,7 @@ from linklens.detect.history import ages
 from linklens.detect.method import Fit, Order, Stretch
 from linklens.detect.model import SMALLEST_VARIANCE, Model, variances_left
 from linklens.detect.numerics.calibration import knots_of, value_at
-from linklens.detect.numerics.density import density_at, fit_density, load_density, sparseness, squash
+from linklens.detect.numerics.density import Design, density_at, fit_density, load_density, sparseness, squash
 from linklens.detect.numerics.leaders import NOBODY, rank_links
 from linklens.detect.numerics.limits import Limit
 from linklens.detect.numerics.subspace import Subspace, choose_size, decompose, take_out
@@ -26,6 +26,8 @@ _SMALLEST_NOISE = 1e-4
 _SMALLEST_SCALE = 1e-60
 # Neighbouring windows are much alike, so about this many serve for the spreads and the density.
 _SAMPLE = 256
+# Buckets follow the median squared length of the points, which is 0 for constant traffic.
+_DENSITY, _LEAST_SQUARE = Design(width=1.3, widths=3, hashes=2, tables=16, buckets=128), 0.1
 # The limit of the density is exact at this quantile, which an event of two hours does not spoil.
 _TAIL = 0.99
 # With nearly all links missing, the few that are left must not speak for the rest.
@@ -115,7 +117,8 @@ def _fit(links: tuple[str, ...], values: Floats, known: Flags, order: Order) -> 
 
 def _fit_density(links: tuple[str, ...], left: Floats, settings: DetectorSettings) -> Arrays:
     points = squash(left, 1.0)
-    parameters = fit_density(links, points, settings)
+    length = math.sqrt(max(np.median(np.vecdot(points, points)), _LEAST_SQUARE))
+    parameters = fit_density(links, points, length, _DENSITY, settings)
     # Each point has met itself in the sketch, which a new one does not.
     densities = np.maximum(load_density(links, parameters).density(points) - 1 / len(points), 0)
     return parameters | {"knots": knots_of(np.sort([sparseness(each) for each in densities]), _TAIL)}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers
-from linklens.compiled import entry, step
+from linklens.compiled import dot, entry, step
 
 NOTHING, FLOW, FAN_IN, OUTAGE = range(4)
 
@@ -136,10 +136,10 @@ def _terms(
             matches[flow] += loads[cell] * change[link]
             length += loads[cell] ** 2
             _add(shadows[flow], loads[cell], basis[link])
-        matches[flow] -= _dot(shadows[flow], shadow)
-        norm = length - _dot(shadows[flow], shadows[flow])
+        matches[flow] -= dot(shadows[flow], shadow)
+        norm = length - dot(shadows[flow], shadows[flow])
         norms[flow] = norm if norm > ROUNDING * length else math.inf
-    total = _dot(change, change) - _dot(shadow, shadow)
+    total = dot(change, change) - dot(shadow, shadow)
     return Terms(starts, links, loads, matches, norms, shadows, total, width, known)
 
 
@@ -225,7 +225,7 @@ def _best_pattern(terms: Terms, groups: Groups) -> tuple[int, float, float]:
     best, factor, gain = -1, 0.0, 0.0
     for router, match in enumerate(matches):
         if counts[router] > 1 and groups.sign * match > 0:
-            norm = _dot(trees[router], trees[router]) - _dot(shadows[router], shadows[router])
+            norm = dot(trees[router], trees[router]) - dot(shadows[router], shadows[router])
             if norm > 0 and match**2 / norm > gain * (1 + ROUNDING):
                 best, factor, gain = router, match / norm, match**2 / norm
     return best, factor, gain
@@ -241,7 +241,7 @@ def _fit_members(terms: Terms, members: Integers, sizes: Floats, sign: float) ->
             # The first sweep only lays the given sizes on the links.
             move = sizes[member]
             if sweep:
-                slope = matches[flow] + _dot(shadows[flow], shadow)
+                slope = matches[flow] + dot(shadows[flow], shadow)
                 for cell in range(starts[flow], starts[flow + 1]):
                     slope -= loads[cell] * fitted[links[cell]]
                 size = sign * max(sign * (sizes[member] + slope / norms[flow]), 0.0)
@@ -250,7 +250,7 @@ def _fit_members(terms: Terms, members: Integers, sizes: Floats, sign: float) ->
             _add(shadow, move, shadows[flow])
             for cell in range(starts[flow], starts[flow + 1]):
                 fitted[links[cell]] += move * loads[cell]
-    return 2 * matched - _dot(fitted, fitted) + _dot(shadow, shadow)
+    return 2 * matched - dot(fitted, fitted) + dot(shadow, shadow)
 
 
 @step
@@ -260,14 +260,6 @@ def _evidence(terms: Terms, gain: float, parameters: float) -> float:
 
 
 # These two are loops because numba's matrix product would load BLAS through SciPy at start-up.
-@step
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for position in range(len(left)):
-        total += left[position] * right[position]
-    return total
-
-
 @step
 def _add(target: Floats, factor: float, source: Floats) -> None:
     for position in range(len(target)):

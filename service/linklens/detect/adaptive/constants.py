@@ -1,5 +1,9 @@
-"""Every tuned number of the adaptive method, with its reason. Spans are in seconds."""
+"""The tuned numbers of the adaptive method, with their reasons. Spans are in seconds.
 
+Those that it shares with `textbook` are at the top of `numerics/calibration.py` and `numerics/density.py`.
+"""
+
+from linklens.detect.numerics.density import Design
 from linklens.detect.settings import WEEK
 
 # Each link against its own past. A change is 2 (a - b) / (a + b): 0.1 is a tenth more, and 0.67 is double.
@@ -44,14 +48,14 @@ VOTING_DAYS, DISSENT = 14, 0.34
 # quicker still, since a jump is to be what is new in one window.
 LEVEL_GAIN, OFFSET_GAIN = 0.5, 0.7
 # The level is held past so many usual steps, or past this share of what would be an event.
-GATE, GATE_SHARE = 4.0, 0.75
+GATE, GATE_SHARE = 3.5, 0.75
 # The gate doubles in this time, so a change becomes a level within hours, and a huge one in a day or two.
 PATIENCE = 4 * 3600
 # An event is this share of the usual steps of all links together. Fewer links count as this many.
 EVENT_SHARE, FEWEST_LINKS = 0.27, 28
 # It is also this multiple of the largest step that its link takes around that hour, and this share of half
 # its usual range, since a day's curve may come an hour early or late.
-HABIT, SWING = 2.1, 0.4
+HABIT, SWING = 2.1, 0.5
 # And where there is nothing but bursts, it lies so many times as far above the median calm Q as that lies
 # above the lowest tenth.
 BULK = 2.25
@@ -69,7 +73,9 @@ FARTHEST = 2.0
 # The windows of a week that a model is fitted to: every fifth of ten minutes, out of step with the hours.
 SAMPLE = 202
 # A calm residual is about this share of its link's habit. The density counts none for more than four such.
-CALM_RESIDUAL = 0.25
+CALM_RESIDUAL = 0.15
+# Many tables of one hash each: with few, the sketch's own noise hid links that were all a little off.
+DENSITY = Design(width=2.0, widths=1, hashes=1, tables=64, buckets=32)
 # The network has surely looked like this before if so many windows of the sample lie near.
 LOOKALIKES = 4.0
 # The statistics share alpha, and the jump has most of it. So much is taken off the others' scores, and its.

@@ -2,23 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linklens.arrays import Arrays, Floats, SavedArrays
 from linklens.compiled import step
 from linklens.detect.numerics.sketch import DensitySketch
-from linklens.detect.settings import DetectorSettings
+from linklens.detect.settings import DetectorSettings, HashFamily
 
-# Far fewer than the public sketch has, since every window pays for each hash on each link.
-_HASHES, _TABLES, _BUCKETS = 2, 16, 128
-# The narrowest bucket, in median lengths of the points.
-_BUCKET_WIDTH = 1.3
 # No coordinate exceeds this, so the density notices many links being a little off, not one being far off.
 _SQUASH = 4.0
 # Densities this near to 0 or 1 are mostly the noise of the sketch.
 _FLOOR, _CUSHION = 1e-3, 0.1
+
+
+class Design(NamedTuple):
+    """Of a sketch. It is far smaller than the public one, since a window pays for each hash on each link."""
+
+    # The narrowest bucket, in usual lengths of the points.
+    width: float
+    widths: int
+    hashes: int
+    tables: int
+    buckets: int
 
 
 @step
@@ -39,34 +46,33 @@ def density_at(sparseness: float) -> float:
 
 
 def fit_density(
-    links: Sequence[str], points: Floats, settings: DetectorSettings, length: float | None = None
+    links: Sequence[str], points: Floats, length: float, design: Design, settings: DetectorSettings
 ) -> Arrays:
-    """The parameters of a sketch of points[windows, links], whose usual length is by default their median."""
-    width = _BUCKET_WIDTH * (length or math.sqrt(max(np.median(np.vecdot(points, points)), _CUSHION)))
-    shape = {
-        "width": np.array(width * (settings.hash_family == "euclidean")),
+    """The parameters of a sketch of points[windows, links], whose usual length is given."""
+    parameters = {
+        "width": np.array(design.width * length * (settings.hash_family == "euclidean")),
+        "design": np.array(design[1:]),
         "seed": np.array(settings.seed),
+        "counts": np.array(0),
     }
-    sketch = _empty(links, shape)
+    sketch = load_density(links, parameters)
     sketch.add(points)
-    return shape | {"counts": sketch.counts.astype(np.uint16)}
+    return parameters | {"counts": sketch.counts.astype(np.uint16)}
 
 
 def load_density(names: Sequence[str], parameters: SavedArrays) -> DensitySketch:
     """`names` may be in any order. Those that the fit did not know must have the coordinate 0."""
-    sketch = _empty(names, parameters)
-    sketch.counts[:] = parameters["counts"]
-    return sketch
-
-
-def _empty(names: Sequence[str], shape: SavedArrays) -> DensitySketch:
-    width = float(shape["width"])
-    return DensitySketch(
+    width, (widths, hashes, tables, buckets) = float(parameters["width"]), parameters["design"].tolist()
+    family: HashFamily = "euclidean" if width else "cosine"
+    sketch = DensitySketch(
         names,
         width or 1.0,
-        family="euclidean" if width else "cosine",
-        hashes=_HASHES,
-        tables=_TABLES,
-        buckets=_BUCKETS,
-        seed=int(shape["seed"]),
+        family=family,
+        widths=widths,
+        hashes=hashes,
+        tables=tables,
+        buckets=buckets,
+        seed=int(parameters["seed"]),
     )
+    sketch.counts[:] = parameters["counts"]
+    return sketch

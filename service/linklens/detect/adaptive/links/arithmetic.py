@@ -48,16 +48,3 @@ def largest_of(loads: Floats) -> float:
 @step
 def either(first: Any, fallback: Any) -> Any:
     return first if first == first else fallback
-
-
-@step
-def file_away(past: Table, newest: NDArray[Any]) -> None:
-    """Put `newest` [links] in front of `past` [days, links], where it is known, and make it unknown."""
-    for day in range(len(past) - 1, 0, -1):
-        older, newer = past[day], past[day - 1]
-        for link in range(len(newest)):
-            kept, moved = older[link], newer[link]
-            older[link] = moved if newest[link] == newest[link] else kept
-    for link in range(len(newest)):
-        past[0, link] = either(newest[link], past[0, link])
-        newest[link] = np.nan

@@ -6,8 +6,8 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import MEMORY, SEASON_DAYS
-from linklens.detect.adaptive.links.arithmetic import Table, either, file_away, larger, smaller
+from linklens.detect.adaptive.constants import MEMORY
+from linklens.detect.adaptive.links.arithmetic import Table, either, larger
 from linklens.detect.settings import DAY
 
 # The symptoms. Rises and drops each have a record for each of the three spans of a shift.
@@ -49,16 +49,3 @@ def note(records: Records, symptom: int, sizes: Floats, sign: float, wanted: Fla
 def make_habit(records: Records, symptom: int, link: int, size: float) -> None:
     records.past[symptom, :2, link] = size
     records.worst[symptom, link] = records.habit[symptom, link] = size
-
-
-@step
-def close_day(records: Records) -> None:
-    for symptom in range(_SYMPTOMS):
-        past, worst, habit = records.past[symptom], records.worst[symptom], records.habit[symptom]
-        file_away(past, records.today[symptom])
-        for link in range(len(worst)):
-            worst[link] = habit[link] = 0.0 if past[SEASON_DAYS - 1, link] >= 0 else np.nan
-        for day in range(len(past)):
-            for link in range(len(worst)):
-                habit[link] = larger(habit[link], smaller(past[day, link], worst[link]))
-                worst[link] = larger(worst[link], past[day, link])

@@ -95,12 +95,21 @@ def new_scratch(links: int) -> Scratch:
 
 
 @borrowing_entry
-def run(state: State, progress: Progress, scratch: Scratch, windows: Windows, out: LinkVerdicts) -> None:
-    for row in range(len(windows.times)):
+def run(
+    state: State, progress: Progress, scratch: Scratch, windows: Windows, out: LinkVerdicts, start: int
+) -> int:
+    """From this row on, until a day has to be turned. Returns the row at which it has stopped."""
+    for row in range(start, len(windows.times)):
         now = moment_of(windows.times[row], windows.offsets[row], windows.window_seconds)
         load, learn, is_late = windows.values[row], windows.learn[row], now.time <= progress.newest[0]
         if not is_late:
-            _turn_clock(state, progress, now)
+            if now.slot != progress.slot[0] or now.day != progress.day[0]:
+                season.close_slot(state.season, sort_of(progress.day[0]), progress.slot[0])
+                shifts.begin_slot(state.shifts)
+            progress.slot[0] = now.slot
+            if now.day > progress.day[0]:
+                return row
+            progress.newest[0], progress.day[0] = now.time, now.day
         _forecast(state, scratch, now, out, row)
         if is_late:
             continue
@@ -111,23 +120,7 @@ def run(state: State, progress: Progress, scratch: Scratch, windows: Windows, ou
         if not windows.frozen:
             _learn_season(state, scratch, now, load, learn)
             _learn_records(state, scratch, load, learn, progress.day_began[0])
-
-
-@step
-def _turn_clock(state: State, progress: Progress, now: Moment) -> None:
-    if now.slot != progress.slot[0] or now.day != progress.day[0]:
-        season.close_slot(state.season, sort_of(progress.day[0]), progress.slot[0])
-        shifts.begin_slot(state.shifts)
-    if now.day > progress.day[0]:
-        season.close_day(state.season, sort_of(progress.day[0]), now.window_seconds)
-        records.close_day(state.records)
-        season.plan_day(state.season, now)
-        silences.plan_day(
-            state.silences, state.season, state.levels.day, state.noise.wander, state.floods.peak
-        )
-        state.sundays.lead[:] = 0.0
-        progress.day_began[0] = now.time
-    progress.newest[0], progress.day[0], progress.slot[0] = now.time, now.day, now.slot
+    return len(windows.times)
 
 
 @step

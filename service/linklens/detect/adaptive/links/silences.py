@@ -6,12 +6,11 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
-from linklens.detect.adaptive.constants import BRIEF, ERRATIC, LONG, MEMORY, NEGLIGIBLE, SEASON_DAYS, SPECK
-from linklens.detect.adaptive.links.arithmetic import Table, larger, largest_of
+from linklens.detect.adaptive.constants import BRIEF, LONG, NEGLIGIBLE
+from linklens.detect.adaptive.links.arithmetic import Table
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import GAP, Records
 from linklens.detect.adaptive.links.season import Season
-from linklens.detect.settings import DAY
 
 
 class Silences(NamedTuple):
@@ -43,27 +42,6 @@ def new_silences(links: int) -> Silences:
         allowed=np.full(links, np.inf),
         gap=np.zeros(links),
     )
-
-
-@step
-def plan_day(silences: Silences, season: Season, level: Floats, wander: Floats, peak: Floats) -> None:
-    """A silence is a fault once it is longer than all the link's lapses of some weeks, put together.
-
-    So a port that never pauses is down in its first window. One that often stays off may take days.
-    """
-    largest, highest = 0.0, largest_of(peak)
-    for link in range(len(level)):
-        largest = larger(largest, season.quiet[link] * level[link])
-    for link in range(len(level)):
-        due = silences.due[link]
-        silences.pause[link] = MEMORY * silences.lapsed[link] / max(due, DAY)
-        allowed = silences.pause[link] if due >= DAY else np.inf
-        if season.quiet[link] * level[link] < NEGLIGIBLE * largest and wander[link] > ERRATIC:
-            allowed += BRIEF - 1 if season.always_on[link] and not peak[link] < SPECK * highest else np.inf
-        silences.allowed[link] = allowed
-        if due > SEASON_DAYS * DAY:
-            silences.due[link] *= 1 - DAY / MEMORY
-            silences.lapsed[link] *= 1 - DAY / MEMORY
 
 
 @step

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
-from linklens.detect.adaptive.links import episodes, recurrence
-from linklens.detect.adaptive.links.clock import utc_offsets
+from linklens.detect.adaptive.links import episodes, nightly, recurrence
+from linklens.detect.adaptive.links.clock import moment_of, utc_offsets
 from linklens.detect.adaptive.links.recurrence import LinkVerdicts, Windows
 from linklens.detect.adaptive.links.state import State, new_state
 from linklens.detect.faults import Fault, Outlook
@@ -38,7 +38,11 @@ class LinkView:
         learned[:] = learn if learn.ndim == 2 else learn[:, None]
         offsets, values = utc_offsets(times, self._zone), np.ascontiguousarray(values)
         windows = Windows(times, offsets, values, learned, self._window_seconds, frozen)
-        recurrence.run(self._state, self._progress, self._scratch, windows, out)
+        progress, row, seconds = self._progress, 0, self._window_seconds
+        while (row := recurrence.run(self._state, progress, self._scratch, windows, out, row)) < len(times):
+            now = moment_of(times.item(row), offsets.item(row), seconds)
+            nightly.turn_day(self._state, progress.day.item(), now.day, seconds)
+            progress.day[0], progress.day_began[0] = now.day, now.time
         return out
 
     def select(self, columns: Integers) -> None:
@@ -66,7 +70,7 @@ class LinkView:
         # A window that is not newer than the newest is only forecast, whatever its time.
         progress, out = self._progress._replace(newest=np.array([time])), _blank(1, len(state.levels.day))
         windows = Windows(np.array([time]), offsets, out.baseline, out.hard, self._window_seconds, True)
-        recurrence.run(state, progress, self._scratch, windows, out)
+        recurrence.run(state, progress, self._scratch, windows, out, 0)
         return Outlook(*(getattr(out, name)[0] for name in Outlook._fields))
 
     def to_arrays(self) -> Arrays:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linklens.arrays import Floats
-from linklens.compiled import step
+from linklens.compiled import dot, step
 from linklens.detect.adaptive.constants import FARTHEST
 from linklens.detect.adaptive.links.arithmetic import Table, either, larger, smaller
 from linklens.detect.adaptive.network.norms import Norms
@@ -42,15 +42,6 @@ def project(axes: Floats, vector: Floats, inside: Floats) -> None:
         along = dot(axis, vector)
         for link in range(len(vector)):
             inside[link] += along * axis[link]
-
-
-@step
-def dot(first: Floats, second: Floats) -> float:
-    # A loop that also stores would add in another order where arrays lie close together in memory.
-    total = 0.0
-    for link in range(len(first)):
-        total += first[link] * second[link]
-    return total
 
 
 @step

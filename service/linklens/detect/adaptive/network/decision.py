@@ -79,7 +79,7 @@ def review(past: Past, event: float, windows_a_day: int) -> None:
 
 
 def _edge_of_bulk(ordered: Floats, event: float) -> float:
-    """From the calmer half outwards, so that events have no say unless they are most of the past."""
+    """From the calmer half outwards. It counts in full only where events are most of the past."""
     edge, calm, inside = event, 0, max(len(ordered) // 2, int(ordered.searchsorted(event)))
     while inside > calm:
         calm = inside
@@ -87,7 +87,7 @@ def _edge_of_bulk(ordered: Floats, event: float) -> float:
         # Days with next to no traffic would make the bulk seem wide, but on its lower side alone.
         edge = max(event, median + BULK * min(median - low, high - median))
         inside = int(ordered.searchsorted(edge))
-    return float(edge)
+    return float(event + (edge - event) * min(2 * (ordered > event).sum() / max(len(ordered), 1), 1))
 
 
 @borrowing_entry
@@ -140,7 +140,7 @@ def _report_score(scores: Statistics, found: Any, unrest: float, point: float, w
     Returns the unrest, with this window in it.
     """
     stir = max(scores.jump - UNREST_SCORE, 0.0) + Q_UNREST * max(scores.q - UNREST_SCORE, 0.0)
-    unrest += UNREST_GAIN * (min(stir, UNREST_WEIGHT) - unrest)
+    unrest += UNREST_GAIN * (min(stir, _USUAL_POINT) - unrest)
     excess = max(scores.q, scores.stray, scores.density, scores.jump, scores.surprise) - point
     if found["hard_link"] != NOBODY:
         excess = max(excess, 1.0)

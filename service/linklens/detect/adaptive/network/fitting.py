@@ -4,6 +4,7 @@ import numpy as np
 
 from linklens.arrays import Floats, Integers
 from linklens.detect.adaptive.constants import (
+    DENSITY,
     HABIT,
     HOUR_WEIGHT,
     LOOKALIKES,
@@ -58,7 +59,7 @@ def fit_model(
         residual_variances=variances_left(decompose(residuals, settings, exact=False).variances, np.empty(0)),
         q_mean=float(q.mean()),
         q_deviation=max(float(q.std(ddof=1)), SMALLEST_VARIANCE),
-        parameters=parameters | fit_density(links, points, settings, len(links) ** 0.5),
+        parameters=parameters | fit_density(links, points, len(links) ** 0.5, DENSITY, settings),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats
-from linklens.compiled import step
+from linklens.compiled import dot, step
 from linklens.detect.adaptive.constants import (
     CALM_RESIDUAL,
     FEWEST_LINKS,
@@ -19,7 +19,7 @@ from linklens.detect.adaptive.constants import (
 )
 from linklens.detect.adaptive.links import LinkVerdicts
 from linklens.detect.adaptive.links.arithmetic import smaller
-from linklens.detect.adaptive.network.common import dot, project
+from linklens.detect.adaptive.network.common import project
 from linklens.detect.adaptive.network.level import Changes, nearer
 from linklens.detect.adaptive.network.norms import Norms
 from linklens.detect.adaptive.network.sample import PARTS
