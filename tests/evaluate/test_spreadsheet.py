@@ -6,8 +6,14 @@ import polars as pl
 import pytest
 
 from linklens.detect.settings import DetectorSettings
-from linklens.evaluate.backtest import backtest, write_csv
-from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, verdict_frame, window_frame, write_frames
+from linklens.evaluate.backtest import backtest
+from linklens.evaluate.spreadsheet import (
+    VERDICT_COLUMNS,
+    verdict_frame,
+    window_frame,
+    write_frames,
+    write_verdicts,
+)
 from linklens.evaluate.synthetic import abilene_traffic
 
 
@@ -44,7 +50,7 @@ def test_a_backtest_writes_what_an_export_of_its_verdicts_would(tmp_path):
     traffic = abilene_traffic(weeks=2)
     traffic.table.values[1100] = traffic.table.values[1200, 1:] = np.nan
     verdicts, exported = backtest(traffic.table, DetectorSettings(), traffic.routing), io.BytesIO()
-    write_csv(verdicts, tmp_path / "out.csv")
+    write_verdicts(verdicts, tmp_path / "out.csv")
     write_frames(exported, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
     assert verdicts.flows
     assert (tmp_path / "out.csv").read_bytes().splitlines() == exported.getvalue().splitlines()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from linklens import DetectorSettings
@@ -181,3 +182,22 @@ def test_maintenance_covers_what_follows_from_it_and_nothing_else(event, work):
     paged = [each.paged_place for what, each in Pager().observe(study.evidence, rules) if what == "paged"]
 
     assert paged == [["core1:xe-2/0/0"]]
+
+
+def test_a_cable_that_is_moved_without_a_loss_never_pages():
+    study, _ = study_of([])
+    table, moved = study.table, slice(AT * 6, None)
+    old = [table.links.index(f"core1:xe-1/0/1:{way}") for way in ("in", "out")]
+
+    def replugged(values):
+        values = np.c_[values, np.zeros((len(values), 2))]
+        values[moved, -2:], values[moved, old] = values[moved, old], 0
+        return values
+
+    links = (*table.links, "core1:xe-9/0/0:in", "core1:xe-9/0/0:out")
+    signals = {name: replugged(each) for name, each in table.signals.items()}
+    study = replace(study, table=replace(table, links=links, values=replugged(table.values), signals=signals))
+
+    assert [page.summary for page in study.pages] == []
+    (left,) = (each for each in study.incidents if each.open and each.kind in ("down", "reroute"))
+    assert (left.excuse, left.peak.place) == ("rewired", ["core1:xe-1/0/1"])

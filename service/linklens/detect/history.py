@@ -37,7 +37,7 @@ class MemoryHistory:
         self._added = 0
 
     def add(self, times: Integers, values: Floats) -> None:
-        self._blocks.append((times, values))
+        self._blocks.append((times.copy(), values.copy()))
         self._added += len(times)
         if self._added > self._capacity:
             self._compact()

@@ -85,7 +85,7 @@ class Runner:
     def process(
         self, times: Integers, values: Floats, learn: Flags, diagnoser: Diagnoser | None = None
     ) -> Verdicts:
-        verdicts, done = Verdicts(self.roster.names, times.copy(), values.copy()), 0
+        verdicts, done = Verdicts(self.roster.names, times, values), 0
         while done < len(times):
             if retrain := self.retrain_if_due(times.item(done)):
                 verdicts.retrains.append(retrain)

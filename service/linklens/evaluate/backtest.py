@@ -1,27 +1,39 @@
-"""Scores past traffic with the detector that the service runs, and writes what it found as CSV."""
+"""Scores past traffic with the detector that the service runs."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
+from linklens.arrays import Floats, Integers, Run
 from linklens.detect.detector import Detector
-from linklens.detect.history import History
+from linklens.detect.history import Block
 from linklens.detect.settings import DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.spreadsheet import VERDICT_COLUMNS, incident_frame, verdict_frame, write_frames
 from linklens.ingest.table import Table
-from linklens.paging.incident import Incident
-from linklens.paging.observer import Observer
+
+# Each value has some 60 bytes of evidence. So few stay near the processor, and their memory is used again.
+_VALUES_AT_ONCE = 250_000
+
+
+class TableHistory:
+    """A detector asks only for windows that it has been given, and the table holds those already."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def add(self, times: Integers, values: Floats) -> None:
+        pass
+
+    def read(self, start: int, end: int) -> Block:
+        rows = slice(*self._table.times.searchsorted([start, end]))
+        return self._table.times[rows], self._table.values[rows]
 
 
 def backtest(table: Table, settings: DetectorSettings, routing: Routing | None = None) -> Verdicts:
     """The verdicts that a new network with these settings gives for the table's windows."""
-    return new_observer(table, settings, routing).detector.process(table.times, table.values)
+    return new_detector(table, settings, routing).process(table.times, table.values)
 
 
-def new_observer(
-    table: Table, settings: DetectorSettings, routing: Routing | None, history: History | None = None
-) -> Observer:
+def new_detector(table: Table, settings: DetectorSettings, routing: Routing | None) -> Detector:
     if settings.window_seconds != table.window_seconds:
         raise ValueError(
             f"window_seconds is {settings.window_seconds}, but the data's windows last {table.window_seconds}"
@@ -31,15 +43,11 @@ def new_observer(
             f"the routing has links like {routing.links[0]!r}, the traffic like {table.links[0]!r}; "
             "none is in both, so name them alike"
         )
-    return Observer(Detector(table.links, settings, routing=routing, history=history), table.unit)
+    return Detector(table.links, settings, routing=routing, history=TableHistory(table))
 
 
-def write_csv(verdicts: Verdicts, path: Path) -> None:
-    with path.open("wb") as file:
-        write_frames(file, list(VERDICT_COLUMNS), [verdict_frame(verdicts.to_dicts())])
-
-
-def write_incidents(incidents: Sequence[Incident], unit: str | None, path: Path) -> None:
-    with path.open("wb") as file:
-        frame = incident_frame(incidents, unit)
-        write_frames(file, frame.columns, [frame])
+def pieces(table: Table, start: int, end: int) -> Iterator[tuple[slice, Run]]:
+    step = _VALUES_AT_ONCE // len(table.links) + 1
+    for first in range(start, end, step):
+        rows = slice(first, min(first + step, end))
+        yield rows, table.run.take(rows)

@@ -14,9 +14,8 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers, Run
 from linklens.detect.detector import Detector
-from linklens.detect.history import MemoryHistory, ReadOnly
 from linklens.detect.settings import WEEK
-from linklens.evaluate.backtest import new_observer
+from linklens.evaluate.backtest import TableHistory, new_detector, pieces
 from linklens.evaluate.measures import counts_in_runs
 from linklens.evaluate.planting import SILENCE, STOP, Change
 from linklens.evaluate.study import Study
@@ -33,7 +32,6 @@ MOST_LINKS = 60
 _WORK, _FEWEST_PLACES = 9_000_000, 16
 # What a trial costs beyond its windows times its links: as much as this many more of each.
 _COPY_IN_WINDOWS, _PAGER_IN_LINKS = 100, 400
-_VALUES_AT_ONCE = 1_000_000
 
 
 class PlantedFault(NamedTuple):
@@ -144,21 +142,17 @@ def _undisturbed(study: Study, rows: slice) -> Flags:
 
 def _trials(study: Study, spans: list[slice]) -> Iterator["_Trial"]:
     """Each is good until the next is asked for."""
-    table, history, pager = study.table, MemoryHistory(), Pager()
-    observer = new_observer(table, study.settings, study.routing, history)
-    done, step = 0, _VALUES_AT_ONCE // len(table.links) + 1
+    table, pager, done = study.table, Pager(), 0
+    observer = Observer(new_detector(table, study.settings, study.routing), table.unit)
     for span in spans:
-        while done < span.start:
-            rows = slice(done, done := min(done + step, span.start))
-            list(pager.observe(observer.observe(table.run.take(rows)), study.rules))
-        yield _Trial(study, span, observer, pager, ReadOnly(history))
+        for _, run in pieces(table, done, done := span.start):
+            list(pager.observe(observer.observe(run), study.rules))
+        yield _Trial(study, span, observer, pager)
 
 
 class _Trial:
-    def __init__(
-        self, study: Study, rows: slice, observer: Observer, pager: Pager, history: ReadOnly
-    ) -> None:
-        self._study, self._run, self._pager, self._history = study, study.table.run.take(rows), pager, history
+    def __init__(self, study: Study, rows: slice, observer: Observer, pager: Pager) -> None:
+        self._study, self._run, self._pager = study, study.table.run.take(rows), pager
         self._saved = observer.detector.to_arrays() | observer.to_arrays()
 
     def __call__(self, column: int, loads: Floats) -> tuple[bool, float]:
@@ -170,7 +164,7 @@ class _Trial:
             self._run.times.item(0),
         )
         detector = Detector.from_arrays(
-            self._saved, study.settings, routing=study.routing, history=self._history
+            self._saved, study.settings, routing=study.routing, history=TableHistory(study.table)
         )
         observer = Observer(detector, study.table.unit)
         observer.load(self._saved)

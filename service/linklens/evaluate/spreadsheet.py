@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from linklens.detect.verdicts import STATUSES, WINDOW, Verdicts
 from linklens.ingest.formulas import guarded
 from linklens.monitor.times import iso
 from linklens.paging.wording import describe, why_unpaged
@@ -54,7 +56,30 @@ def verdict_frame(verdicts: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def incident_frame(incidents: Sequence["Incident"], unit: str | None) -> pl.DataFrame:
+def write_verdicts(verdicts: Verdicts, path: Path) -> None:
+    """A dict for each window, as the wire has, would take longer than scoring them."""
+    windows, top = verdicts.windows, verdicts.leaders[:, 0]
+    has_top, flows = top["column"] >= 0, verdicts.flows
+    frame = pl.DataFrame(
+        {name: windows[name] for name in VERDICT_COLUMNS if name in (WINDOW.names or ())}
+        | {f"top_link_{name}": np.where(has_top, top[name], np.nan) for name in ("observed", "expected")}
+        | {
+            "time": pl.from_epoch(pl.Series(verdicts.time)).dt.strftime("%FT%TZ"),
+            "status": pl.Series(STATUSES).gather(windows["status"]),
+            "top_link": pl.Series([*verdicts.links, None]).gather(top["column"]),
+            "q_analytic_limit": windows["analytic_limit"],
+            "model_version": pl.Series(windows["model_version"]).replace(0, None),
+        },
+        nan_to_null=True,
+    )
+    for name, field in (("top_flow", "flow"), ("size", "size"), ("kind", "kind")):
+        column = pl.Series(name, dtype=VERDICT_COLUMNS[name][0]).clear(len(frame))
+        frame = frame.with_columns(column.scatter(list(flows), [getattr(x, field) for x in flows.values()]))
+    with path.open("wb") as file:
+        write_frames(file, list(VERDICT_COLUMNS), frame.select(*VERDICT_COLUMNS).iter_slices())
+
+
+def write_incidents(incidents: Sequence["Incident"], unit: str | None, path: Path) -> None:
     rows = [
         (
             each.id,
@@ -81,7 +106,9 @@ def incident_frame(incidents: Sequence["Incident"], unit: str | None) -> pl.Data
         "place",
         "unpaged_because",
     )
-    return pl.DataFrame(rows, {"id": pl.Int64, **dict.fromkeys(texts, pl.String)}, orient="row")
+    frame = pl.DataFrame(rows, {"id": pl.Int64, **dict.fromkeys(texts, pl.String)}, orient="row")
+    with path.open("wb") as file:
+        write_frames(file, frame.columns, [frame])
 
 
 def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFrame:

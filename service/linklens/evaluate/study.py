@@ -14,13 +14,12 @@ from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
-from linklens.evaluate.backtest import backtest, new_observer
+from linklens.evaluate.backtest import backtest, new_detector, pieces
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
 from linklens.ingest.table import Table
 from linklens.monitor.settings import NetworkSettings
-from linklens.paging.evidence import Evidence
 from linklens.paging.incident import Incident, Severity
 from linklens.paging.observer import Observer
 from linklens.paging.pager import Pager
@@ -39,8 +38,10 @@ class Page(NamedTuple):
 
 
 class Tracked(NamedTuple):
-    """Both are oldest first."""
-
+    verdicts: Verdicts
+    # As last learned, from the very last windows too.
+    wiring: Wiring
+    # Both are oldest first.
     incidents: list[Incident]
     pages: list[Page]
 
@@ -68,25 +69,17 @@ class Study:
     labels: NDArray[np.int8] | None = None
     # The settings beside the detector's.
     paging: NetworkSettings = field(default_factory=NetworkSettings)
+    # Whether the verdicts have `expected` and `deviation`. They have nothing else by link.
+    keeps_links: bool = True
     _variants: dict[DetectorSettings, Outcome] = field(default_factory=dict, init=False, repr=False)
-
-    @cached_property
-    def observer(self) -> Observer:
-        return new_observer(self.table, self.settings, self.routing)
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return self.observer.observe(self.table.run)
 
     @property
     def verdicts(self) -> Verdicts:
-        return self.evidence.verdicts
+        return self._tracked.verdicts
 
-    @cached_property
+    @property
     def wiring(self) -> Wiring:
-        """As last learned, from the very last windows too."""
-        _ = self.evidence
-        return self.observer.surveyor.survey()
+        return self._tracked.wiring
 
     @cached_property
     def network(self) -> NetworkSettings:
@@ -180,10 +173,7 @@ class Study:
         return [self._variants[settings] for settings in wanted]
 
     def with_paging(self, **changes: Any) -> "Study":
-        """The same verdicts, under other rules for paging."""
-        other = dataclasses.replace(self, paging=self.paging.model_copy(update=changes))
-        other.observer, other.evidence = self.observer, self.evidence
-        return other
+        return dataclasses.replace(self, paging=self.paging.model_copy(update=changes), keeps_links=False)
 
     def of_busiest(self, count: int) -> "Study":
         """The study of a network that has only so many of these links."""
@@ -211,13 +201,25 @@ class Study:
 
     @cached_property
     def _tracked(self) -> Tracked:
-        incidents: dict[int, Incident] = {}
-        pages: dict[int, Page] = {}
-        for what, each in Pager().observe(self.evidence, self.rules):
-            incidents[each.id] = each
-            if what == "paged":
-                pages[each.id] = Page(each.paged or 0, each.severity, describe(each, self.network.unit), each)
-        return Tracked([incidents[number] for number in sorted(incidents)], list(pages.values()))
+        table, incidents, pages = self.table, dict[int, Incident](), list[Page]()
+        observer, pager = Observer(new_detector(table, self.settings, self.routing), table.unit), Pager()
+        whole = Verdicts(table.links, table.times, table.values[:, :0])
+        kept = ["expected", "deviation"] if self.keeps_links else []
+        for name in kept:
+            setattr(whole, name, np.empty(table.values.shape))
+        for rows, run in pieces(table, 0, len(table.times)):
+            evidence = observer.observe(run)
+            for name in ("windows", "leaders", *kept):
+                getattr(whole, name)[rows] = getattr(evidence.verdicts, name)
+            whole.flows |= {rows.start + row: flow for row, flow in evidence.verdicts.flows.items()}
+            whole.retrains += evidence.verdicts.retrains
+            for what, each in pager.observe(evidence, self.rules):
+                incidents[each.id] = each
+                if what == "paged":
+                    pages.append(
+                        Page(each.paged or 0, each.severity, describe(each, self.network.unit), each)
+                    )
+        return Tracked(whole, observer.surveyor.survey(), [incidents[x] for x in sorted(incidents)], pages)
 
     def _labelled(self, label: int) -> Flags:
         return self.judged & (self.labels is not None and self.labels == label)

@@ -26,6 +26,7 @@ Explained = Literal[
     "again",
     "visitor",
     "counter",
+    "rewired",
 ]
 Excuse = Literal[Held, Explained, "learning", "shut", "settings", "slight", "budget"]
 

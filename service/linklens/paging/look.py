@@ -1,6 +1,8 @@
 """The network at one moment: a whole window, or the polls that had come by some time within it."""
 
+from collections.abc import Hashable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,11 @@ from linklens.paging.symptoms.signs import Signs, Symptom
 _SCORED = STATUSES.index("scored")
 
 
+class Move(NamedTuple):
+    link: int
+    size: float
+
+
 class Look:
     """Links are columns. `time` is the start of the window, and `end` how far the look reaches."""
 
@@ -32,8 +39,9 @@ class Look:
         self.end: float = self.time + self.seconds
         self.observed: Floats = self.verdicts.observed[row]
         self.expected: Floats = self.verdicts.expected[row]
-        # What `traces.island` has found so far, by device.
+        # What `traces` has found so far, by device and by sort of link.
         self.islands: dict[str | None, set[str | None]] = {}
+        self.moves: dict[Hashable, list[Move]] = {}
 
     @property
     def flow(self) -> Diagnosis | None:

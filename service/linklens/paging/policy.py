@@ -143,6 +143,9 @@ class Policy:
             return _explanation_of_change(sign, look)
         if symptom in (Symptom.SILENT, Symptom.VANISHED) and traces.counts_on(look, link):
             return "counter" if look.answers(layout.device(link), sign.onset) else None
+        was_unplugged = incident.excuse == "counter" and "far" in incident.peak.facts and layout.far[link] < 0
+        if was_unplugged or incident.excuse == "rewired":
+            return "rewired"
         if symptom == Symptom.SILENT and not look.is_down(link):
             return "sunday" if look.verdicts.like_sunday.item(look.row, link) else None
         if symptom == Symptom.VANISHED:

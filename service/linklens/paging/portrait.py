@@ -91,8 +91,10 @@ def _gravity(symptom: Symptom, in_packets: bool) -> float:
 
 
 def _has_new_cause(incident: Incident) -> bool:
-    """A flood's victim may be found after its path."""
+    """A flood's victim may be found after its path, and a far end may turn out to be another port's now."""
     peak = incident.peak
+    if incident.excuse == "rewired":
+        return "far" in peak.facts
     return peak.symptom == Symptom.FLOODED and all(
         each.name != peak.links[0]["link"] for each in incident.roots
     )

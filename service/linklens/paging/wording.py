@@ -29,7 +29,8 @@ EXCUSES: dict[Excuse, str] = {
     "job": "The link's load has always jumped around this hour; set page_explained to be paged for that.",
     "again": "The port paged for this a day ago; set page_explained to be paged each time.",
     "visitor": "Ports of this device come and go; set page_explained to be paged for that.",
-    "counter": "Only the counter failed, as the far end counts on; set page_explained to be paged for that.",
+    "counter": "The far end carries on, as if the counter failed; set page_explained to be paged for that.",
+    "rewired": "Its cable was moved to another port; accept the incident, or set page_explained to be paged.",
     "slight": "It is within what this link does by itself, so no setting would make it page.",
     "budget": "It harms nothing that can be seen, and was not unusual enough for pages_per_week; raise that.",
 }

@@ -43,8 +43,10 @@ def patterns_of(changes: Floats) -> tuple[Patterns, Floats]:
     The largest change that does not fit in a pattern measures the noise in those that do.
     """
     padded = np.hstack([changes, np.zeros((len(changes), max(LINKS + 1 - changes.shape[1], 0)))])
-    links = (-np.abs(padded)).argsort(axis=1, kind="stable")[:, : LINKS + 1]
-    largest = np.take_along_axis(padded, links, axis=1)
+    rows, ranks = np.arange(len(padded))[:, None], -np.abs(padded)
+    links = np.sort(ranks.argpartition(LINKS)[:, : LINKS + 1])
+    links = links[rows, ranks[rows, links].argsort(kind="stable")]
+    largest = padded[rows, links]
     sizes = np.abs(largest)
     standing = sizes[:, :LINKS] - np.where(sizes[:, LINKS:] < sizes[:, :1], sizes[:, LINKS:], 0.0)
     lengths = np.sqrt(np.einsum("ij,ij->i", standing, standing))

@@ -55,10 +55,13 @@ def _guesses(bits: Floats, ports: Integers) -> Iterator[tuple[int, tuple[int, ..
         portions = _regress(shapes[group], np.isnan(shares[group]))
         ratios = sizes[group] / sizes[group, None]
         is_part = (portions > _SMALLEST_PART) & (abs(portions / ratios - 1) < 0.5)
-        for whole in np.flatnonzero((is_part * ratios).sum(axis=1) > 0.8).tolist():
-            parts = np.flatnonzero(is_part[whole])[np.argsort(-ratios[whole, is_part[whole]], kind="stable")]
-            for last in np.flatnonzero(abs(ratios[whole, parts].cumsum() - 1) < 0.2).tolist():
-                yield int(ports[group[whole]]), tuple(sorted(ports[group[parts[: last + 1]]].tolist()))
+        parts = np.argsort(-ratios * is_part, kind="stable")
+        sums = np.take_along_axis(ratios * is_part, parts, 1).cumsum(axis=1)
+        members = ports[group[parts]].tolist()
+        for whole, last in np.argwhere(
+            (abs(sums - 1) < 0.2) & np.take_along_axis(is_part, parts, 1)
+        ).tolist():
+            yield int(ports[group[whole]]), tuple(sorted(members[whole][: last + 1]))
 
 
 def _regress(shapes: Floats, is_gap: Flags) -> Floats:

@@ -58,7 +58,7 @@ def backtest(
     ] = None,
 ) -> None:
     """Score past traffic with no service, and say what would have paged."""
-    from linklens.evaluate.backtest import write_csv, write_incidents
+    from linklens.evaluate.spreadsheet import write_incidents, write_verdicts
     from linklens.evaluate.study import Study
     from linklens.monitor.settings import NetworkSettings
 
@@ -81,10 +81,11 @@ def backtest(
         source.routing(routing),
         source.labels(labels, table) if labels else None,
         paging.model_copy(update={"unit": table.unit, "page_explained": page_explained}),
+        keeps_links=report is not None,
     )
     # The files come first, because a reader of the summary may close the pipe.
     if output:
-        write_csv(study.verdicts, output)
+        write_verdicts(study.verdicts, output)
     if incidents:
         write_incidents(study.incidents, study.paging.unit, incidents)
     if topology:

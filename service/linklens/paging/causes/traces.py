@@ -3,13 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable
-from typing import NamedTuple
 
 import numpy as np
 
 from linklens.detect.adaptive.constants import COLLAPSE
 from linklens.detect.faults import Fault
-from linklens.paging.look import Look
+from linklens.paging.look import Look, Move
 from linklens.paging.symptoms.signs import Symptom
 
 # A change stands out at this many times its link's noise.
@@ -22,11 +21,6 @@ _SAME = 0.05
 _LOCAL = 0.25
 # Traffic is seldom spread over more than three paths, so the largest has this share of it at least.
 _MAIN_PART = 1 / 3
-
-
-class Move(NamedTuple):
-    link: int
-    size: float
 
 
 def dark_devices(look: Look, device: str | None, since: float) -> set[str | None]:
@@ -110,22 +104,32 @@ def counterpart(look: Look, link: int, size: float) -> Move | None:
     """
     layout, own = look.layout, look.layout.parts[link]
     is_cable = layout.is_wired(link) and not layout.is_edge(link)
-    clear = np.flatnonzero(look.deviation * -np.sign(size) > _CLEAR).tolist()
-    sites: defaultdict[Hashable, list[int]] = defaultdict(list)
-    for other in clear:
-        is_like = layout.parts[other].way == own.way and _leads_outside(look, other, clear) != is_cable
-        if not layout.is_wired(link):
-            # Among links that are not known to be related, a burst must also be new for its link.
-            is_like = look.is_glance or look.verdicts.fault[look.row, other] > Fault.RECOVERING
-        if is_like and other != link and other not in layout.bundles:
-            sites[layout.sites[other], layout.device(other), layout.parts[other].way].append(other)
-    moves = [Move(links[0], abs(sum(map(look.excess, links)))) for links in sites.values()]
+    sort = -math.copysign(1, size), own.way, layout.is_wired(link), is_cable
+    if sort not in look.moves:
+        look.moves[sort] = _moves(look, *sort)
+    moves = [move for move in look.moves[sort] if move.link != link]
     if is_cable:
         # Of the hops of a detour, the first says most.
         large = [Move(x, min(taken, abs(size))) for x, taken in moves if taken > _MAIN_PART * abs(size)]
         return max(large, key=lambda x: (layout.device(x.link) == own.device, x.size), default=None)
     alike = [move for move in moves if is_alike(move.size, size) and _is_mirrored(look, link, move.link)]
     return min(alike, key=lambda move: abs(move.size - abs(size)), default=None)
+
+
+def _moves(look: Look, direction: float, way: str | None, is_wired: bool, is_cable: bool) -> list[Move]:
+    """The clear changes in this direction that could make up for one on a link of this sort."""
+    layout, clear = look.layout, (look.deviation * direction > _CLEAR).nonzero()[0].tolist()
+    if is_wired:
+        like = [x for x in clear if layout.parts[x].way == way and _leads_outside(look, x, clear) != is_cable]
+    else:
+        # Among links that are not known to be related, a burst must also be new for its link.
+        faults, recovering = look.verdicts.fault[look.row], Fault.RECOVERING.value
+        like = [x for x in clear if look.is_glance or faults.item(x) > recovering]
+    sites: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for other in like:
+        if other not in layout.bundles:
+            sites[layout.sites[other], layout.device(other), layout.parts[other].way].append(other)
+    return [Move(links[0], abs(sum(map(look.excess, links)))) for links in sites.values()]
 
 
 def _leads_outside(look: Look, link: int, changed: list[int]) -> bool:
