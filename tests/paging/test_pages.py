@@ -10,7 +10,6 @@ from linklens.evaluate.datasets.isp import TIMEZONE, Event, isp_traffic
 from linklens.evaluate.study import Study
 from linklens.monitor.maintenance import Maintenance
 from linklens.monitor.settings import NetworkSettings
-from linklens.paging.pager import Pager
 from linklens.paging.rules import Ports
 
 KINDS = dict.fromkeys(("cut", "member", "router", "transit", "customer"), ("down", "reroute")) | {
@@ -174,12 +173,10 @@ def test_what_is_explained_can_be_had_back():
 def test_maintenance_covers_what_follows_from_it_and_nothing_else(event, work):
     study, planted = study_of([Event(*event, AT, 3), Event("customer", "core1:xe-2/0/0", AT, 3)])
     period = Maintenance(start=planted[0].start - 600, end=planted[0].end + 600, links=[work])
-    links = study.table.links
-    rules = study.network.rules(
-        links, Ports.of([study.table.facts[link] for link in links]), periods=[period]
-    )
+    links, facts = study.table.links, study.table.facts
+    study.rules = study.network.rules(links, Ports.of([facts[link] for link in links]), periods=[period])
 
-    paged = [each.paged_place for what, each in Pager().observe(study.evidence, rules) if what == "paged"]
+    paged = [page.incident.paged_place for page in study.pages]
 
     assert paged == [["core1:xe-2/0/0"]]
 
