@@ -1,8 +1,10 @@
+import os
 import sys
 
 import pytest
 
 from linklens.notify import notifier
+from tests.notify import fence
 from tests.notify.stand_ins import stand_in
 
 
@@ -18,9 +20,21 @@ def hook():
 
 
 @pytest.fixture(autouse=True)
-def prepare(monkeypatch):
+def fenced():
+    """Its patches are its own, so that no test's `monkeypatch.undo()` takes them back."""
+    with pytest.MonkeyPatch.context() as patch:
+        fence.enclose(patch.setattr)
+        # A proxy on loopback would lead past the fence.
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
+        yield patch
+
+
+@pytest.fixture(autouse=True)
+def prepare(fenced):
     """Adds a line to what the sending process runs first. It never pauses between messages."""
     lines = [
+        f"import runpy; runpy.run_path({fence.__file__!r})['enclose']()",
         "import apprise, requests, linklens.notify.apprise_process as process",
         "apprise.url.URLBase.throttle = lambda *_, **__: None",
     ]
@@ -28,7 +42,7 @@ def prepare(monkeypatch):
     def add(line):
         lines.append(line)
         command = (sys.executable, "-c", "\n".join([*lines, "process.serve()"]))
-        monkeypatch.setattr("linklens.notify.chat._COMMAND", command)
+        fenced.setattr("linklens.notify.chat._COMMAND", command)
 
     add("")
     return add

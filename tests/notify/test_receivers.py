@@ -159,3 +159,11 @@ def test_a_failure_names_its_cause_and_no_secret(hook, monkeypatch, caplog):
     hook.status, hook.headers = 403, {}
     assert failure(chat(hook.url.replace("http", "json"))).endswith("the receiver answered 403")
     assert "hidden-path" not in caplog.text + repr(secure)
+
+
+def test_these_tests_reach_no_host_but_that_of_the_stand_ins(hook, monkeypatch):
+    monkeypatch.undo()
+    hook.url = hook.url.replace("127.0.0.1", "localhost")
+    for receiver in (hook.receiver(), chat(hook.url.replace("http", "json"))):
+        failure(receiver)
+    assert not hook.requests
