@@ -29,8 +29,7 @@ def replay(
     with connect(url, network) as client:
         table = upload.load_for(client, source)
         upload.prepare(client, table, source.routing(routing), source.unit and table.unit, source.timezone)
-        typer.echo(upload.replay_table(client, table, speed))
-        upload.send_facts(client, table, source.link_facts())
+        typer.echo(upload.replay_table(client, table, speed, source.link_facts()))
     typer.echo(f"The network {network!r} is in the console at {client.url}/")
 
 

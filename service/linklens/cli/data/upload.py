@@ -112,11 +112,21 @@ def send_facts(client: Client, table: Table, given: Sequence[dict[str, Any]] = (
         client.call("PATCH", "/links", {"links": given}, retry=True)
 
 
-def replay_table(client: Client, table: Table, speed: float | None = None) -> ReplaySummary:
+def replay_table(
+    client: Client, table: Table, speed: float | None = None, given: Sequence[dict[str, Any]] = ()
+) -> ReplaySummary:
     """With a speed, windows go out that many times faster than they happened."""
-    summary = ReplaySummary()
-    for batch in batches(table, _paced(table, speed) if speed else None):
+    summary, due = ReplaySummary(), time.monotonic() + (table.times - table.times[0]) / (speed or np.inf)
+
+    def wait_for_row(row: int) -> int:
+        time.sleep(max(0.0, due[row] - time.monotonic()))
+        return max(row + 1, int(due.searchsorted(time.monotonic(), "right"))) if row else 1
+
+    for number, batch in enumerate(batches(table, wait_for_row)):
         summary.add(client.call("POST", "/windows", batch, retry=True)["verdicts"])
+        # The first window goes alone, to make the network. The others are judged with the capacities known.
+        if not number:
+            send_facts(client, table, given)
     return summary
 
 
@@ -139,13 +149,3 @@ def _window(table: Table, row: int) -> dict[str, Any]:
         if not np.isnan(values[row]).all():
             window[signal] = values[row].copy()
     return window
-
-
-def _paced(table: Table, speed: float) -> Callable[[int], int]:
-    due = time.monotonic() + (table.times - table.times[0]) / speed
-
-    def wait_for_row(row: int) -> int:
-        time.sleep(max(0.0, due[row] - time.monotonic()))
-        return max(row + 1, int(due.searchsorted(time.monotonic(), "right")))
-
-    return wait_for_row

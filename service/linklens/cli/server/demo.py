@@ -75,7 +75,6 @@ def _incidents(url: str, name: str, table: "Table", **settings: object) -> list[
 
     with connect(url, name) as client:
         client.call("PUT", body={"window_seconds": table.window_seconds, "unit": "bit/s", **settings})
-        upload.send_facts(client, table)
         typer.echo(upload.replay_table(client, table))
         return list(client.items("/incidents", "incidents"))
 
