@@ -13,13 +13,15 @@ from typing import Any
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from linklens.arrays import Floats
 from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.evaluate.backtest import backtest
 from linklens.evaluate.baseline import link_z_scores
-from linklens.evaluate.datasets.labelled import RANKING_RATE, LabelledSet, read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.ingest.table import Table
+from tests.labelled import RANKING_RATE, LabelledSet, read_labelled
 
 Figures = dict[str, float]
 

@@ -9,10 +9,10 @@ import pytest
 
 from linklens.cli.data.sources import Source
 from linklens.evaluate.datasets.abilene import EDGES
-from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
 from linklens.evaluate.synthetic import abilene_traffic
 from linklens.ingest.table import Table
+from tests.labelled import read_labelled
 from tests.service import LINKLENS, invoke, write_traffic
 from tests.support import read_csv, shared, write_csv
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from linklens import Detector, DetectorSettings
 from linklens.detect.adaptive.constants import NEWS
-from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import Outcome
+from tests.labelled import read_labelled
 from tests.support import shared
 
 DAY, WEEK = 144, 1008

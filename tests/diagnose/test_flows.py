@@ -8,8 +8,8 @@ from linklens.diagnose.flows import Diagnoser, Diagnosis, Noise
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest
 from linklens.evaluate.datasets.abilene import LINKS, ROUTERS, abilene_routing
-from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.synthetic import abilene_traffic
+from tests.labelled import read_labelled
 from tests.support import shared
 
 ROUTING = abilene_routing()

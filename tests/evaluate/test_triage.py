@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from linklens.detect.settings import DetectorSettings
-from linklens.evaluate.datasets.labelled import read_labelled
 from linklens.evaluate.measures import runs
 from linklens.evaluate.report.families import families_section
 from linklens.evaluate.report.section import Chart
@@ -13,6 +12,7 @@ from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve
 from linklens.monitor.incidents import records as incident_records
 from linklens.monitor.times import unix_seconds
+from tests.labelled import read_labelled
 from tests.service import create, listed, ok, post, service_client
 from tests.support import shared
 

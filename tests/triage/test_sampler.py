@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from sklearn.metrics import adjusted_rand_score
 
 from linklens.triage import mixture, moves, patterns, sampler
-from linklens.triage.sampler import cluster, run_chain, split_r_hat
+from linklens.triage.sampler import cluster, split_r_hat
 
 
 def as_patterns(points):
@@ -23,6 +23,12 @@ def planted(sizes, links=60, noise=0.04, seed=0):
     for place in range(3):
         points[np.arange(len(truth)), 3 * truth + place] += 1
     return as_patterns(points * random.uniform(1, 20, (len(truth), 1))), truth
+
+
+def run_chain(gram, sweeps, families, proposals, seed=0):
+    """The trace and the labels of a chain that starts with one family."""
+    terms = mixture.evidence_terms(np.arange(len(gram) + 1))
+    return moves.run_chain(gram, terms, np.zeros(len(gram), int), families or 0, sweeps, proposals, seed)
 
 
 def canonical(labels):
@@ -72,8 +78,8 @@ def test_partition_frequencies_match_the_enumerated_posterior(families, proposal
     exact = enumerated_posterior(points, families)
     assert max(exact.values()) < 0.6
 
-    chain = run_chain(points @ points.T, np.zeros(5, int), 40_000, families, proposals=proposals)
-    seen = Counter(map(canonical, chain.labels[1000:].tolist()))
+    _, visited = run_chain(points @ points.T, 40_000, families, proposals)
+    seen = Counter(map(canonical, visited[1000:].tolist()))
     distance = sum(abs(seen[labels] / seen.total() - chance) for labels, chance in exact.items()) / 2
     print(f"total variation over {len(exact)} partitions: {distance:.4f}")
     assert distance < 0.02
@@ -102,8 +108,8 @@ def test_splits_part_overlapping_groups_that_single_moves_leave_together():
     gram = patterns.products(found, found)
 
     def sweeps_stuck(proposals):
-        chains = [run_chain(gram, np.zeros(200, int), 50, None, seed, proposals) for seed in range(10)]
-        return np.mean([(chain.trace[:, moves.FAMILIES] == 1).sum() for chain in chains])
+        traces = [run_chain(gram, 50, None, proposals, seed)[0] for seed in range(10)]
+        return np.mean([(trace[:, moves.FAMILIES] == 1).sum() for trace in traces])
 
     with_splits, without = sweeps_stuck(sampler.PROPOSALS_PER_SWEEP), sweeps_stuck(0)
     print(f"sweeps of 50 spent in one family: {with_splits} with splits, {without} without")

@@ -26,10 +26,6 @@ FIT_SWEEPS = 12
 # Differences below this relative size are rounding, which depends on the order of the links.
 ROUNDING = 1e-9
 
-# The routing's starts, links and shares; each flow's hops and (from, to); rows of (link, from, to) for the
-# links whose ends are known; each link's sole sender. No router is -1.
-Network = tuple[Integers, Integers, Floats, Floats, Integers, Integers, Integers]
-
 
 class Terms(NamedTuple):
     """The scaled paths in sparse rows, and for each flow aᵀWx, aᵀWa and Bᵀa. `total` is xᵀWx.
@@ -57,33 +53,49 @@ class Groups(NamedTuple):
     sign: float
 
 
+class Network(NamedTuple):
+    """The routing over the watched links. No router is -1."""
+
+    # The paths in sparse rows.
+    starts: Integers
+    links: Integers
+    shares: Floats
+    # By flow: its length, and the router at which it starts.
+    hops: Floats
+    sources: Integers
+    # Rows of (link, from, to), for the links whose ends are known.
+    direct: Integers
+    # By link: how many flows share it, and the router at which all of them start.
+    crowds: Floats
+    sole_senders: Integers
+    # A flood is first taken to come evenly from all other routers.
+    floods: Groups
+
+
 @entry
 def explain(
-    observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network, routers: int
+    observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network
 ) -> tuple[int, int, float]:
     """The kind, the flow or router, and the size of the best explanation. Unknown links have weight 0."""
-    starts, links, shares, hops, ends, direct, _ = network
-    router, lost = _dead_router(observed, expected, direct, routers)
+    router, lost = _dead_router(observed, expected, network.direct, len(network.floods.possible))
     if router >= 0:
         return OUTAGE, router, lost
-    terms = _terms(observed, expected, weights, basis, starts, links, shares)
+    terms = _terms(observed, expected, weights, basis, network)
     if not terms.total > 0:
         return NOTHING, 0, 0.0
 
     kind = FLOW
-    index, size, gain = _best_flow(terms, hops)
+    index, size, gain = _best_flow(terms, network.hops)
     # One flow is the commonest cause, so its size is free of charge.
     evidence = _evidence(terms, gain, 0.0)
     for group_kind in (FAN_IN, OUTAGE):
-        group = (
-            _floods(ends, routers) if group_kind == FAN_IN else _outages(observed, expected, network, routers)
-        )
+        group = network.floods if group_kind == FAN_IN else _outages(observed, expected, network)
         router, group_size, group_gain, group_evidence = _best_group(terms, group)
         if group_evidence > evidence:
             kind, index, size, gain, evidence = group_kind, router, group_size, group_gain, group_evidence
 
     # The best of many flows explains about twice the logarithm of their number by chance.
-    if gain < LEAST_EXPLAINED * terms.total or evidence < 2 * math.log(len(hops)) + PARAMETER_COST:
+    if gain < LEAST_EXPLAINED * terms.total or evidence < 2 * math.log(len(network.hops)) + PARAMETER_COST:
         return NOTHING, 0, 0.0
     return kind, index, size
 
@@ -111,15 +123,8 @@ def _dead_router(observed: Floats, expected: Floats, direct: Integers, routers: 
 
 
 @step
-def _terms(
-    observed: Floats,
-    expected: Floats,
-    weights: Floats,
-    basis: Floats,
-    starts: Integers,
-    links: Integers,
-    shares: Floats,
-) -> Terms:
+def _terms(observed: Floats, expected: Floats, weights: Floats, basis: Floats, network: Network) -> Terms:
+    starts, links, shares = network[:3]
     (width, rank), flows = basis.shape, len(starts) - 1
     change, shadow, known = np.zeros(width), np.zeros(rank), 0
     for link in range(width):
@@ -157,33 +162,19 @@ def _best_flow(terms: Terms, hops: Floats) -> tuple[int, float, float]:
 
 
 @step
-def _floods(ends: Integers, routers: int) -> Groups:
-    """A flood is first taken to come evenly from all other routers."""
-    targets, pattern = np.empty(len(ends), np.int64), np.empty(len(ends))
-    for flow in range(len(ends)):
-        targets[flow], pattern[flow] = ends[flow, 1], ends[flow, 0] != ends[flow, 1]
-    return Groups(targets, pattern, np.ones(routers, np.bool_), 1.0)
-
-
-@step
-def _outages(observed: Floats, expected: Floats, network: Network, routers: int) -> Groups:
+def _outages(observed: Floats, expected: Floats, network: Network) -> Groups:
     """An outage takes whole flows. Each is first guessed at its fair share of its tightest link."""
-    starts, links, shares, _, ends, _, sole_senders = network
-    crowds, possible = np.zeros(len(expected)), np.ones(routers, np.bool_)
-    for cell, link in enumerate(links):
-        crowds[link] += shares[cell]
-    sources, pattern = np.empty(len(ends), np.int64), np.zeros(len(ends))
-    for flow in range(len(ends)):
-        sources[flow] = ends[flow, 0]
-        for link in links[starts[flow] : starts[flow + 1]]:
-            fair = expected[link] / crowds[link]
+    pattern, possible = np.zeros(len(network.hops)), network.floods.possible.copy()
+    for flow in range(len(pattern)):
+        for link in network.links[network.starts[flow] : network.starts[flow + 1]]:
+            fair = expected[link] / network.crowds[link]
             if fair > 0 and not 0 < pattern[flow] < fair:
                 pattern[flow] = fair
-    for link, sender in enumerate(sole_senders):
+    for link, sender in enumerate(network.sole_senders):
         # A router that still fills a link with its own traffic is not out.
         if sender >= 0 and observed[link] > expected[link] / 2 > 0:
             possible[sender] = False
-    return Groups(sources, pattern, possible, -1.0)
+    return Groups(network.sources, pattern, possible, -1.0)
 
 
 @step
@@ -259,7 +250,7 @@ def _evidence(terms: Terms, gain: float, parameters: float) -> float:
     return -terms.known * math.log(max(1 - gain / terms.total, 1e-6)) - PARAMETER_COST * parameters
 
 
-# These two are loops because numba's matrix product would load BLAS through SciPy at start-up.
+# A loop, because numba's matrix product would load BLAS through SciPy at start-up.
 @step
 def _add(target: Floats, factor: float, source: Floats) -> None:
     for position in range(len(target)):

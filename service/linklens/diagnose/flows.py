@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from linklens.arrays import Flags, Floats
-from linklens.diagnose.flow_fit import FAN_IN, FLOW, OUTAGE, ROUNDING, explain
+from linklens.diagnose.flow_fit import FAN_IN, FLOW, OUTAGE, ROUNDING, Groups, Network, explain
 from linklens.diagnose.routing import Routing, endpoints
 
 
@@ -63,19 +63,21 @@ class Diagnoser:
         ends = [endpoints(flow) for flow in routing.flows]
         self._routers = sorted({router for pair in ends if pair for router in pair})
         numbers = {router: number for number, router in enumerate(self._routers)}
-        flow_ends = np.array([(numbers[pair[0]], numbers[pair[1]]) if pair else (-1, -1) for pair in ends])
+        sources, targets = np.array([[numbers[pair[end]] if pair else -1 for pair in ends] for end in (0, 1)])
 
         flows, columns, shares = routing.entries(links)
         starts = np.searchsorted(flows, np.arange(len(ends) + 1))
         hops = np.add.reduceat(routing.entry_shares, routing.starts[:-1])
         # The links of one-hop flows are the only ones whose routers a routing gives away.
-        one_hop = ((hops < 1 + ROUNDING) & (flow_ends[:, 0] >= 0))[flows]
-        direct = np.column_stack([columns[one_hop], flow_ends[flows[one_hop]]])
+        one_hop = ((hops < 1 + ROUNDING) & (sources >= 0))[flows]
+        direct = np.column_stack([columns, sources[flows], targets[flows]])[one_hop]
         # A link has a sole sender if all of its flows start at one router.
-        senders, sole_senders = flow_ends[flows, 0], np.full(len(links), -1)
+        senders, sole_senders = sources[flows], np.full(len(links), -1)
         sole_senders[columns] = senders
         sole_senders[columns[sole_senders[columns] != senders]] = -1
-        self._network = (starts, columns, shares, hops, flow_ends, direct, sole_senders)
+        crowds = np.bincount(columns, shares, len(links)).astype(np.float64)
+        floods = Groups(targets, 1.0 * (sources != targets), np.ones(len(numbers), np.bool_), 1.0)
+        self._network = Network(starts, columns, shares, hops, sources, direct, crowds, sole_senders, floods)
 
     def diagnose(self, observed: Floats, expected: Floats, noise: Noise) -> Diagnosis | None:
         """What best explains one window, or None if nothing fits.
@@ -85,10 +87,7 @@ class Diagnoser:
         # Any NaN shows in the product, which is quicker than looking for one.
         if math.isnan(observed.dot(expected)):
             noise = noise.among(~np.isnan(observed - expected))
-        found = explain(observed, expected, noise.weights, noise.basis, self._network, len(self._routers))
-        return self._named(*found)
-
-    def _named(self, kind: int, index: int, size: float) -> Diagnosis | None:
+        kind, index, size = explain(observed, expected, noise.weights, noise.basis, self._network)
         if kind == FLOW:
             return Diagnosis(self._flows[index], size, "flow", None)
         if kind == FAN_IN:

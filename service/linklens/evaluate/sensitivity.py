@@ -5,14 +5,14 @@ incidents and what was left of the budget. So it ends as a whole backtest with t
 """
 
 import math
-from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from linklens.arrays import Flags, Floats, Integers, Run
+from linklens.arrays import Arrays, Flags, Floats, Integers, Run
 from linklens.detect.detector import Detector
 from linklens.detect.settings import WEEK
 from linklens.evaluate.backtest import TableHistory, new_detector, pieces
@@ -84,8 +84,13 @@ def measure_sensitivity(study: Study) -> Sensitivity | None:
     places = _places(study, _spans(study, windows))
     if not places:
         return None
-    columns, times, results = [], [], []
-    for (rows, chosen), trial in zip(places, _trials(study, [rows for rows, _ in places]), strict=True):
+    columns, times, results, done = [], [], [], 0
+    observer, pager = Observer(new_detector(table, study.settings, study.routing), table.unit), Pager()
+    for rows, chosen in places:
+        for _, run in pieces(table, done, done := rows.start):
+            list(pager.observe(observer.observe(run), study.rules))
+        saved = observer.detector.to_arrays() | observer.to_arrays()
+        trial = partial(_trial, study, table.run.take(rows), saved, pager)
         for column in chosen:
             loads, peak = table.values[rows, column], np.nanmax(table.values[:, column])
             results.append(
@@ -140,41 +145,21 @@ def _undisturbed(study: Study, rows: slice) -> Flags:
     return usable & [link not in troubled and each.action == "page" for link, each in terms]
 
 
-def _trials(study: Study, spans: list[slice]) -> Iterator["_Trial"]:
-    """Each is good until the next is asked for."""
-    table, pager, done = study.table, Pager(), 0
-    observer = Observer(new_detector(table, study.settings, study.routing), table.unit)
-    for span in spans:
-        for _, run in pieces(table, done, done := span.start):
-            list(pager.observe(observer.observe(run), study.rules))
-        yield _Trial(study, span, observer, pager)
-
-
-class _Trial:
-    def __init__(self, study: Study, rows: slice, observer: Observer, pager: Pager) -> None:
-        self._study, self._run, self._pager = study, study.table.run.take(rows), pager
-        self._saved = observer.detector.to_arrays() | observer.to_arrays()
-
-    def __call__(self, column: int, loads: Floats) -> tuple[bool, float]:
-        """Whether these loads on this link are listed, and after how many seconds they page."""
-        study, link, listed, start = (
-            self._study,
-            self._study.table.links[column],
-            False,
-            self._run.times.item(0),
-        )
-        detector = Detector.from_arrays(
-            self._saved, study.settings, routing=study.routing, history=TableHistory(study.table)
-        )
-        observer = Observer(detector, study.table.unit)
-        observer.load(self._saved)
-        pager = Pager(deepcopy(list(self._pager.current.values())), self._pager.to_dict())
-        run = with_loads(self._run, slice(None), column, loads, observer.surveyor.wiring)
-        for what, incident in pager.observe(observer.observe(run), study.rules):
-            if what == "paged" and link in incident.paged_links:
-                return True, (incident.paged or 0) + study.table.window_seconds - start
-            listed |= incident.last_alarm >= start and link in incident.links
-        return listed, math.nan
+def _trial(
+    study: Study, run: Run, saved: Arrays, pager: Pager, column: int, loads: Floats
+) -> tuple[bool, float]:
+    """Whether these loads on this link are listed, and after how many seconds they page."""
+    table, link, listed, start = study.table, study.table.links[column], False, run.times.item(0)
+    detector = Detector.from_arrays(saved, study.settings, routing=study.routing, history=TableHistory(table))
+    observer = Observer(detector, table.unit)
+    observer.load(saved)
+    pager = Pager(deepcopy(list(pager.current.values())), pager.to_dict())
+    run = with_loads(run, slice(None), column, loads, observer.surveyor.wiring)
+    for what, incident in pager.observe(observer.observe(run), study.rules):
+        if what == "paged" and link in incident.paged_links:
+            return True, (incident.paged or 0) + table.window_seconds - start
+        listed |= incident.last_alarm >= start and link in incident.links
+    return listed, math.nan
 
 
 def with_loads(run: Run, rows: slice | Flags, column: int, loads: Floats, wiring: Wiring) -> Run:

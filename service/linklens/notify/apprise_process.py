@@ -46,6 +46,7 @@ def serve() -> None:
         while True:
             url, message, key, reason, progress = pipe.recv()
             attempt = _Attempt(service := service or open_service(url), key, progress)
+            _go_direct(service)
             failure = attempt.send(message, is_acknowledgement=reason == "acknowledged")
             pipe.send((failure, progress.reached))
             if attempt.status == "401":
@@ -76,12 +77,14 @@ def open_service(url: str) -> Any:
         copies = (service.cc | service.bcc) - {address for _, address in service.targets}
         service.targets += [(False, address) for address in sorted(copies)]
         service.cc, service.bcc = set(), set()
-    proxies = urllib.request.getproxies()
-    if proxies.keys() - {"no"} and service.host and urls.is_direct(service.host, service.port):
-        # Its HTTP library takes proxies only from there, and understands fewer forms of `no_proxy`.
-        hosts = [*proxies.get("no", "").split(","), service.host.strip("[]")]
-        os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
     return service
+
+
+def _go_direct(service: Any) -> None:
+    """Its HTTP library takes proxies only from the environment, and understands fewer forms of `no_proxy`."""
+    if service.host and urls.is_direct(service.host, service.port):
+        hosts = [*urllib.request.getproxies().get("no", "").split(","), service.host.strip("[]")]
+        os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
 
 
 class _Attempt:

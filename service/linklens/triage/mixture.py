@@ -20,14 +20,14 @@ DIMENSIONS = 8
 MEAN_CONCENTRATION = 10.0
 
 
-def evidence_terms(counts: Integers) -> tuple[Floats, Floats]:
-    """A family's log evidence is `offset + slope * squared length of its sum`, for each count of members.
+def evidence_terms(counts: Integers) -> Floats:
+    """A family's log evidence is `offset + slope * squared length of its sum`.
 
-    The terms that are the same in every partition are left out.
+    Gives rows of offsets and slopes, by count of members. What is the same in every partition is left out.
     """
     variance, ratio = SCATTER / DIMENSIONS, (1 - SCATTER) / SCATTER
     growth = 1 + counts * ratio
-    return -DIMENSIONS / 2 * np.log(growth), ratio / (2 * variance * growth)
+    return np.stack([-DIMENSIONS / 2 * np.log(growth), ratio / (2 * variance * growth)])
 
 
 def likeliest_family(

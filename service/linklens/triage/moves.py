@@ -10,6 +10,7 @@ import numpy as np
 
 from linklens.arrays import Floats, Integers
 from linklens.compiled import exact_entry, exact_step
+from linklens.triage.mixture import MEAN_CONCENTRATION
 
 # Rows of the table of evidence terms, which has a column for each count of members.
 _OFFSET, _SLOPE = 0, 1
@@ -22,28 +23,21 @@ _NEGLIGIBLE = 30.0
 
 @exact_entry
 def run_chain(
-    gram: Floats,
-    terms: Floats,
-    labels: Integers,
-    fixed: int,
-    mean_concentration: float,
-    proposals: int,
-    seed: int,
-    trace: Floats,
-    visited: Integers,
-) -> None:
-    """Start from `labels`, and fill a row of `trace` and of `visited` for each sweep.
+    gram: Floats, terms: Floats, start: Integers, fixed: int, sweeps: int, proposals: int, seed: int
+) -> tuple[Floats, Integers]:
+    """The trace and the labels, each with a row for each sweep.
 
     `fixed` is the number of families, or 0 for the Dirichlet process. That one also gets `proposals`
     splits or merges in each sweep.
     """
     # Compiled code has a generator of its own in each thread.
     np.random.seed(seed)
-    concentration = mean_concentration
+    trace, visited = np.empty((sweeps, 3)), np.empty((sweeps, len(start)), np.int64)
+    labels, concentration = start.copy(), MEAN_CONCENTRATION
     counts, squares = _tally(gram, labels, fixed)
-    for step in range(len(trace)):
+    for step in range(sweeps):
         for _ in range(_CONCENTRATION_STEPS):
-            concentration = _next_concentration(counts, fixed, concentration, mean_concentration)
+            concentration = _next_concentration(counts, fixed, concentration)
         _sweep(gram, terms, labels, counts, squares, fixed, concentration, False)
         if not fixed and len(labels) > 1:
             for _ in range(proposals):
@@ -52,6 +46,7 @@ def run_chain(
         trace[step, LOG_POSTERIOR] = _log_posterior(terms, counts, squares, fixed, concentration)
         for i in range(len(labels)):
             visited[step, i] = labels[i]
+    return trace, visited
 
 
 @exact_entry
@@ -224,12 +219,12 @@ def _allocate(
 
 
 @exact_step
-def _next_concentration(counts: Integers, fixed: int, current: float, mean: float) -> float:
+def _next_concentration(counts: Integers, fixed: int, current: float) -> float:
     """One Metropolis-Hastings step: a random walk on the logarithm, as wide as the posterior."""
     step = 4 * (2 * np.random.random() - 1) / math.sqrt(np.count_nonzero(counts))
     proposed = current * math.exp(step)
     odds = _log_prior(counts, fixed, proposed) - _log_prior(counts, fixed, current)
-    odds += step - (proposed - current) / mean
+    odds += step - (proposed - current) / MEAN_CONCENTRATION
     return proposed if math.log(1 - np.random.random()) < odds else current
 
 

@@ -85,7 +85,8 @@ def blend(patterns: Patterns, shares: Floats) -> Pattern:
         for link, weight in entries:
             sums[link] += weight * share
     heaviest = sorted((-abs(total), link) for link, total in sums.items() if total)[:LINKS]
-    return _pattern([(link, sums[link]) for _, link in heaviest])
+    entries = [(link, sums[link]) for _, link in heaviest]
+    return np.array(entries + [(-1, 0.0)] * (LINKS - len(entries)), ENTRY)
 
 
 def mean(patterns: Patterns) -> Pattern:
@@ -112,7 +113,3 @@ def from_bytes(blobs: Iterable[bytes]) -> Patterns:
 
 def stack(patterns: Iterable[Pattern]) -> Patterns:
     return from_bytes(pattern.tobytes() for pattern in patterns)
-
-
-def _pattern(entries: list[tuple[int, float]]) -> Pattern:
-    return np.array(entries + [(-1, 0.0)] * (LINKS - len(entries)), ENTRY)

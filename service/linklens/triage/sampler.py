@@ -7,7 +7,7 @@ import numpy as np
 
 from linklens.arrays import Floats, Integers
 from linklens.triage import moves
-from linklens.triage.mixture import MEAN_CONCENTRATION, evidence_terms
+from linklens.triage.mixture import evidence_terms
 from linklens.triage.patterns import Patterns, pattern_of, products, stack
 
 # The cost is quadratic, so callers give only this many of the newest.
@@ -19,14 +19,6 @@ BURN_IN_SHARE = 0.25
 # The customary limit for Gelman and Rubin's ratio.
 CONVERGED_BELOW = 1.1
 PROPOSALS_PER_SWEEP = 4
-
-
-@dataclass(frozen=True)
-class Chain:
-    """Both arrays have a row for each sweep, burn-in included."""
-
-    trace: Floats
-    labels: Integers
 
 
 @dataclass(frozen=True)
@@ -55,36 +47,23 @@ def cluster(patterns: Patterns, families: int | None = None, seed: int = 0) -> C
         )
     gram, random = products(patterns, patterns), np.random.default_rng(seed)
     starts = _k_means(patterns, families, random) if families else _far_apart(len(patterns), random)
+    terms, fixed = evidence_terms(np.arange(len(gram) + 1)), families or 0
     for sweeps in LENGTHS:
-        chains = [run_chain(gram, start, sweeps, families, int(random.integers(2**31))) for start in starts]
-        traces, burn_in = np.stack([chain.trace for chain in chains]), int(sweeps * BURN_IN_SHARE)
+        chains = [
+            moves.run_chain(gram, terms, start, fixed, sweeps, PROPOSALS_PER_SWEEP, each)
+            for start, each in zip(starts, random.integers(2**31, size=CHAINS).tolist(), strict=True)
+        ]
+        traces, burn_in = np.stack([trace for trace, _ in chains]), int(sweeps * BURN_IN_SHARE)
         kept = traces[:, burn_in:]
         r_hat = max(split_r_hat(kept[..., column]) for column in (moves.FAMILIES, moves.LOG_POSTERIOR))
         if r_hat < CONVERGED_BELOW:
             break
     concentration = float(kept[..., moves.CONCENTRATION].mean())
     best_sweeps = burn_in + kept[..., moves.LOG_POSTERIOR].argmax(axis=1)
-    candidates = [chain.labels[sweep].copy() for chain, sweep in zip(chains, best_sweeps, strict=True)]
-    heights = [moves.climb(gram, _terms(gram), each, families or 0, concentration) for each in candidates]
+    candidates = [visited[sweep].copy() for (_, visited), sweep in zip(chains, best_sweeps, strict=True)]
+    heights = [moves.climb(gram, terms, each, fixed, concentration) for each in candidates]
     labels = np.unique(candidates[int(np.argmax(heights))], return_inverse=True)[1]
     return Clustering(labels, concentration, r_hat, traces[..., moves.FAMILIES], burn_in)
-
-
-def run_chain(
-    gram: Floats,
-    start: Integers,
-    sweeps: int,
-    families: int | None = None,
-    seed: int = 0,
-    proposals: int = PROPOSALS_PER_SWEEP,
-) -> Chain:
-    """One chain over the patterns with these inner products, from the labels `start`."""
-    chain = Chain(np.empty((sweeps, 3)), np.empty((sweeps, len(gram)), np.int64))
-    labels, fixed = start.astype(np.int64), families or 0
-    moves.run_chain(
-        gram, _terms(gram), labels, fixed, MEAN_CONCENTRATION, proposals, seed, chain.trace, chain.labels
-    )
-    return chain
 
 
 def split_r_hat(draws: Floats) -> float:
@@ -101,10 +80,6 @@ def warm_up() -> None:
     cluster(stack([pattern_of(np.ones(1))]))
 
 
-def _terms(gram: Floats) -> Floats:
-    return np.stack(evidence_terms(np.arange(len(gram) + 1)))
-
-
 def _far_apart(count: int, random: np.random.Generator) -> list[Integers]:
     """From one family to as many as there are patterns, so that agreement means something."""
     return [random.permutation(count) % round(groups) for groups in np.geomspace(1, count, CHAINS)]
@@ -118,6 +93,6 @@ def _k_means(patterns: Patterns, families: int, random: np.random.Generator) -> 
     np.put_along_axis(points, places.reshape(patterns.shape), patterns["weight"], axis=1)
     distinct = min(families, len(np.unique(points, axis=0)))
     return [
-        KMeans(distinct, random_state=seed).fit_predict(points)
+        KMeans(distinct, random_state=seed).fit_predict(points).astype(np.int64)
         for seed in random.integers(2**31, size=CHAINS)
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from linklens.cli.data.spooled_history import History
 # A query sees a point for five minutes, so a longer window needs several.
 _LOOKBACK_SECONDS = 300
 _POINTS_PER_WRITE = 50_000
+
+# A name, labels, times and values.
+_Series = tuple[str, dict[str, str], Integers, Floats]
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,6 @@ class Timeline:
             repeated = np.repeat(values[row : row + size], len(offsets))
             kept = (moments < self.end) & ~np.isnan(repeated)
             yield pl.DataFrame({"value": repeated[kept], "time": moments[kept]})
-
-
-class _Series(NamedTuple):
-    name: str
-    labels: dict[str, str]
-    times: Integers
-    values: Floats
 
 
 def write_history(file: BinaryIO, history: History, timeline: Timeline) -> None:
@@ -74,12 +70,14 @@ def _all_series(history: History, shift: int) -> Iterator[_Series]:
         "alarms": np.cumsum(history.gauges["alarm"]),
     }
     for name, values in whole_network.items():
-        yield _Series(name, {}, times, values)
-    columns = np.argsort(-history.peaks, kind="stable")[: series.MAX_LINKS_PER_NETWORK]
+        yield name, {}, times, values
+    *_, deviations = history.link_gauges.values()
+    peaks = np.fmax(np.fmax.reduce(deviations), -np.fmin.reduce(deviations))
+    columns = np.argsort(-peaks, kind="stable")[: series.MAX_LINKS_PER_NETWORK]
     for name, matrix in history.link_gauges.items():
         for column in columns:
-            yield _Series(name, {"link": history.links[column]}, times, matrix[:, column])
-    yield from sorted(_incident_series(history, shift), key=lambda each: each.name)
+            yield name, {"link": history.links[column]}, times, matrix[:, column]
+    yield from sorted(_incident_series(history, shift), key=lambda each: each[0])
 
 
 def _incident_series(history: History, shift: int) -> Iterator[_Series]:
@@ -89,7 +87,7 @@ def _incident_series(history: History, shift: int) -> Iterator[_Series]:
         times = history.times[first : last + 1]
         is_open = incident.open | (times <= incident.last_alarm)
         labels, ones = {"incident": str(incident.id)}, np.ones(len(times))
-        yield _Series("incident_open", labels, times, ones * is_open)
-        yield _Series("incident_start_timestamp_seconds", labels, times, ones * (incident.start + shift))
-        yield _Series("incident_info", labels | series.incident_description(incident), times, ones)
-        yield _Series("incident_cause", labels | series.incident_cause(incident), times, ones)
+        yield "incident_open", labels, times, ones * is_open
+        yield "incident_start_timestamp_seconds", labels, times, ones * (incident.start + shift)
+        yield "incident_info", labels | series.incident_description(incident), times, ones
+        yield "incident_cause", labels | series.incident_cause(incident), times, ones

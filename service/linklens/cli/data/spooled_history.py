@@ -24,8 +24,6 @@ class History:
     # By series name, with NaN for what is unknown. Shapes [windows] and [windows, links].
     gauges: dict[str, Floats]
     link_gauges: dict[str, Floats]
-    # The largest absolute deviation of each link, or NaN.
-    peaks: Floats
     incidents: list[IncidentReport]
 
 
@@ -40,11 +38,8 @@ def read_history(client: Client, start: str | None, end: str | None, spool: IO[b
         if not times:
             # A link that is added during the export is left out.
             links, names = page["links"], list(verdict_gauges(windows[0]["verdict"]))
-            peaks = np.full(len(links), np.nan)
         times += [unix_seconds(window["time"]) for window in windows]
-        rows = np.array([_row(window, len(links)) for window in windows], np.float64)
-        peaks = np.fmax(peaks, np.fmax.reduce(np.abs(rows[:, -len(links) :])))
-        spool.write(rows.tobytes())
+        spool.write(np.array([_row(window, len(links)) for window in windows], np.float64).tobytes())
     if not times:
         raise ValueError(f"{network['name']!r} has no windows{' in that period' if start or end else ''}")
     spool.flush()
@@ -60,7 +55,6 @@ def read_history(client: Client, start: str | None, end: str | None, spool: IO[b
         link_gauges=dict(
             zip(_LINK_FIELDS, np.hsplit(matrix[:, len(names) :], len(_LINK_FIELDS)), strict=True)
         ),
-        peaks=peaks,
         incidents=[IncidentReport.model_validate(incident) for incident in incidents],
     )
 

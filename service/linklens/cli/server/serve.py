@@ -7,12 +7,7 @@ import sys
 from contextlib import closing
 
 from linklens.cli.options import DatabaseOption, OptionalConfigOption, open_database
-from linklens.cli.server.server_options import (
-    HostOption,
-    PortOption,
-    TokenFileOption,
-    in_force,
-)
+from linklens.cli.server.server_options import HostOption, PortOption, TokenFileOption, in_force
 from linklens.cli.server.tokens import ensure_token_file
 
 logger = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from linklens.amounts import counted
 from linklens.cli.options import DatabaseOption, OptionalConfigOption, database_location
 
 
@@ -34,7 +35,5 @@ def move(
 
 
 def _contents(counts: Mapping[str, int]) -> str:
-    return ", ".join(
-        f"{counts[table]:,} {table if counts[table] != 1 else table.removesuffix('s')}"
-        for table in ("networks", "windows", "models", "incidents", "tokens")
-    )
+    nouns = "network", "window", "model", "incident", "token"
+    return ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)

@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -89,9 +88,14 @@ def revoke(
 
 def ensure_token_file(database: "Database", grant: "Grant", file: Path) -> None:
     """An existing file is left alone, so that a restart never brings back a revoked token."""
+    import fcntl
+
     from linklens.store import tokens
 
-    with _locked(file.parent):
+    # Replicas that start at once may share the folder.
+    with ExitStack() as stack:
+        stack.callback(os.close, folder := os.open(file.parent, os.O_RDONLY))
+        fcntl.flock(folder, fcntl.LOCK_EX)
         if file.exists():
             if not tokens.grants_by_digest(database):
                 raise ValueError(
@@ -109,16 +113,3 @@ def ensure_token_file(database: "Database", grant: "Grant", file: Path) -> None:
         # The file appears last. If a crash comes before, the next start replaces the token that nobody has.
         tokens.add(database, grant, secret, replace=True)
         draft.replace(file)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Replicas that start at once may share the folder."""
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

@@ -1,1 +1,1 @@
-"""Traffic whose faults are known: public, labelled or made up."""
+"""Traffic whose faults are known: public or made up."""
