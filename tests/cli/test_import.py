@@ -7,7 +7,8 @@ import pytest
 from linklens.cli.client import Client
 from linklens.cli.data import upload
 from linklens.ingest.table import Table
-from tests.service import ServiceProcess, batch, invoke, listed, ok
+from tests.forked_service import ForkedService
+from tests.service import batch, invoke, listed, ok
 from tests.support import write_csv
 
 START = 1_700_006_400
@@ -16,7 +17,7 @@ LIVE = ("r1:xe-0/0/0:in", "r1:xe-0/0/1:in", "r1:Gi0/2:in")
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with ServiceProcess(f"sqlite:///{tmp_path_factory.mktemp('service') / 'linklens.db'}") as running:
+    with ForkedService(f"sqlite:///{tmp_path_factory.mktemp('service') / 'linklens.db'}") as running:
         yield running
 
 

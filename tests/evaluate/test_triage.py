@@ -23,6 +23,11 @@ def may():
 
 
 @pytest.fixture(scope="module")
+def may_study(may):
+    return Study(may.table, DetectorSettings(), may.routing)
+
+
+@pytest.fixture(scope="module")
 def may_service(may, tmp_path_factory):
     with service_client(str(tmp_path_factory.mktemp("may") / "linklens.db")) as client:
         create(client, window_seconds=600, routing=may.routing.shares)
@@ -88,9 +93,8 @@ def test_muting_three_families_of_may_spares_the_injected_events(may, may_servic
     assert injected.mean() <= 0.05
 
 
-def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may):
-    found = Study(may.table, DetectorSettings(), may.routing).incidents
-    incidents = [each for each in found if not each.provisional]
+def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may, may_study):
+    incidents = [each for each in may_study.incidents if not each.provisional]
     kinds, flows = labels_at(may, [each.peak.time for each in incidents])
     natural = flows[kinds == "natural"].tolist()
     real = ~((kinds == "natural") & np.array([natural.count(flow) >= 3 for flow in flows]))
@@ -105,8 +109,8 @@ def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may):
     print(f"{real.sum()} real of {len(real)}; the queue's errors: {queue.round(3)}")
 
 
-def test_the_report_shows_families_traces_and_learning(may):
-    largest, traces, learning = families_section(Study(may.table, DetectorSettings(), may.routing)).parts
+def test_the_report_shows_families_traces_and_learning(may_study):
+    largest, traces, learning = families_section(may_study).parts
     assert largest.rows[0][0] == "CHINng>LOSAng"
     assert [trace.name for trace in traces.figure.data] == ["Dirichlet process"] * 4 + ["Fixed at 10"] * 4
     assert isinstance(learning, Chart)

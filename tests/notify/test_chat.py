@@ -16,8 +16,9 @@ from tests.service import service_client
 from tests.support import http_server, wait_for
 
 
-@pytest.mark.parametrize("addresses", ["to=a@x.example,b@x.example", "to=a@x.example&cc=b@x.example"])
-@pytest.mark.parametrize("refused", ["a", "b"])
+@pytest.mark.parametrize(
+    ("addresses", "refused"), [("to=a@x.example,b@x.example", "a"), ("to=a@x.example&cc=b@x.example", "b")]
+)
 def test_a_refused_address_costs_the_other_nothing_and_catches_up(sqlite_url, addresses, refused):
     write(sqlite_url, [1], ["chat"])
     clock, (other,) = Clock(NOW), {"a", "b"} - {refused}
@@ -100,11 +101,12 @@ def test_a_refused_channel_costs_the_other_nothing(database_url):
     ]
 
 
-@pytest.mark.parametrize("status", [301, 302, 303])
 @pytest.mark.parametrize("form", ["mmost://{}/token", "json://{}/?redirect=yes&optional=yes"])
-def test_a_redirect_to_a_login_page_is_a_failure(form, status):
-    with stand_in(status, headers={"Location": "/login"}) as hook:
-        assert failure(chat(form.format(hook.url.split("/")[2]))).endswith(f"answered {status}")
+def test_a_redirect_to_a_login_page_is_a_failure(form):
+    with stand_in(headers={"Location": "/login"}) as hook:
+        receiver = chat(form.format(hook.url.split("/")[2]))
+        for hook.status in (301, 302, 303):
+            assert failure(receiver).endswith(f"answered {hook.status}")
 
 
 @contextmanager

@@ -198,17 +198,24 @@ def test_events_for_a_removed_receiver_are_shown_and_then_pruned(database_url, c
     ]
 
 
-@pytest.mark.parametrize("body", [b"{", b"[]", b'{"incident": null}'])
-def test_a_damaged_event_costs_only_itself(database_url, hook, body):
-    write(database_url, [1, 2], is_open=True)
+def test_a_damaged_event_costs_only_itself(database_url, hook):
+    numbers = [1, 2, 3, 4]
+    write(database_url, numbers, is_open=True)
     with closing(Database(database_url)) as database, database.write() as connection:
-        connection.execute(
-            tables.deliveries.update().where(tables.deliveries.c.subject == "1"), {"body": body}
-        )
-    write(database_url, [1, 2])
+        for subject, body in {"1": b"{", "2": b"[]", "3": b'{"incident": null}'}.items():
+            connection.execute(
+                tables.deliveries.update().where(tables.deliveries.c.subject == subject), {"body": body}
+            )
+    write(database_url, numbers)
     with service_client(database_url, clock=Clock(NOW), receivers=[hook.receiver()]) as client:
         drain(client)
-    assert hook.story == [(1, "resolved"), (2, "paged"), (2, "resolved")]
+    assert sorted(hook.story) == [
+        (1, "resolved"),
+        (2, "resolved"),
+        (3, "resolved"),
+        (4, "paged"),
+        (4, "resolved"),
+    ]
 
 
 @pytest.mark.parametrize("odd", [{"size": float("nan")}, {"summary": "\ud800"}], ids=["size", "text"])

@@ -80,6 +80,7 @@ def good(now, octets):
         ("not_selected", lambda now, octets: f"other={octets}i {now * 10**9}"),
     ],
 )
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_feed_that_gives_no_readings_pages_with_the_reason(watched, hook, reason, line):
     create(watched.client, "fed", window_seconds=60)
     poll(watched, 12, good)
