@@ -43,9 +43,9 @@ def test_the_fullest_ports_are_those_of_the_windows_whether_tallied_or_not(clien
         loads = table.values[(table.times >= start) & (table.times < (end or np.inf))]
         found = fullest_ports(view_of(client), start, end, 5)
         peaks = np.fmax.reduce(loads[:, :6], axis=0).reshape(3, 2).max(axis=1)
-        assert [each.peak for each in found] == pytest.approx(sorted(peaks[peaks > 0], reverse=True))
-        for each in found:
-            low, high = np.nanpercentile(loads[:, LINKS.index(each.link)], [93.5, 96.5])
+        assert [each.peak for *_, each in found] == pytest.approx(sorted(peaks[peaks > 0], reverse=True))
+        for link, _, each in found:
+            low, high = np.nanpercentile(loads[:, LINKS.index(link)], [93.5, 96.5])
             assert low <= each.p95 <= high
             assert each.p95_share == pytest.approx(each.p95 / 1e9)
 
@@ -55,8 +55,8 @@ def test_a_tally_gives_way_to_replaced_windows(client):
     table.values[5, 0] = 9e8
     ok(client.post(f"{NET}/import", json=batch(table)))
     assert tallied(client)
-    assert fullest_ports(view_of(client), None, None, 1)[0].link == LINKS[0]
+    assert fullest_ports(view_of(client), None, None, 1)[0][0] == LINKS[0]
     table.values[5, :3] = 1e8, 1e8, 5e8
     ok(client.post(f"{NET}/import", params={"replace": True}, json=batch(table, slice(5, 6))))
-    (fullest,) = fullest_ports(view_of(client), None, None, 1)
-    assert (fullest.link, fullest.peak_share) == (LINKS[2], 0.5)
+    ((link, _, fullest),) = fullest_ports(view_of(client), None, None, 1)
+    assert (link, fullest.peak_share) == (LINKS[2], 0.5)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from linklens.arrays import Flags, Integers
 from linklens.detect.settings import DAY, FOREVER, WEEK, is_timezone
@@ -15,6 +15,15 @@ from linklens.monitor.times import Time
 from linklens.naming.patterns import link_matcher
 
 _STEPS = {"daily": DAY, "weekly": WEEK}
+
+
+def _known_zone(name: str) -> str:
+    if not is_timezone(name):
+        raise ValueError("must be an IANA name, such as Europe/Oslo")
+    return name
+
+
+Timezone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Work(BaseModel):
@@ -43,7 +52,7 @@ class Maintenance(Work):
 
     start: Time
     end: Time
-    timezone: str = Field(default="UTC", description="Whose clock it repeats by: the network's, when made.")
+    timezone: Timezone = Field(default="UTC", description="Whose clock it repeats by.")
     stopped: Time | None = Field(default=None, description="When it ceased to repeat.")
     silence: Silence | None = Field(default=None, description="Without `links`, it is for incidents alone.")
 
@@ -53,8 +62,6 @@ class Maintenance(Work):
             raise ValueError("end must be after start")
         if self.repeat and self.end - self.start >= _STEPS[self.repeat]:
             raise ValueError(f"end must come before the {self.repeat} period starts again")
-        if not is_timezone(self.timezone):
-            raise ValueError("timezone must be an IANA name")
         return self
 
     def between(self, start: int, end: int) -> list[tuple[int, int]]:

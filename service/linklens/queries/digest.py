@@ -59,14 +59,12 @@ def digest(
 ) -> Digest:
     """With `groups`, it has only the incidents of those."""
     is_within = lasting_until(view, start - _LINGERING_SECONDS) & (_COLUMNS.start < end)
-    rows = view.reader.rows(tables.incidents, is_within, ~_COLUMNS.imported, order=_COLUMNS.start)
+    rows = view.reader.rows(tables.incidents, is_within, ~_COLUMNS.imported)
     found = [each for each in map(records.from_row, rows) if not groups or text_matcher(groups)(each.group)]
+    found.sort(key=lambda x: (x.paged is None, x.severity != "critical", not x.is_harm, -x.start))
     paged, listed = [x for x in found if x.paged is not None], [x for x in found if x.paged is None]
-    still_open = [
-        each for each in found if each.open and (each.paged is not None or each.excuse not in _ROUTINE)
-    ]
-    still_open.sort(key=lambda each: (each.paged is None, not each.is_harm))
-    over = sorted((each for each in paged if not each.open), key=lambda each: each.severity != "critical")
+    still_open = [each for each in found if each.open and each.excuse not in _ROUTINE]
+    over = [each for each in paged if not each.open]
     notable = _notable(view, [each for each in listed if not each.open])
     sections = [
         _of_incidents("Still open", view, [each.id for each in still_open], _MOST_PAGES),
@@ -118,7 +116,8 @@ def _remark(incident: IncidentReport) -> str:
     elif incident.muted:
         said.append(f"Muted by {incident.muted_by}")
     # The advice on settings, after the semicolon, is for the incident's own page.
-    return ". ".join(said) or (incident.unpaged_because or "Nobody took it").split(";")[0].removesuffix(".")
+    said = said or [(incident.unpaged_because or "Nobody took it").split(";")[0].removesuffix(".")]
+    return ". ".join([*said, "Calm just now"] if incident.calm_since else said)
 
 
 def _rewirings(view: NetworkView, start: int, end: int) -> list[Entry]:
@@ -138,12 +137,12 @@ def _fullest(view: NetworkView, start: int, end: int, is_calm: bool) -> Section:
     """Ports with room are no reason to make a calm day's digest longer."""
     entries = [
         Entry(
-            text=f"{port.link}{f' ({port.description})' if port.description else ''} reached {share:.0%}",
-            remark=f"95th percentile {port.p95_share:.0%}",
-            link=port.link,
+            text=f"{link}{f' ({description})' if description else ''} reached {usage.peak_share:.0%}",
+            remark=f"95th percentile {usage.p95_share:.0%}",
+            link=link,
         )
-        for port in fullest_ports(view, start, end, _MOST_OTHERS)
-        if (share := port.peak_share or 0) >= ROOMY or not is_calm
+        for link, description, usage in fullest_ports(view, start, end, _MOST_OTHERS)
+        if (usage.peak_share or 0) >= ROOMY or not is_calm
     ]
     return _first("Fullest ports", entries)
 

@@ -59,6 +59,7 @@ class Listing(NamedTuple):
 def listing(monitor: Monitor, search: LinkSearch) -> Listing:
     """The links that the search may find, with their ranks in the newest window."""
     newest, names, columns = NewestWindow(monitor), _known_names(monitor), monitor.journal.roster.columns
+    facts, described = monitor.links.inventory.facts, monitor.links.rules.ports.description
     if search.link:
         names &= {monitor.links.inventory.current_name(search.link)}
 
@@ -68,7 +69,12 @@ def listing(monitor: Monitor, search: LinkSearch) -> Listing:
         return _GRAVITY[newest.glance(name).condition] if search.sort == "state" else 0
 
     entries = [
-        Entry(rank(name), name, columns.get(name), newest.description(name))
+        Entry(
+            rank(name),
+            name,
+            columns.get(name),
+            described[columns[name]] if name in columns else facts(name).description,
+        )
         for name in names
         if name >= search.start and (not search.state or newest.glance(name).state == search.state)
     ]

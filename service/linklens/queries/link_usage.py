@@ -29,10 +29,8 @@ class Usage(BaseModel):
     discards: float | None
 
 
-class FullPort(Usage):
-    link: str = Field(description="The fuller of the port's two directions.")
-    description: str | None
-    capacity: float = Field(description="In bit/s.")
+# A link, its description and its usage.
+FullPort = tuple[str, str | None, Usage]
 
 
 class Usages(NamedTuple):
@@ -72,7 +70,7 @@ def usages(view: NetworkView, since: int | None, until: int | None, capacity: Fl
 
 
 def fullest_ports(view: NetworkView, start: int | None, end: int | None, count: int) -> list[FullPort]:
-    """By their peak share of capacity. Retired and ignored links are left out."""
+    """The fuller direction of each, by its peak share of capacity. Retired and ignored links are left out."""
     names, settings = view.links.names, view.profile.settings
     facts, active = stored_facts(view.reader, names), set(view.links.active)
     speeds = np.array([each.capacity for each in facts], np.float64)
@@ -84,8 +82,7 @@ def fullest_ports(view: NetworkView, start: int | None, end: int | None, count: 
             break
         link, description = names[column], facts[column].description
         if link in active and not settings.ignores(link, description):
-            about = {"link": link, "description": description, "capacity": speeds[column]}
-            ports.setdefault(parse_link(link).port, FullPort(**about, **dict(found.of(column))))
+            ports.setdefault(parse_link(link).port, (link, description, found.of(column)))
     return list(ports.values())
 
 

@@ -16,6 +16,7 @@ from linklens.monitor.inventory import stored_facts
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import NetworkSettings
 from linklens.monitor.times import Time, iso
+from linklens.naming.links import parse_link
 from linklens.naming.units import readable
 from linklens.paging.incident import Incident
 from linklens.paging.wording import describe
@@ -100,16 +101,20 @@ class NewestWindow:
 
     def __init__(self, monitor: Monitor) -> None:
         self.time = monitor.journal.detector.last_time
-        self._monitor, self._columns = monitor, monitor.journal.roster.columns
-        self._facts, self._active = monitor.links.inventory.ports(), set(monitor.journal.roster.active)
+        self._inventory, self._columns = monitor.links.inventory, monitor.journal.roster.columns
+        self._settings, self._active = monitor.journal.settings, set(monitor.journal.roster.active)
         self._ignored, self._incidents = monitor.links.rules.ignored, dict[int, Incident]()
+        far, known = monitor.journal.wiring.far, monitor.journal.roster.names
         for incident in sorted(monitor.incidents.pager.current.values(), key=_is_paging):
             names = [each.name for each in incident.lasting.values()] if incident.members else incident.links
-            self._incidents |= {self._columns[name]: incident for name in names if name in self._columns}
+            own = [self._columns[name] for name in names if name in self._columns]
+            # A cable's fault shows at one end, and is that of both.
+            ends = [x for x in far[own] if x >= 0 and parse_link(known[x]).port in incident.peak.place]
+            self._incidents |= dict.fromkeys([*own, *ends], incident)
         row = monitor.turn.reader.row(
             tables.windows, tables.windows.c.time == self.time, columns=["observed", "fitted", "signals"]
         )
-        width = len(monitor.journal.roster.names)
+        width = len(known)
         values = observed_matrix([row.observed if row else b""], width)[0]
         expected, deviation = (each[0] for each in fitted_matrices([row.fitted if row else b""], width))
         self._signals = signal_matrices([row.signals if row else None], width)
@@ -124,14 +129,6 @@ class NewestWindow:
             signal: float(f"{counts[signal]:.7g}") if counts.get(signal, -1) >= 0 else None
             for signal in SIGNALS
         }
-
-    def description(self, name: str) -> str | None:
-        column = self._columns.get(name)
-        return (
-            self._monitor.links.inventory.facts(name).description
-            if column is None
-            else self._facts.description[column]
-        )
 
     def glance(self, name: str) -> Glance:
         column = self._columns.get(name)
@@ -153,12 +150,8 @@ class NewestWindow:
     def _state(self, name: str, column: int | None, has_value: bool) -> LinkState:
         if column is not None and name not in self._active:
             return "retired"
-        facts = self._monitor.links.inventory.facts(name)
-        if (
-            self._monitor.journal.settings.ignores(name, facts.description)
-            if column is None
-            else column in self._ignored
-        ):
+        facts = self._inventory.facts(name)
+        if column in self._ignored or (column is None and self._settings.ignores(name, facts.description)):
             return "ignored"
         if facts.admin_status == "down":
             return "shut"
@@ -202,11 +195,8 @@ def reports(monitor: Monitor, names: list[str], is_old: bool) -> list[LinkReport
         return None if column is None or columns[column] < 0 else known[columns[column]]
 
     def report(name: str) -> LinkReport:
-        facts, column, glance = (
-            inventory.facts(name),
-            monitor.journal.roster.columns.get(name),
-            newest.glance(name),
-        )
+        facts, glance = inventory.facts(name), newest.glance(name)
+        column = monitor.journal.roster.columns.get(name)
         absence = None if column is None else inventory.absences.of(column)
         time, value = (
             (absence.time, absence.value) if absence and glance.value is None else (newest.time, glance.value)

@@ -31,10 +31,8 @@ class Timeline(BaseModel):
 def timeline(view: NetworkView, start: int | None, end: int | None) -> Timeline:
     buckets = Buckets.covering(view, start, end, _MOST_POINTS)
     peaks = highest_scoring(view, buckets, per_bucket=1).times
-    counts, gaps = (
-        tally(view, buckets),
-        dict(zip(peaks.tolist(), after_gaps(view, buckets, peaks), strict=True)),
-    )
+    gaps = dict(zip(peaks.tolist(), after_gaps(view, buckets, peaks), strict=True))
+    counts = tally(view, buckets)
     points = []
     for time, stored in sorted(view.reader.windows_at(peaks.tolist(), ("time", "verdict"))):
         verdict, count = orjson.loads(stored), counts[int(buckets.of(time))]

@@ -11,6 +11,10 @@ def test_a_page_is_owned_silenced_and_handed_over(any_page, service):
     (incident,) = incidents(service, open=True)
     page.goto(service.url)
     press(page, "Silence 2 h")
+    expect(page.get_by_text(f"Silenced incident {incident['id']} until")).to_be_visible()
+    expect(page.get_by_role("table", name="Open pages")).to_have_count(0)
+    press(page, "Undo")
+    press(page, "Silence 2 h")
     expect(page.get_by_role("table", name="Open pages")).to_have_count(0)
 
     page.goto(f"{service.url}#/networks/net/incidents/{incident['id']}")
@@ -31,7 +35,7 @@ def test_a_page_is_owned_silenced_and_handed_over(any_page, service):
     expect(page.get_by_role("dialog")).to_contain_text("Fits 2 links: a, bNo link's name fits 'r9'.")
     page.get_by_label("For how long").fill("soon")
     press(page, "Silence")
-    expect(page.get_by_role("dialog")).to_contain_text("“For how long, or until when” must be")
+    expect(page.get_by_role("dialog")).to_contain_text("“For how long, or until when (UTC)” must be")
     page.get_by_label("For how long").fill("4h")
     press(page, "Silence")
     expect(page.get_by_text("Silenced by <b>Åse</b> until").first).to_be_visible()
@@ -81,3 +85,25 @@ def test_dialogs_keep_up_with_their_data_and_name_their_limits(any_page, service
     page.get_by_label("Repeat").select_option("weekly")
     press(page, "Add period")
     expect(page.get_by_role("table", name="Maintenance periods")).to_contain_text("2 hAll linksEvery week")
+
+    press(page, "Add a period…")
+    page.get_by_label("Start (UTC)").fill("2024-01-10 02:00")
+    page.get_by_label("End (UTC)").fill("04:00")
+    press(page, "Add period")
+    expect(page.get_by_role("table", name="Maintenance periods")).to_contain_text("02:002024-01-10 04:00")
+
+
+def test_a_hasty_second_click_does_not_silence_the_page_that_moves_up(page, service):
+    for name in ("one", "two"):
+        open_page(service, name)
+    page.goto(service.url)
+    page.get_by_role("button", name="Silence 2 h").first.hover()
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)
+    for _ in range(2):
+        page.mouse.down()
+        page.mouse.up()
+        expect(page.get_by_role("button", name="Silence 2 h")).to_have_count(1)
+    press(page, "Acknowledge")
+    expect(page.get_by_role("button", name="Acknowledge", pressed=True)).to_be_visible()
+    assert ok(service.http.get("/v1/attention"))["open_pages"] == 1

@@ -6,7 +6,10 @@ import { sentence } from "./format.js";
 import { may } from "./session.js";
 import { button, notice } from "./widgets.js";
 
-const TOAST_MILLISECONDS = 5000;
+const TOAST_MILLISECONDS = 8000;
+const SETTLING_MILLISECONDS = 1000;
+
+let last = {};
 
 export const refreshNow = () => dispatchEvent(new Event("stale"));
 
@@ -18,11 +21,8 @@ function tell(message) {
 
 /** It stays until it is dismissed, as it may take a while to read. */
 function complain(message) {
-  const toast = h(
-    "div.notice.bad.row.apart",
-    h("span", message),
-    button("Dismiss", () => toast.remove()),
-  );
+  const dismiss = button("Dismiss", () => toast.remove());
+  const toast = h("div.notice.bad.row.apart", h("span", message), dismiss);
   document.getElementById("toast").replaceChildren(toast);
 }
 
@@ -49,9 +49,11 @@ export function asking(label, scope, onclick, attributes = {}) {
 
 /** Such a button that does its `work` at once. */
 export function action(label, scope, work, attributes) {
-  async function onclick({ currentTarget, detail: clicks }) {
-    // The second half of a double click would meet whatever has taken the button's place.
-    if (clicks > 1 || currentTarget.ariaBusy) return;
+  async function onclick({ currentTarget, detail: clicks, x, y }) {
+    // A second click on the same spot would meet whatever has taken the button's place.
+    const isAgain = clicks && Date.now() < last.until && Math.hypot(x - last.x, y - last.y) < 8;
+    if (isAgain || currentTarget.ariaBusy) return;
+    last = { x, y, until: Date.now() + SETTLING_MILLISECONDS };
     currentTarget.ariaBusy = "true";
     await attempt(work);
     currentTarget.ariaBusy = null;

@@ -12,7 +12,7 @@ from linklens.api.service import service_of, view_of
 from linklens.detect.settings import DAY, WEEK
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.fields import Name, Patterns, Text, Whole
-from linklens.monitor.maintenance import Maintenance, Work
+from linklens.monitor.maintenance import Maintenance, Timezone, Work
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.times import Spoken, Time, is_skipped, read_time
 from linklens.naming.patterns import MAX_PATTERNS
@@ -25,10 +25,12 @@ _EXAMPLE = {"start": "2004-07-04T02:00:00Z", "end": "2h", "note": "line card swa
 _PAST_OCCURRENCES = 100
 
 PatternQuery = Annotated[list[Name], Query(max_length=MAX_PATTERNS, default_factory=list)]
+Zone = Annotated[Timezone | None, Field(description="Whose clock, if not the network's.")]
 
 
 class Plan(Work):
-    start: Spoken = Field(description="A time, `now`, `in 3h`, or by the network's clock `sun 02:00`.")
+    timezone: Zone = None
+    start: Spoken = Field(description="A time, `now`, `in 3h`, or by the clock `sun 02:00`.")
     end: Spoken = Field(description="The same, or counted from the start: `2h`, `04:00`.")
 
 
@@ -37,7 +39,8 @@ class SilenceRequest(BaseModel):
 
     links: Patterns = Field((), description="Links, ports, devices or shell patterns.")
     incident: Whole | None = Field(None, ge=1, le=LARGEST_ID, description="An open one.")
-    end: Spoken = Field("2h", description="A length, a time, or by the network's clock `08:00`.")
+    end: Spoken = Field("2h", description="A length, a time, or by the clock `08:00`.")
+    timezone: Zone = None
     note: Text = ""
     by: Author = None
 
@@ -119,7 +122,7 @@ async def add_silence(
     author = author_of(request, given.by)
 
     def add(monitor: Monitor) -> tuple[int, Maintenance]:
-        fields = given.model_dump(include={"links", "end", "note"}) | {"start": "now", "exclude": False}
+        fields = given.model_dump(exclude={"incident", "by"}) | {"start": "now", "exclude": False}
         return monitor.incidents.silence(_period(fields, monitor), given.incident, author)
 
     return await run_in_threadpool(_added, request, name, *await service_of(request).registry.run(name, add))
@@ -132,7 +135,7 @@ async def delete_maintenance(request: Request, name: NetworkName, period: Identi
 
 
 def _period(fields: dict[str, Any], monitor: Monitor) -> Maintenance:
-    now, zone = monitor.turn.now, monitor.journal.settings.timezone
+    now, zone = monitor.turn.now, fields["timezone"] or monitor.journal.settings.timezone
     try:
         start = read_time(fields["start"], now, zone, after=now)
         # The hour that the clocks skip in spring must not move all later occurrences.

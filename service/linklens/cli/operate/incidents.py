@@ -19,7 +19,17 @@ from linklens.cli.output import print_json, print_table
 
 app = typer.Typer(help="List, acknowledge, accept and mark a network's incidents.", no_args_is_help=True)
 
-_FLAGS = ("open", "paged", "provisional", "novel", "outsized", "muted", "silenced", "acknowledged")
+_FLAGS = (
+    "open",
+    "paged",
+    "provisional",
+    "novel",
+    "outsized",
+    "muted",
+    "silenced",
+    "acknowledged",
+    "calm_since",
+)
 
 
 @app.command("list")
@@ -69,7 +79,10 @@ def acknowledge(
     """Tell colleagues and receivers that you are looking at an incident."""
     body = {"acknowledged": True, "note": note, "by": author(by)}
     with connect(url, network) as client:
-        _print_incidents([client.call("PATCH", f"/incidents/{incident}", body)])
+        taken = client.call("PATCH", f"/incidents/{incident}", body)
+    who = taken["acknowledged_by"] or "someone"
+    _print_incidents([taken])
+    typer.echo(f"Taken by {who} at {taken['acknowledged_at']}.{'' if note else ' A --note takes it over.'}")
 
 
 @app.command()
@@ -90,10 +103,9 @@ def mark(
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Mark an incident as real or benign, or remove its mark."""
+    body = {"mark": None if mark == "none" else mark}
     with connect(url, network) as client:
-        _print_incidents(
-            [client.call("PATCH", f"/incidents/{incident}", {"mark": None if mark == "none" else mark})]
-        )
+        _print_incidents([client.call("PATCH", f"/incidents/{incident}", body)])
 
 
 def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:
@@ -122,7 +134,7 @@ def _owner(incident: dict[str, Any]) -> str:
 
 
 def _state(incident: dict[str, Any]) -> str:
-    flags = [flag for flag in _FLAGS if incident[flag]]
+    flags = [flag.removesuffix("_since") for flag in _FLAGS if incident[flag]]
     # Any other ending means that the links may not be back to normal.
     if incident["closed_as"] not in (None, "recovered"):
         flags.insert(0, incident["closed_as"])

@@ -50,5 +50,5 @@ def topology(
 
 
 def _trunk_row(trunk: dict[str, Any], marks: list[dict[str, Any]]) -> list[object]:
-    touching = (x for x in marks if trunk["ends"] in x["trunks"] or set(trunk["ends"]) & set(x["devices"]))
+    touching = (x for x in marks if trunk["ends"] in x["trunks"] or set(trunk["ends"]) & set(x["place"]))
     return [trunk["text"], trunk["link"], ", ".join(str(mark["incident"]) for mark in touching)]

@@ -99,8 +99,7 @@ class Casebook:
             self.review(incident_id, {})
             return
         # A port that is full each evening is calm in between, and there is still something to accept.
-        causes = [(key[1], member) for key, member in incident.lasting.items() if not member.follows]
-        if causes and all(symptom != Symptom.FULL and each.calm_since for symptom, each in causes):
+        if records.calm_since(incident) and incident.peak.symptom != Symptom.FULL:
             self.keep(self.pager.close(incident, "recovered", self._last_time).incident)
             return
         roster = self._journal.roster

@@ -91,6 +91,7 @@ class IncidentReport(BaseModel):
     start: Time
     end: Time | None = Field(description="The end of the last window that showed it. Null while it is open.")
     last_alarm: Time
+    calm_since: Time | None = Field(description="While it stays open, in case the fault comes back.")
     alarms: int = Field(description="The number of windows that showed it, alarmed or not.")
     peak_time: Time = Field(description="The window with the largest change, of those with the gravest kind.")
     peak_score: float = Field(description="The network's score in that window, which need not be an alarm.")
@@ -184,6 +185,11 @@ def report(
         return _report(_stand_in(row, error), row, profile, Lessons())
 
 
+def calm_since(incident: Incident) -> int | None:
+    times = [each.calm_since or 0 for each in incident.roots if incident.open and not each.over]
+    return max(times) if times and all(times) else None
+
+
 def exhibit_of(incident: Incident) -> Exhibit | None:
     if incident.kind not in ("loss", *_COUNTERS):
         return None
@@ -229,6 +235,7 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         start=incident.start,
         end=incident.end,
         last_alarm=incident.last_alarm,
+        calm_since=calm_since(incident),
         alarms=incident.alarms,
         peak_time=peak.time,
         peak_score=peak.score,

@@ -87,6 +87,7 @@ export function drawHeatmap(chart, { buckets, links, deviations }, { isAbove, ..
   const shift = labelPixels && (ROW_PIXELS + labelPixels) / 2 / (ROW_PIXELS + gap);
   return chart.draw(`Deviations of ${counted(links.length, "link")}`, buckets.count ? [trace] : [], {
     ...layout,
+    hovermode: "closest",
     height: AXIS_PIXELS + Math.max(LEAST_PIXELS, (ROW_PIXELS + gap) * (links.length + shift)),
     yaxis: {
       range: [Math.max(1, links.length) - 0.5, -0.5 - shift],

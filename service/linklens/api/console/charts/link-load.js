@@ -10,14 +10,8 @@ const MOST_HEADROOM = 3;
 // Nearer to expected, rounding would decide the size of the usual error.
 const LEAST_DEVIATION = 0.001;
 
-export function linkLoadLegend(...more) {
-  return legend(
-    [".solid.info", "Observed"],
-    [".dashed.quiet", "Expected"],
-    [".band.quiet", "Usual range"],
-    ...more,
-  );
-}
+export const linkLoadLegend = (...more) =>
+  legend([".solid.info", "Observed"], [".dashed.quiet", "Expected"], [".band.quiet", "Usual range"], ...more);
 
 /** Outlines around the expected load, one for each stretch without a gap. */
 function usualRange({ times, observed, expected, deviations, after_gap }) {
@@ -28,7 +22,7 @@ function usualRange({ times, observed, expected, deviations, after_gap }) {
   });
   const [high, low] = [1, -1].map((sign) => {
     const edge = (value, index) => value && Math.max(0, value + sign * USUAL_ERRORS * errors[index]);
-    return line(times, expected.map(edge), after_gap, {});
+    return line({ times, after_gap }, expected.map(edge), "faint");
   });
   const points = [];
   let stretch = [];
@@ -52,7 +46,7 @@ function capacityLine(capacity, { observed }) {
 
 export function drawLinkLoad(chart, given, { scale, capacity, maintenance, bands = [], ...layout }) {
   const load = { ...given, observed: scaled(given.observed, scale), expected: scaled(given.expected, scale) };
-  const { link, times, observed, expected, deviations, after_gap } = load;
+  const { link, times, observed, expected, deviations } = load;
   const readable = (value) => inert(amount(value, { base: scale.base }));
   const points = times.map((time, index) => ({
     time,
@@ -62,13 +56,12 @@ export function drawLinkLoad(chart, given, { scale, capacity, maintenance, bands
   }));
   const traces = [
     usualRange(load),
-    line(times, expected, after_gap, { color: colour("faint"), width: 1.3, dash: "4px,3px" }),
-    line(times, observed, after_gap, { color: colour("accent"), width: 1.6 }),
+    line(load, expected, "faint", "4px,3px"),
+    line(load, observed, "accent"),
     readings(points, chart.room(layout)),
   ];
   return chart.draw(`Observed against expected on ${link}`, traces, {
     ...layout,
-    hovermode: "x",
     yaxis: loadAxis(scale),
     shapes: [
       ...maintenanceBands(maintenance, layout.range),

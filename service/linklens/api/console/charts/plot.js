@@ -57,19 +57,20 @@ export function loadAxis({ base }) {
   };
 }
 
-/** A line that breaks before each point that is `afterGap`. A point without neighbours becomes a dot. */
-export function line(times, values, afterGap, style) {
+/** A line that breaks before each point that is `after_gap`. A point without neighbours becomes a dot. */
+export function line({ times, after_gap }, values, tone, dash) {
+  const color = colour(tone);
   const points = times.flatMap((time, index) => {
     const point = { x: seconds(time), y: values[index] };
-    return afterGap[index] ? [{ x: point.x, y: null }, point] : [point];
+    return after_gap[index] ? [{ x: point.x, y: null }, point] : [point];
   });
   const size = points.map((_, index) => ((points[index - 1]?.y ?? points[index + 1]?.y) == null ? 4 : 0));
   return {
     x: points.map((point) => point.x),
     y: points.map((point) => point.y),
     mode: "lines+markers",
-    line: { ...style, simplify: false },
-    marker: { size, color: style.color, opacity: 1, line: { width: 0 } },
+    line: { color, dash, width: dash ? 1.3 : 1.5, simplify: false },
+    marker: { size, color, opacity: 1, line: { width: 0 } },
     hoverinfo: "skip",
   };
 }
@@ -130,6 +131,7 @@ function layoutOf({ range, height, left, yaxis, ...more }, pixels, canZoom) {
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
     showlegend: false,
+    hovermode: "x",
     // On a touch screen a drag must scroll the page.
     dragmode: canZoom && !isTouched() && "zoom",
     hoverlabel: {

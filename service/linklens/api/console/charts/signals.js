@@ -1,7 +1,6 @@
 // A link's packets, errors and discards, and the loss on a cable or in a device.
 
 import { amount, moment, percent } from "../format.js";
-import { colour } from "../theme.js";
 import { inert, line, loadAxis, readings, scaled } from "./plot.js";
 
 export const SIGNALS = {
@@ -10,32 +9,19 @@ export const SIGNALS = {
   discards: { factor: 1, base: "discard/s" },
 };
 
-function drawLines(chart, description, { times, after_gap }, lines, textAt, { bands = [], ...layout }) {
+/** Each of `lines` is [values, tone, dash]. The first answers the pointer. */
+function drawLines(chart, description, steps, lines, textAt, { bands = [], ...layout }) {
   const [[values]] = lines;
-  const points = times.map((time, index) => ({
-    time,
-    y: values[index],
-    size: 0,
-    text: `${moment(time)}<br>${textAt(index)}`,
-  }));
-  const traces = lines.map(([each, tone, dash]) =>
-    line(times, each, after_gap, { color: colour(tone), width: 1.6, dash }),
-  );
-  return chart.draw(description, [...traces.reverse(), readings(points, chart.room(layout))], {
-    ...layout,
-    hovermode: "x",
-    shapes: bands,
-  });
+  const point = (time, at) => ({ time, y: values[at], size: 0, text: `${moment(time)}<br>${textAt(at)}` });
+  const traces = lines.map((each) => line(steps, ...each)).reverse();
+  traces.push(readings(steps.times.map(point), chart.room(layout)));
+  return chart.draw(description, traces, { ...layout, shapes: bands });
 }
 
-export function drawSignal(chart, load, signal, layout) {
-  const unit = SIGNALS[signal];
-  const textAt = (index) => amount(load.observed[index], unit);
-  const yaxis = loadAxis(unit);
-  return drawLines(chart, `The ${signal} of ${load.link}`, load, [[load.observed, "accent"]], textAt, {
-    ...layout,
-    yaxis,
-  });
+export function drawSignal(chart, load, signal, given) {
+  const textAt = (index) => amount(load.observed[index], SIGNALS[signal]);
+  const layout = { ...given, yaxis: loadAxis(SIGNALS[signal]) };
+  return drawLines(chart, `The ${signal} of ${load.link}`, load, [[load.observed, "accent"]], textAt, layout);
 }
 
 /** The two ends on one chart, and on another their difference, which is often too small to see on the first. */

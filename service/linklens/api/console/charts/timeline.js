@@ -25,6 +25,7 @@ function hoverText(point) {
 /** A picked alarm has its time as `customdata`. */
 export function drawTimeline(chart, { points }, { maintenance, bands = [], ...layout }) {
   const column = (name) => points.map((point) => point[name]);
+  const steps = { times: column("time"), after_gap: column("after_gap") };
   const alarms = points.filter((point) => point.alarms);
   const reading = (point) => ({
     time: point.time,
@@ -35,12 +36,8 @@ export function drawTimeline(chart, { points }, { maintenance, bands = [], ...la
   });
   const traces = [
     readings(points.map(reading), chart.room(layout)),
-    line(column("time"), column("score"), column("after_gap"), { color: colour("accent"), width: 1.2 }),
-    line(column("time"), column("limit"), column("after_gap"), {
-      color: colour("warn"),
-      width: 1.3,
-      dash: "5px,4px",
-    }),
+    line(steps, column("score"), "accent"),
+    line(steps, column("limit"), "warn", "5px,4px"),
     {
       x: alarms.map((point) => seconds(point.time)),
       y: alarms.map((point) => point.score),
@@ -57,7 +54,6 @@ export function drawTimeline(chart, { points }, { maintenance, bands = [], ...la
   const description = `Score from ${moment(range.start)} to ${moment(range.end)}, with ${counted(total, "alarm")}`;
   return chart.draw(description, traces, {
     ...layout,
-    hovermode: "x",
     yaxis: { visible: isScored },
     annotations: isScored ? [] : [{ ...nothing, x: 0.5, y: 0.5, font: { size: 14 } }],
     shapes: [...maintenanceBands(maintenance, range), ...bands],

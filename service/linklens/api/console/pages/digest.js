@@ -14,13 +14,14 @@ function sectionCard(name, { title, entries, more }, { start, end }) {
     each.incident ? networkAddress(name, `incidents/${each.incident}`) : linkAddress(name, each.link, period);
   const entry = (each) =>
     h(
-      "li",
+      "div.wrapping",
+      each.time && h("span.faint", `${moment(each.time)} `),
       each.incident || each.link ? link(address(each), each.text) : each.text,
-      note([each.time && moment(each.time), each.remark].filter(Boolean).join(" · ")),
+      each.remark && h("span.faint", ` · ${each.remark}`),
     );
   const rest = `${whole(more)} more`;
   const all = entries[0].incident ? link(networkAddress(name, "incidents", period), rest) : note(rest);
-  return card(title, more > 0 && all, h("ul.feed", entries.map(entry)));
+  return card(title, more > 0 && all, entries.map(entry));
 }
 
 export function digestPage(name) {
@@ -34,10 +35,7 @@ export function digestPage(name) {
         element,
         h("div.row", periods, note(`${moment(digest.start)} to ${moment(digest.end)}`)),
         h("h2", digest.gist),
-        h(
-          "div.columns.filled",
-          digest.sections.map((section) => sectionCard(name, section, digest)),
-        ),
+        digest.sections.map((section) => sectionCard(name, section, digest)),
       );
     },
   };

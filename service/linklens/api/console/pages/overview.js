@@ -2,14 +2,15 @@
 
 import { networkAddress } from "../address.js";
 import { h, update } from "../dom.js";
-import { counted, duration, fixed, moment, percent, whole } from "../format.js";
+import { counted, duration, fixed, moment, percent, seconds, whole } from "../format.js";
 import { conditionNotices, droppedSamples, since } from "../parts/conditions.js";
 import { firstData, unreadFeed } from "../parts/first-data.js";
-import { incidentAddress, incidentsWithin, ownership } from "../parts/incident-table.js";
+import { incidentAddress, incidentsWithin, ownership, severityTone } from "../parts/incident-table.js";
 import { overviewCharts } from "../parts/overview-charts.js";
 import { chosenRange, rangePicker } from "../parts/range.js";
 import { card, facts, link, notice } from "../widgets.js";
 
+const MOST_NOTICES = 5;
 // Open incidents and the absence of data have notices of their own.
 const TOLD_OTHERWISE = ["paging", "incident", "unusual", "empty", "normal"];
 
@@ -43,8 +44,20 @@ function figures({ name, state, alpha, window_seconds }) {
   );
 }
 
+const weights = ({ open, muted, paged, severity, start }) => [
+  open,
+  !muted,
+  !!paged,
+  severity === "critical",
+  seconds(start),
+];
+const graver = (one, other) =>
+  weights(other)
+    .map((each, index) => each - weights(one)[index])
+    .find(Boolean) ?? 0;
+
 function openNotice(name, incident) {
-  const live = incident.paged ? ["bad", "Open page"] : ["warn", "Open incident"];
+  const live = incident.paged ? [severityTone(incident), "Open page"] : ["quiet", "Open incident"];
   const [tone, title] = incident.muted ? ["planned", "Open incident, muted"] : live;
   return notice(
     tone,
@@ -65,12 +78,9 @@ function waitingForWindows({ name, state }) {
   ];
 }
 
-/** Of the latest pages in a period: an open one, or else a critical one, and among those the largest. */
+/** Of the latest pages in a period: an open one, or else a critical one, and among those the latest. */
 async function gravestLink({ get }, { start, end }) {
   const { incidents } = await get("/incidents", { since: start, end, paged: true, order: "desc", limit: 25 });
-  const isCritical = (each) => each.severity === "critical";
-  const graver = (one, other) =>
-    other.open - one.open || isCritical(other) - isCritical(one) || Math.abs(other.size) - Math.abs(one.size);
   return incidents.filter((each) => !each.muted).sort(graver)[0]?.links[0]?.link;
 }
 
@@ -87,12 +97,17 @@ export function overviewPage(name) {
   async function refreshIncidents(context, range) {
     const { network, get } = context;
     const [open, within] = await Promise.all([
-      get("/incidents", { open: true }),
+      get("/incidents", { open: true, order: "desc" }),
       incidentsWithin(context, range),
     ]);
     update(
       notices,
-      open.incidents.map((each) => openNotice(name, each)),
+      open.incidents
+        .sort(graver)
+        .slice(0, MOST_NOTICES)
+        .map((each) => openNotice(name, each)),
+      open.incidents[MOST_NOTICES] &&
+        link(networkAddress(name, "incidents", { show: "open" }), "More open incidents"),
       conditionNotices(network, (word) => !TOLD_OTHERWISE.includes(word)),
       unreadFeed(network),
     );

@@ -4,7 +4,7 @@ import { action, ask, asking } from "../actions.js";
 import { request } from "../api.js";
 import { h } from "../dom.js";
 import { amount, whole } from "../format.js";
-import { badge, field } from "../widgets.js";
+import { badge, textField } from "../widgets.js";
 
 export const familyTitle = (family) => family.name ?? `Family ${family.id}`;
 
@@ -29,10 +29,7 @@ export function familyControls(network, family) {
     ask({
       title: `Name ${title}`,
       confirm: "Save",
-      content: field(
-        "Name",
-        h("input", { name: "name", maxlength: 200, value: family.name, autocomplete: "off" }),
-      ),
+      content: textField("Name", "name", family.name),
       work: ({ name }) => change({ name: name.trim() || null }, "The name is saved."),
     });
   const mute = () =>

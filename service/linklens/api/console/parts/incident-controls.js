@@ -7,8 +7,8 @@ import { DAY, HOUR, seconds } from "../format.js";
 import served from "../facts.js";
 import { grant, keepUserName, userName } from "../session.js";
 import { textField } from "../widgets.js";
-import { incidentPeriod } from "./incident-table.js";
-import { askForMaintenance, askForSilence, silence } from "./maintenance-form.js";
+import { incidentPeriod, ownership } from "./incident-table.js";
+import { askForMaintenance, askForSilence, endSilence, silence } from "./maintenance-form.js";
 
 // Work that is under way is taken to last a shift.
 const WORK_SECONDS = 8 * HOUR;
@@ -23,8 +23,8 @@ export async function setMark(name, incident, mark) {
 }
 
 async function setAcknowledged(name, incident, acknowledged, note) {
-  await request("PATCH", path(name, incident), { body: { acknowledged, note, by: userName() } });
-  return acknowledged ? "Acknowledged." : "No longer acknowledged.";
+  const now = await request("PATCH", path(name, incident), { body: { acknowledged, note, by: userName() } });
+  return [`Incident ${incident.id}`, ownership(now) || " is no longer acknowledged."];
 }
 
 export function acknowledgeButton(name, incident) {
@@ -54,11 +54,6 @@ export function silenceButton(name, incident) {
   return action("Silence 2 h", "write", () => silence(name, { incident: incident.id, end: "2h" }), {
     "data-key": `silence ${path(name, incident)}`,
   });
-}
-
-async function endSilence(name, { silenced }) {
-  await request("DELETE", `/${name}/maintenance/${silenced.period}`);
-  return "The silence is ended.";
 }
 
 function markButton(name, incident, mark) {
@@ -112,7 +107,9 @@ export function incidentControls(network, incident) {
     h("div.joined", markButton(name, incident, "real"), markButton(name, incident, "benign")),
     incident.open && asking("Accept as normal…", "write", () => askToAccept(name, incident)),
     action("Make it maintenance…", "write", () => makeMaintenance(network, incident)),
-    incident.open && incident.silenced && undo("End the silence", () => endSilence(name, incident)),
+    incident.open &&
+      incident.silenced &&
+      undo("End the silence", () => endSilence(name, incident.silenced.period)),
     incident.acknowledged && undo("Withdraw acknowledgement", () => setAcknowledged(name, incident, false)),
     incident.mark && undo("Remove the mark", () => setMark(name, incident, null)),
   );

@@ -29,16 +29,17 @@ export function incidentLength(network, incident) {
   return duration(end - start);
 }
 
-const severityTone = ({ severity }) => (severity === "critical" ? "bad" : "warn");
+export const severityTone = ({ severity }) => (severity === "critical" ? "bad" : "warn");
 
 export const severityBadge = (incident) => badge(severityTone(incident), capitalised(incident.severity));
 
-/** Who has taken it and who has silenced it, in a line, if anyone has. */
-export function ownership({ acknowledged_at, acknowledged_by, note, silenced }) {
+/** Who has taken or silenced it, and whether it has paused, in a line. */
+export function ownership({ acknowledged_at, acknowledged_by, note, silenced, calm_since }) {
   const by = (who) => (who ? ` by ${who}` : "");
   const said = [
     acknowledged_at && `Taken${by(acknowledged_by)} at ${moment(acknowledged_at)}${note ? `: ${note}` : ""}`,
     silenced && `Silenced${by(silenced.by)} until ${moment(silenced.until)}`,
+    calm_since && `Calm since ${moment(calm_since)}, and open in case it comes back`,
   ].filter(Boolean);
   return said.length > 0 && h("span.owner.faint.small", said.join(" · "));
 }

@@ -5,11 +5,10 @@ import { mapView } from "../charts/map.js";
 import { incidentAddress } from "./incident-table.js";
 
 export const trunkAddress = (name, trunk) => linkAddress(name, trunk.link);
-export const deviceAddress = (name, around) => networkAddress(name, "map", { around });
 
 export function linkedMap(name) {
   return mapView({
-    device: (device) => deviceAddress(name, device),
+    device: (around) => networkAddress(name, "map", { around }),
     trunk: (trunk) => trunkAddress(name, trunk),
     incident: (mark) => incidentAddress(name, { id: mark.incident }),
   });

@@ -1,6 +1,6 @@
 // The dialogs that add a maintenance period or a silence.
 
-import { ask } from "../actions.js";
+import { action, ask } from "../actions.js";
 import { request, serviceTime } from "../api.js";
 import { h } from "../dom.js";
 import { HOUR, MINUTE, counted, moment } from "../format.js";
@@ -11,7 +11,7 @@ import { patternFields } from "./fit.js";
 
 export const REPEATS = { "": "Once", daily: "Every day", weekly: "Every week" };
 
-/** A date is read in the viewer's zone. All else, such as 2h, is left to the service. */
+/** A date is read here. All else, such as 2h, is left to the service, which is told the viewer's zone. */
 function timeOf(text, before) {
   // A clock shows one hour of the year twice, so a time that was left alone is not read back from it.
   if (before != null && text === moment(before)) return before;
@@ -35,9 +35,7 @@ export function askForMaintenance(name, { start, end, links = [], note: remark }
         textField(`End (${zoneName()})`, "end", moment(end), { required: true }),
         selectField("Repeat", "repeat", REPEATS),
       ),
-      note(
-        "Also “now”, “in 3h”, or an end of “2h”. “sun 02:00”, “04:00” and repeats follow the network's clock.",
-      ),
+      note(`Also “now”, “in 3h”, “sun 02:00”, or an end of “2h” or “04:00”. It repeats by ${zoneName()}.`),
       patternFields(
         name,
         "The whole network.",
@@ -51,6 +49,7 @@ export function askForMaintenance(name, { start, end, links = [], note: remark }
       const body = {
         start: timeOf(values.start.trim(), start),
         end: timeOf(values.end.trim(), end),
+        timezone: zoneName(),
         repeat: values.repeat || null,
         links: linesOf(values.links),
         note: values.note,
@@ -63,11 +62,16 @@ export function askForMaintenance(name, { start, end, links = [], note: remark }
   });
 }
 
+export async function endSilence(name, period) {
+  await request("DELETE", `/${name}/maintenance/${period}`);
+  return "The silence is ended.";
+}
+
 export async function silence(name, given) {
-  const { end, links, fit } = await request("POST", `/${name}/silences`, {
-    body: { ...given, by: userName() },
-  });
-  return `Silenced until ${moment(end)}${links.length ? `, for ${counted(fit.count, "link")}` : ""}.`;
+  const body = { ...given, by: userName(), timezone: zoneName() };
+  const { id, end, links, fit } = await request("POST", `/${name}/silences`, { body });
+  const what = links.length ? counted(fit.count, "link") : `incident ${given.incident}`;
+  return [`Silenced ${what} until ${moment(end)}. `, action("Undo", "write", () => endSilence(name, id))];
 }
 
 /** `incident` is the number of one that is silenced whatever the links. */
@@ -78,7 +82,7 @@ export function askForSilence(name, { links = [], incident } = {}) {
     confirm: "Silence",
     content: [
       patternFields(name, incident ? "This incident alone." : "Such as r7:ge3, r7, or * for all.", patterns),
-      textField("For how long, or until when", "end", "2h", { required: true }),
+      textField(`For how long, or until when (${zoneName()})`, "end", "2h", { required: true }),
       textField("Note", "note"),
       note("Pages that are firing stop too, and page again if they outlast the silence."),
     ],
