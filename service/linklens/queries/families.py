@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from linklens.monitor.errors import unknown_family
+from linklens.monitor.incidents.catalogue import marked_real
 from linklens.monitor.incidents.families import Family
 from linklens.monitor.incidents.records import IncidentReport, Marks
 from linklens.monitor.times import Time
@@ -101,13 +102,6 @@ def _report(view: NetworkView, row: Record) -> FamilyReport:
     ]
     flows = Counter(member.flow for member in found.recent)
     flow, typical = max(flows, key=flows.__getitem__, default=None), found.usual_size(0.5)
-    columns = tables.incidents.c
-    marked = (
-        view.reader.rows(tables.incidents, columns.family == row.id, columns.mark == "real", columns=["id"])
-        if row.real
-        else ()
-    )
-    real = {each.id for each in marked}
     rises = sum(np.sign(member.size) for member in found.recent) >= 0
     where = flow or ", ".join(link.link for link in links[:3]) or "Traffic"
     amount = readable(typical, view.profile.settings.unit)
@@ -118,6 +112,6 @@ def _report(view: NetworkView, row: Record) -> FamilyReport:
         flow=flow,
         links=links,
         typical_size=typical,
-        mute_limit=found.mute_limit(real),
+        mute_limit=found.mute_limit(marked_real(view.reader, row.id) if row.real else ()),
         summary=f"{where} {'up' if rises else 'down'} by about {amount}",
     )

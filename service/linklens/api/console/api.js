@@ -59,6 +59,9 @@ export async function call(method, path, { query = {}, body, signal, secret = to
 
 export const request = (method, path, options) => call(method, `networks${path}`, options);
 
+/** Such a request, as an action's work: it resolves to the message `done`. */
+export const send = (method, path, done, body) => request(method, path, { body }).then(() => done);
+
 /** Unix seconds by the service's clock, so that a wrong clock here cannot make a feed look silent. */
 export const serviceTime = () => (Date.now() + clockOffset) / 1000;
 

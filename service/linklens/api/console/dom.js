@@ -1,12 +1,14 @@
 // Builds elements. Strings only ever become text nodes and attribute values, so they cannot become markup.
 
+const [SVG, HTML] = ["http://www.w3.org/2000/svg", "http://www.w3.org/1999/xhtml"];
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-/** `h("p.faint", {title: "…", onclick}, "text", element)`. The attributes can be left out. */
+/** `h("p.faint", {title: "…", onclick}, "text", element)`. The attributes can be left out. SVG is `svg:line`. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(" ");
+  const element = document.createElementNS(tag.startsWith("svg:") ? SVG : HTML, tag);
+  if (classes.length) element.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "onclick") element.onclick = value;

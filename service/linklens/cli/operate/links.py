@@ -62,19 +62,8 @@ def links(
 
 
 def _print_states(found: list[dict[str, Any]], unit: str | None) -> None:
-    header = [
-        "Link",
-        "State",
-        "Description",
-        "Capacity",
-        "Groups",
-        "Last value",
-        "At",
-        "Last gap",
-        "At",
-        "Now",
-    ]
-    print_table(header, (_row(link, unit) for link in found))
+    header = ["Link", "State", "Description", "Capacity", "Groups", "Last value", "At", "Last gap", "At"]
+    print_table([*header, "Now"], (_row(link, unit) for link in found))
     if len(found) == 1:
         typer.echo(found[0]["reason"])
     gaps = {gap["reason"]: gap["explanation"] for link in found if (gap := link["last_gap"])}

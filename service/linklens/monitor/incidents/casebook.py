@@ -10,7 +10,7 @@ from linklens.detect.settings import DAY
 from linklens.ingest.limits import TooLargeError
 from linklens.monitor.errors import ConflictError, unknown_family, unknown_incident
 from linklens.monitor.incidents import records
-from linklens.monitor.incidents.catalogue import Catalogue
+from linklens.monitor.incidents.catalogue import Catalogue, marked_real
 from linklens.monitor.incidents.events import FRESH_SECONDS, Announcer, Subscription
 from linklens.monitor.limits import MAX_CURATED_FAMILIES
 from linklens.monitor.links import Links
@@ -134,10 +134,7 @@ class Casebook:
         if before is None:
             raise unknown_family(family_id)
         after = replace(before, name=given.get("name", before.name))
-        real = self._turn.reader.rows(
-            tables.incidents, _COLUMNS.family == family_id, _COLUMNS.mark == "real", columns=["id"]
-        )
-        after.set_muted(given.get("muted", before.muted), {row.id for row in real})
+        after.set_muted(given.get("muted", before.muted), marked_real(self._turn.reader, family_id))
         if after.is_curated > before.is_curated and self.catalogue.count_curated() >= MAX_CURATED_FAMILIES:
             raise TooLargeError(
                 f"a network can have {MAX_CURATED_FAMILIES:,} named or muted families; clear old ones"

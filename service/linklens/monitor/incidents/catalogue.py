@@ -21,6 +21,11 @@ def member_of(incident: int, start: int, peak: Peak) -> Member:
     return Member(start, incident, peak.size, peak.flow["flow"] if peak.flow else None)
 
 
+def marked_real(reader: NetworkReader, family: int) -> set[int]:
+    is_real = (tables.incidents.c.family == family) & (tables.incidents.c.mark == "real")
+    return {row.id for row in reader.rows(tables.incidents, is_real, columns=["id"])}
+
+
 class Catalogue:
     def __init__(self, reader: NetworkReader) -> None:
         self._reader = reader

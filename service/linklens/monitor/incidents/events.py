@@ -72,14 +72,11 @@ class Subscription(BaseModel):
     def follows(self, network: str) -> bool:
         return text_matcher(self.networks)(network)
 
-    def follows_group(self, group: str | None) -> bool:
-        return self.groups is None or text_matcher(self.groups)(group)
-
     def wants(self, network: str, matter: Matter) -> bool:
         if matter["kind"] == "digest":
             return self.follows(network) and self.digest is not None
         # A network in trouble watches none of its groups.
-        in_group = is_trouble(matter) or self.follows_group(matter["group"])
+        in_group = is_trouble(matter) or self.groups is None or text_matcher(self.groups)(matter["group"])
         return self.follows(network) and in_group and matter["severity"] in self.severities
 
 

@@ -75,12 +75,8 @@ class Retention:
         return kept is not None
 
     def _delete_the_rest(self, oldest: int) -> None:
-        incidents, families, models, delete = (
-            tables.incidents.c,
-            tables.families.c,
-            tables.models.c,
-            self._turn.changes.delete,
-        )
+        incidents, families, models = tables.incidents.c, tables.families.c, tables.models.c
+        delete = self._turn.changes.delete
         delete(tables.usage, tables.usage.c.day <= oldest - DAY)
         delete(tables.incidents, incidents.last_alarm < oldest, ~incidents.open, incidents.mark.is_(None))
         delete(tables.rewirings, tables.rewirings.c.time < oldest)

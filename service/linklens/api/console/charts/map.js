@@ -1,4 +1,6 @@
-// Draws a network's map. The report holds this file too, so it imports nothing.
+// Draws a network's map. The report holds this file too, with the one that it imports.
+
+import { h, update } from "../dom.js";
 
 const PADDING = 34;
 const CHARACTER_PIXELS = 7.2;
@@ -21,19 +23,6 @@ const LEVELS = [
   [0, "low", "Under 40%"],
 ];
 
-function make(selector, attributes = {}, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = ["div", "span", "button"].includes(tag)
-    ? document.createElement(tag)
-    : document.createElementNS("http://www.w3.org/2000/svg", tag);
-  element.classList.add(...classes);
-  for (const [name, value] of Object.entries(attributes))
-    if (name.startsWith("on")) element[name] = value;
-    else if (value != null) element.setAttribute(name, value);
-  element.append(...children.flat().filter(Boolean));
-  return element;
-}
-
 function levelOf({ load, share }, busiest) {
   if (!load) return "idle";
   if (share == null) return load > busiest / 3 ? "busy" : "unknown";
@@ -41,18 +30,19 @@ function levelOf({ load, share }, busiest) {
 }
 
 function keys({ trunks, marks }) {
-  const key = (kind, text) => make(`span.${kind}`, {}, text);
+  const key = (kind, text) => h(`span.key.${kind}`, text);
   const has = (test) => trunks.some(test);
   return [
-    has((each) => each.share != null) && LEVELS.toReversed().map(([, level, text]) => key(level, text)),
+    has((each) => each.share != null) &&
+      LEVELS.toReversed().map(([, level, text]) => key(`solid.${level}`, text)),
     has((each) => each.load && each.share == null) && [
-      key("unknown", "No capacity known"),
-      key("busy", "The same, busy"),
+      key("solid.unknown", "No capacity known"),
+      key("solid.busy", "The same, busy"),
     ],
-    has((each) => !each.load) && key("idle", "Nothing, or no reading"),
-    marks.some((each) => each.is_page) && key("page", "Page"),
-    marks.some((each) => !each.is_page) && key("listed", "Other incident"),
-  ].flat();
+    has((each) => !each.load) && key("dashed.idle", "Nothing, or no reading"),
+    marks.some((each) => each.is_page) && key("dot.page", "Page"),
+    marks.some((each) => !each.is_page) && key("dot.listed", "Other incident"),
+  ];
 }
 
 /** From the map's coordinates to pixels, such that all devices are in the frame. */
@@ -94,7 +84,7 @@ function labels(spots, [width, height]) {
       boxes.find((each) => isFree(each, taken)) ??
       (isTroubled && boxes.find((each) => isFree(each, taken.slice(spots.length))));
     if (box) taken.push(box);
-    return box && make("text", { x: box[0] + long / 2, y: box[1] + half }, text);
+    return box && h("svg:text", { x: box[0] + long / 2, y: box[1] + half }, text);
   });
 }
 
@@ -107,7 +97,7 @@ function marksByPlace(marks) {
 }
 
 const halo = (shape, mark, attributes) =>
-  mark && make(`${shape}.${mark.is_page ? "page" : "listed"}`, attributes);
+  mark && h(`svg:${shape}.${mark.is_page ? "page" : "listed"}`, attributes);
 
 function trunkShapes(trunk, [[x1, y1], [x2, y2]], mark, { radius, busiest, isSparse }) {
   const width = (radius / MOST_RADIUS) * (1.5 + 1.5 * Math.min(trunk.cables.length, 5));
@@ -116,17 +106,17 @@ function trunkShapes(trunk, [[x1, y1], [x2, y2]], mark, { radius, busiest, isSpa
   const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 };
   return [
     halo("line", mark, line(1.5 * radius)),
-    make("line.reach", line(radius)),
-    make(`line.${levelOf(trunk, busiest)}`, line(0)),
-    hasRoom && trunk.share != null && make("text.share", middle, `${Math.round(100 * trunk.share)}%`),
+    h("svg:line.reach", line(radius)),
+    h(`svg:line.${levelOf(trunk, busiest)}`, line(0)),
+    hasRoom && trunk.share != null && h("svg:text.share", middle, `${Math.round(100 * trunk.share)}%`),
   ];
 }
 
 function deviceShapes({ x: cx, y: cy, r, mark }) {
   return [
     halo("circle", mark, { cx, cy, r: r + 9 }),
-    make("circle.reach", { cx, cy, r: 2 * r }),
-    make("circle.device", { cx, cy, r }),
+    h("svg:circle.reach", { cx, cy, r: 2 * r }),
+    h("svg:circle.device", { cx, cy, r }),
   ];
 }
 
@@ -143,8 +133,8 @@ function picture({ devices, trunks, marks }, size, pixelsOf, addresses) {
   };
   const markOf = marksByPlace(marks);
   const target = (href, mark, text, shapes) => {
-    const title = make("title", {}, text, mark && `\n${mark.summary}`);
-    return make("a", { href: (mark && addresses.incident?.(mark)) || href, tabindex: -1 }, title, shapes);
+    const title = h("svg:title", text, mark && `\n${mark.summary}`);
+    return h("svg:a", { href: (mark && addresses.incident?.(mark)) || href, tabindex: -1 }, title, shapes);
   };
   const lines = trunks
     .toSorted((one, other) => one.share - other.share)
@@ -160,16 +150,8 @@ function picture({ devices, trunks, marks }, size, pixelsOf, addresses) {
     const [own, mark] = [trunksAt.get(name) ?? [], markOf(name)];
     const isTroubled = Boolean(mark) || own.some(({ trunk }) => markOf(trunk.ends));
     const isMinor = own.length < 2 && !isTroubled && look.radius < CROWDED_RADIUS;
-    return {
-      name,
-      x,
-      y,
-      r: look.radius * (isMinor ? 0.6 : 1),
-      mark,
-      isTroubled,
-      isMinor,
-      degree: own.length,
-    };
+    const r = look.radius * (isMinor ? 0.6 : 1);
+    return { name, x, y, r, mark, isTroubled, isMinor, degree: own.length };
   });
   spots.sort((one, other) => other.isTroubled - one.isTroubled || other.degree - one.degree);
   const names = labels(spots, size);
@@ -181,8 +163,8 @@ function picture({ devices, trunks, marks }, size, pixelsOf, addresses) {
 
 /** `addresses` may have functions that give the address of a `device`, a `trunk` and an `incident`. */
 export function mapView(addresses = {}) {
-  const frame = make("svg", { role: "img" });
-  const legend = make("div.keys");
+  const frame = h("svg:svg", { role: "img" });
+  const legend = h("div.legend");
   let map, drawn, grip;
   let [zoom, shift] = [1, [0, 0]];
 
@@ -224,14 +206,10 @@ export function mapView(addresses = {}) {
     draw();
   };
   new ResizeObserver(draw).observe(frame);
-  const step = (symbol, label, factor) =>
-    make(
-      "button",
-      { type: "button", "aria-label": label, title: label, onclick: () => zoomBy(factor) },
-      symbol,
-    );
-  const controls = make("div.zoom", {}, step("−", "Zoom the map out", 0.5), step("+", "Zoom the map in", 2));
-  const element = make("div.map", {}, frame, make("div.beneath", {}, legend, controls));
+  const step = (symbol, title, factor) =>
+    h("button", { type: "button", "aria-label": title, title, onclick: () => zoomBy(factor) }, symbol);
+  const controls = [step("−", "Zoom the map out", 0.5), step("+", "Zoom the map in", 2)];
+  const element = h("div.map", frame, h("div.beneath", legend, controls));
 
   return {
     element,
@@ -240,7 +218,7 @@ export function mapView(addresses = {}) {
       map = next;
       element.classList.toggle("large", map.devices.length > 12);
       frame.ariaLabel = `Map of ${map.devices.length} devices`;
-      legend.replaceChildren(...keys(map).filter(Boolean));
+      update(legend, keys(map));
       draw();
     },
   };

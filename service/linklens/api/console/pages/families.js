@@ -2,7 +2,7 @@
 
 import { action } from "../actions.js";
 import { networkAddress } from "../address.js";
-import { nextParameter, request } from "../api.js";
+import { nextParameter, send } from "../api.js";
 import { h, update } from "../dom.js";
 import { counted, moment, sentence, whole } from "../format.js";
 import { familyBadges, familyControls, familyTitle } from "../parts/family-controls.js";
@@ -37,10 +37,7 @@ function fitRemark({ fit, refit_error }) {
 export function familiesPage(name) {
   const content = h("div.stack.tight");
   const controls = h("div");
-  const regroup = async () => {
-    await request("POST", `/${name}/families/refit`);
-    return "The incidents are regrouped.";
-  };
+  const regroup = () => send("POST", `/${name}/families/refit`, "The incidents are regrouped.");
   return {
     element: card(
       "Families",

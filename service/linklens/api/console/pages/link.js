@@ -2,7 +2,7 @@
 
 import { ask, asking } from "../actions.js";
 import { linkAddress, networkAddress } from "../address.js";
-import { ApiError, request } from "../api.js";
+import { ApiError, send } from "../api.js";
 import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
 import { AXIS_WIDTH, SAMPLED, plot, whenChanged } from "../charts/plot.js";
 import { SIGNALS, drawSignal } from "../charts/signals.js";
@@ -26,14 +26,13 @@ function askToDescribe(name, { name: link, description, capacity }) {
       numberField("Capacity (Mbit/s)", "megabits", megabits, { above: 0 }),
       note("What you change here goes before what the feed says. Empty a field to follow the feed again."),
     ],
-    async work(values) {
+    work(values) {
       const [text, speed] = [values.description.trim() || null, numberOf(values.megabits)];
       const changed = {
         ...(text !== description && { description: text }),
         ...(speed !== megabits && { capacity: speed && speed * MEGA }),
       };
-      await request("PATCH", `/${name}/links`, { body: { links: [{ name: link, ...changed }] } });
-      return "The link is saved.";
+      return send("PATCH", `/${name}/links`, "The link is saved.", { links: [{ name: link, ...changed }] });
     },
   });
 }

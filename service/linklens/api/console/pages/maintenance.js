@@ -1,7 +1,7 @@
 // The maintenance periods, latest first.
 
 import { ask, asking } from "../actions.js";
-import { request, serviceTime } from "../api.js";
+import { send, serviceTime } from "../api.js";
 import { h, update } from "../dom.js";
 import { duration, moment, seconds, some } from "../format.js";
 import { REPEATS, askForMaintenance, askForSilence, comingWork } from "../parts/maintenance-form.js";
@@ -31,7 +31,7 @@ function deleteButton(name, period) {
           ? "It stops repeating. Its past stays muted and excluded, unless you delete it again."
           : `It then no longer mutes or excludes anything, from ${moment(period.occurrences[0][0])} to ${moment(period.end)}.`,
       ),
-      work: () => request("DELETE", `/${name}/maintenance/${period.id}`).then(() => "Deleted."),
+      work: () => send("DELETE", `/${name}/maintenance/${period.id}`, "Deleted."),
     });
   return asking("Delete", "write", confirm, {
     "aria-label": `Delete the period from ${moment(period.start)}`,

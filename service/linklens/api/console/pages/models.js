@@ -1,7 +1,7 @@
 // The versions of a network's model, and what changed in each.
 
 import { action, ask, asking } from "../actions.js";
-import { nextParameter, request } from "../api.js";
+import { nextParameter, request, send } from "../api.js";
 import { h, update } from "../dom.js";
 import { moment, percent, some, whole } from "../format.js";
 import { conditionNotices } from "../parts/conditions.js";
@@ -28,10 +28,7 @@ function rollBackButton(name, { version }) {
         "p",
         "New windows are scored with it, and nothing is retrained until you release it. Past verdicts stay.",
       ),
-      async work() {
-        await request("POST", `/${name}/models/${version}/rollback`);
-        return `Version ${version} is in use, and pinned.`;
-      },
+      work: () => send("POST", `/${name}/models/${version}/rollback`, `Version ${version} is pinned.`),
     });
   return asking("Roll back", "admin", confirm, { "aria-label": `Roll back to version ${version}` });
 }
@@ -54,10 +51,7 @@ function modelTable(name, models) {
 }
 
 function control({ name, state }) {
-  const release = async () => {
-    await request("POST", `/${name}/models/release`);
-    return "The model is released, and retraining resumes.";
-  };
+  const release = () => send("POST", `/${name}/models/release`, "The model is released.");
   const retrain = async () =>
     `Version ${(await request("POST", `/${name}/models/retrain`)).version} is in use.`;
   const [label, work] = state.pinned ? ["Release", release] : ["Retrain now", retrain];

@@ -2,7 +2,7 @@
 
 import { ask, asking } from "../actions.js";
 import { networkAddress } from "../address.js";
-import { ApiError, request } from "../api.js";
+import { ApiError, request, send } from "../api.js";
 import { h, update } from "../dom.js";
 import served from "../facts.js";
 import { amount, counted, duration, moment, percent, some, whole } from "../format.js";
@@ -91,7 +91,7 @@ function askForSettings(network) {
       ),
       linesField("Pairs of ports that are no cable", "not_cables", cableLines(network.not_cables)),
     ],
-    async work(values) {
+    work(values) {
       const given = {
         pages_per_week: Number(values.budget),
         alpha: Number((values.alpha / 100).toPrecision(12)),
@@ -104,8 +104,7 @@ function askForSettings(network) {
       const changed = Object.entries(given).filter(
         ([setting, value]) => JSON.stringify(value) !== JSON.stringify(network[setting]),
       );
-      await request("PUT", `/${network.name}`, { body: Object.fromEntries(changed) });
-      return "The settings are saved.";
+      return send("PUT", `/${network.name}`, "The settings are saved.", Object.fromEntries(changed));
     },
   });
 }

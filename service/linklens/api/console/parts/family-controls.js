@@ -1,7 +1,7 @@
 // Naming and muting a family of incidents.
 
 import { action, ask, asking } from "../actions.js";
-import { request } from "../api.js";
+import { send } from "../api.js";
 import { h } from "../dom.js";
 import { amount, whole } from "../format.js";
 import { badge, textField } from "../widgets.js";
@@ -19,12 +19,7 @@ export function familyBadges({ marks, muted }) {
 
 export function familyControls(network, family) {
   const title = familyTitle(family);
-
-  async function change(body, message) {
-    await request("PATCH", `/${network.name}/families/${family.id}`, { body });
-    return message;
-  }
-
+  const change = (body, done) => send("PATCH", `/${network.name}/families/${family.id}`, done, body);
   const rename = () =>
     ask({
       title: `Name ${title}`,

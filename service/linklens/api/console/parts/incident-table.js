@@ -41,7 +41,7 @@ export function ownership({ acknowledged_at, acknowledged_by, note, silenced, ca
     silenced && `Silenced${by(silenced.by)} until ${moment(silenced.until)}`,
     calm_since && `Calm since ${moment(calm_since)}, and open in case it comes back`,
   ].filter(Boolean);
-  return said.length > 0 && h("span.owner.faint.small", said.join(" · "));
+  return said.length > 0 && h("span.wrapping.faint.small", said.join(" · "));
 }
 
 export function incidentBadges(incident) {

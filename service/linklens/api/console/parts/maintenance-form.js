@@ -1,7 +1,7 @@
 // The dialogs that add a maintenance period or a silence.
 
 import { action, ask } from "../actions.js";
-import { request, serviceTime } from "../api.js";
+import { request, send, serviceTime } from "../api.js";
 import { h } from "../dom.js";
 import { HOUR, MINUTE, counted, moment } from "../format.js";
 import { userName } from "../session.js";
@@ -62,10 +62,7 @@ export function askForMaintenance(name, { start, end, links = [], note: remark }
   });
 }
 
-export async function endSilence(name, period) {
-  await request("DELETE", `/${name}/maintenance/${period}`);
-  return "The silence is ended.";
-}
+export const endSilence = (name, id) => send("DELETE", `/${name}/maintenance/${id}`, "The silence is ended.");
 
 export async function silence(name, given) {
   const body = { ...given, by: userName(), timezone: zoneName() };
