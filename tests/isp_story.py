@@ -22,7 +22,7 @@ def story():
     return Table(whole.links, times, values, whole.window_seconds, whole.facts, whole.unit, signals)
 
 
-def tell(client):
+def tell(client, windows=None):
     """Sends it to the network `net`, and returns the table."""
     table = story()
     create(client, window_seconds=table.window_seconds, unit=table.unit)
@@ -30,7 +30,7 @@ def tell(client):
         {"name": x, "description": y.description, "capacity": y.capacity} for x, y in table.facts.items()
     ]
     ok(client.patch(f"{NET}/links", json={"links": facts}))
-    body = batch(table)
+    body = batch(table, slice(windows))
     for row, window in enumerate(body["windows"]):
         window |= {name: each[row].tolist() for name, each in table.signals.items()}
     headers = {"Content-Type": "application/json"}

@@ -5,7 +5,7 @@ import pytest
 
 from linklens.evaluate.datasets.isp_network import CABLES, ROUTERS
 from tests.isp_story import DARK, LOSS, NOW, OPTIC, tell
-from tests.service import NET, listed, ok, service_client
+from tests.service import HOUR, NET, START, listed, ok, service_client
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,15 @@ def test_the_two_sides_show_a_loss(isp, place, share):
 
     assert found["in_packets"]
     assert 1 - sum(found["arrived"]) / sum(found["sent"]) == pytest.approx(share, abs=0.002)
+
+
+def test_both_ends_of_a_lossy_cable_are_in_its_incident(tmp_path):
+    with service_client(str(tmp_path / "linklens.db"), clock=lambda: START + 182 * HOUR) as client:
+        tell(client, 182 * 6)
+        conditions = {x["name"]: x["condition"] for x in listed(client, "links", containing="xe-*/1:")}
+        assert ok(client.get(f"{NET}/incidents?open=true"))["incidents"][-1]["evidence"]["counter"] is None
+    assert (conditions["north:xe-0/0/1:in"], conditions["core1:xe-1/0/1:out"]) == ("paging", "paging")
+    assert conditions["core1:xe-1/0/1:in"] != "paging"
 
 
 def test_links_are_ranked_by_a_periods_errors_and_shares(isp):

@@ -42,7 +42,7 @@ def test_a_page_is_owned_silenced_and_handed_over(service, linklens):
         "silence", "a", "2h", "--by", "Bo", *night
     )
     assert "fits 0 links.\nWarning: No link's name fits 'r9'." in linklens("silence", "r9", *night)
-    assert "(Taken by Anna: on it. Silenced by Bo)" in linklens("digest", "--since", "12h", *night)
+    assert "(Critical. Taken by Anna: on it. Silenced by Bo)" in linklens("digest", "--since", "12h", *night)
     assert "silenced" in linklens("incidents", "list", "--since", "1h", *night)
     assert "fits 6 links" in linklens(
         "maintenance", "add", "sun 02:00", "04:00", "--repeat", "weekly", *night
@@ -53,6 +53,10 @@ def test_a_page_is_owned_silenced_and_handed_over(service, linklens):
     assert "Warning: No link's name fits 'z*'" in linklens(
         "networks", "add-to-group", "night", "g", "b", "z*"
     )
+    assert "Nothing is silenced yet" in linklens("silence", "r9", *night)
+    assert "Taken by Anna" in linklens("incidents", "acknowledge", number, "--by", "Bo", *night)
+    assert "LINKLENS_NETWORK" in linklens("links", "--sort", "p95", status=1)
+    assert "needs its unit" in linklens("silence", "a", "2", *night, status=1)
     assert "a length such as 2h" in linklens("silence", "1", "soon", *night, status=1)
 
 

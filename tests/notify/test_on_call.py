@@ -79,6 +79,14 @@ def test_a_silence_ends_a_firing_page_until_it_runs_out(sqlite_url, hook, target
     assert reasons(hook) == [("paged", None), ("resolved", "muted"), ("paged", None)]
 
 
+def test_a_page_that_outlasts_its_silence_is_still_its_owners(sqlite_url, hook):
+    with night(sqlite_url, hook.receiver()) as shift:
+        change(shift.client, "incidents/1", acknowledged=True)
+        shift.post("silences", incident=1, end="10m")
+        shift.run_to(DEATH + 4)
+    assert reasons(hook)[2:] == [("resolved", "muted"), ("paged", None), ("updated", "acknowledged")]
+
+
 def test_a_fault_that_ends_under_a_silence_is_heard_of_no_more(database_url, hook):
     with night(database_url, hook.receiver()) as shift:
         shift.post("silences", incident=1, end="10m")
@@ -166,7 +174,7 @@ def test_the_digest_has_the_pages_their_owners_and_the_fullest_ports(sqlite_url)
         assert "Calm" not in (headline := shift.digest("1h")["headline"]) and "feed has stopped" in headline
 
     assert [(x["incident"], x["remark"]) for x in sections["Still open"]] == [
-        (1, "Taken by Anna: optic ordered")
+        (1, "Critical. Taken by Anna: optic ordered")
     ]
     assert [(x["incident"], x["remark"]) for x in sections["Worth a look"]] == [
         (2, "Its group is only listed")
@@ -175,23 +183,22 @@ def test_the_digest_has_the_pages_their_owners_and_the_fullest_ports(sqlite_url)
     assert [x["text"] for x in sections["Fullest ports"]] == [f"r7:ge4:out (Oslo) reached {peak:.0%}"]
 
 
-def wiring_news(client, clock):
-    """Of the last hour, once a minute has passed."""
+def wiring_news(client, clock, since="1h"):
     clock.now += 60
-    sections = ok(client.get(f"{NET}/digest", params={"since": "1h"}))["sections"]
-    clock.now += HOUR
+    sections = ok(client.get(f"{NET}/digest", params={"since": since}))["sections"]
+    clock.now += 2 * HOUR
     return next((x for x in sections if x["title"] == "Wiring"), None)
 
 
 def test_the_digest_tells_of_the_wiring_whatever_changed_it_and_the_map_keeps_its_layout(database_url):
     table, _ = isp_traffic(1, 0, START, [])
-    clock, day = Clock(START), DAY // table.window_seconds
+    clock, day = Clock(START + 2 * DAY), DAY // table.window_seconds
     with service_client(database_url, clock=clock) as client:
         create(client, window_seconds=table.window_seconds, unit="bit/s")
         assert ok(client.get(f"{NET}/digest"))["gist"] == "No page, 0 listed changes. There is no window yet."
         ok(client.post(f"{NET}/import", json=batch(table, slice(2 * day))))
         ok(client.post(f"{NET}/import/finish"))
-        topology, wiring = ok(client.get(f"{NET}/topology")), wiring_news(client, clock)
+        topology, wiring = ok(client.get(f"{NET}/topology")), wiring_news(client, clock, "10d")
         members = sum(map(len, topology["bundles"].values()))
         assert len(wiring["entries"]) + wiring["more"] == len(topology["cables"]) + members > 3
 
@@ -208,7 +215,7 @@ def test_the_digest_tells_of_the_wiring_whatever_changed_it_and_the_map_keeps_it
         assert wiring_news(client, clock) is None
 
 
-def test_the_digest_tells_of_a_cable_that_the_traffic_shows_to_have_moved(sqlite_url):
+def test_the_digest_tells_of_a_cable_that_moved_in_imported_history(sqlite_url):
     table = traffic(
         4, [f"r{number}:a:{way}" for number in (1, 2, 3) for way in ("in", "out")], 600, noise=0.2
     )
@@ -216,11 +223,22 @@ def test_the_digest_tells_of_a_cable_that_the_traffic_shows_to_have_moved(sqlite
     clock = Clock(START + 4 * DAY)
     with service_client(sqlite_url, clock=clock) as client:
         create(client, window_seconds=600, unit="bit/s")
-        post(client, table, slice(288))
-        assert wiring_news(client, clock)
-        post(client, table, slice(288, None))
-        told = [each["text"] for each in wiring_news(client, clock)["entries"]]
+        ok(client.post(f"{NET}/import", json=batch(table)))
+        told = [each["text"] for each in wiring_news(client, clock, "49h")["entries"]]
     assert told == ["Gone: the cable r1:a – r2:a", "Found: the cable r1:a – r3:a"]
+
+
+def test_the_digest_leads_with_the_newest_of_the_gravest_pages(sqlite_url):
+    with night(sqlite_url, until=DEATH) as shift:
+        shift.table.values[DEATH + 3 :, 0:2] = 0
+        shift.run_to(DEATH + 5)
+        shift.clock.now += 600
+        assert [each["incident"] for each in shift.digest("1d")["sections"][0]["entries"]] == [2, 1]
+        change(shift.client, "incidents/2", acknowledged=True)
+        assert [each["incident"] for each in shift.digest("1d")["sections"][0]["entries"]] == [1, 2]
+        assert shift.digest("1m")["gist"] == "No page, 0 listed changes, 2 still open."
+        assert ok(shift.client.get(f"{NET}/windows/2024-01-10T12:30Z/similar"))
+        assert "there is no window at" in shift.client.get(f"{NET}/windows/2h ago/similar").text
 
 
 def test_a_page_from_the_last_window_of_a_period_is_in_the_next_digest(sqlite_url):
@@ -293,6 +311,7 @@ def test_a_token_names_the_owner_and_one_that_only_reads_changes_nothing(sqlite_
             client.patch(f"{NET}/incidents/1", json={"acknowledged": True, "note": "mine"}),
         ]
         assert {each.status_code for each in refused} == {403}
+        assert ok(client.get(NET))["state"]["refusals"] is None
         assert "Taken by Bo (writer). Silenced by writer" in shift.digest("1d")["lines"][1]
 
 
@@ -302,7 +321,8 @@ def test_accepting_a_port_that_is_back_leaves_it_watched(sqlite_url):
     with service_client(sqlite_url) as client:
         create(client, window_seconds=600, unit="bit/s", alpha=1e-4, minimum_size=5e7)
         post(client, table, slice(-7))
-        assert ok(client.get(f"{NET}/incidents/1"))["open"]
+        incident = ok(client.get(f"{NET}/incidents/1"))
+        assert (incident["open"], incident["calm_since"]) == (True, iso(table.times[-8]))
         assert ok(client.post(f"{NET}/incidents/1/accept"))["closed_as"] == "recovered"
         post(client, table, slice(-7, None))
         assert len(listed(client, "incidents", paged=True)) == 2

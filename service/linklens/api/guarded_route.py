@@ -50,6 +50,7 @@ class GuardedRoute(APIRoute):
         method = min(self.methods or ())
         self.openapi_extra = needs("read" if method == "GET" else "admin") | (self.openapi_extra or {})
         scope: Scope = self.openapi_extra["security"][0]["token"][0]
+        takes_data = scope == "write" and not {"Incidents", "Families"}.intersection(self.tags)
 
         async def guarded(bare: Request) -> Response:
             started, connection = time.perf_counter(), bare.scope
@@ -66,7 +67,7 @@ class GuardedRoute(APIRoute):
                 # Its frames hold both the error and the decoded body, which only a collection would free.
                 traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
-                if scope == "write" and response.status_code not in (404, 500, 503):
+                if takes_data and response.status_code not in (404, 500, 503):
                     await _note_refusal(service, network, *status_and_detail(error))
             finally:
                 if request.taken:

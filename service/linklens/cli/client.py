@@ -21,7 +21,9 @@ _PAGE = 1000
 class ServiceError(ValueError):
     def __init__(self, status: int, detail: str) -> None:
         hint = " (set LINKLENS_TOKEN)" if status == 401 else ""
-        super().__init__(f"the service answered {status}: {detail}{hint}")
+        if "no network named" in detail:
+            hint = ", or give --network or LINKLENS_NETWORK one from `linklens networks list`"
+        super().__init__(f"the service answered {status}: {detail.removeprefix('body: ')}{hint}")
         self.status = status
 
 

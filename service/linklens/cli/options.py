@@ -24,6 +24,7 @@ UrlOption = Annotated[
 NetworkOption = Annotated[
     str, typer.Option("--network", envvar="LINKLENS_NETWORK", help="The network's name.")
 ]
+NetworkArgument = Annotated[str, typer.Argument(metavar="NETWORK", envvar="LINKLENS_NETWORK")]
 DatabaseOption = Annotated[
     str | None,
     typer.Option(

@@ -59,7 +59,7 @@ class Maintenance(Work):
     @model_validator(mode="after")
     def _run_forward(self) -> Self:
         if self.end <= self.start:
-            raise ValueError("end must be after start")
+            raise ValueError("end must be after start; a length needs its unit, as in 2h")
         if self.repeat and self.end - self.start >= _STEPS[self.repeat]:
             raise ValueError(f"end must come before the {self.repeat} period starts again")
         return self

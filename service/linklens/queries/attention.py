@@ -19,7 +19,7 @@ from linklens.store import reader, tables
 from linklens.store.database import Database
 
 _DEMO_NETWORKS = ("abilene-demo", "example-demo", "isp-demo")
-_NAMED_LINKS = 5
+_NAMED_LINKS = _MOST_URGENT = 5
 # A healthy feed may drop most of its samples for these reasons.
 _USUAL_DROPS = (Drop.NOT_SELECTED, Drop.DUPLICATE)
 
@@ -43,6 +43,10 @@ class Standing(BaseModel):
     link_count: int
     last_window: Time | None
     received_at: Time | None
+
+
+class OwnStanding(Standing):
+    incidents: list[IncidentReport] = Field(description=f"The {_MOST_URGENT} most urgent that are open.")
 
 
 class OpenPage(BaseModel):
@@ -76,13 +80,14 @@ def survey(database: Database, network: str | None, now: float) -> Survey:
         for each in incidents
         if each.is_paging
     ]
-    pages.sort(key=_page_order)
+    pages.sort(key=lambda page: page.incident.rank)
     places = {name: place for place, name in enumerate(dict.fromkeys(page.network for page in pages))}
     return Survey(sorted(networks, key=lambda each: (_URGENCY[each.word], places.get(each.name, 0))), pages)
 
 
-def standing(view: NetworkView, now: float) -> Standing:
-    return _standing(view, view.open_incidents(), now)
+def standing(view: NetworkView, now: float) -> OwnStanding:
+    incidents = view.open_incidents()
+    return OwnStanding(**dict(_standing(view, incidents, now)), incidents=incidents[:_MOST_URGENT])
 
 
 def is_silent(view: NetworkView, now: float) -> bool:
@@ -101,11 +106,6 @@ def why_unusable(view: NetworkView, now: float) -> str | None:
         return "Samples come, but complete no window."
     why = max(reasons, key=lambda why: (why not in _USUAL_DROPS, counts[why]))
     return f"Samples come, but are dropped as {why}. {why.explanation}"
-
-
-def _page_order(page: OpenPage) -> tuple[bool, bool, int]:
-    incident = page.incident
-    return incident.acknowledged, incident.severity != "critical", -incident.start
 
 
 def _standing(view: NetworkView, incidents: list[IncidentReport], now: float) -> Standing:
@@ -142,8 +142,7 @@ def _of_incidents(incidents: list[IncidentReport], is_alarm: bool) -> Iterator[t
 
 
 def _summed_up(incidents: list[IncidentReport]) -> str:
-    largest = max(incidents, key=lambda each: (each.severity == "critical", abs(each.size)))
-    return largest.summary + (f" (and {len(incidents) - 1:,} more)" if incidents[1:] else "")
+    return incidents[0].summary + (f" (and {len(incidents) - 1:,} more)" if incidents[1:] else "")
 
 
 def _of_feed(view: NetworkView, now: float) -> Iterator[tuple[Word, str]]:

@@ -35,14 +35,9 @@ class Buckets(BaseModel):
             raise RefusedError(f"end: must be after start, which is {iso(start)}, got {iso(end)}")
         window = view.profile.settings.window_seconds
         within = reader.within(windows.c.time, start, end)
-        ends = [
-            row.time
-            for order in (windows.c.time, windows.c.time.desc())
-            for row in view.reader.rows(windows, *within, columns=["time"], order=order, limit=1)
-        ]
-        if not ends:
+        first, last = view.reader.window_time(*within), view.reader.window_time(*within, newest=True)
+        if first is None or last is None:
             return cls(start=start or 0, step=window, count=0)
-        first, last = min(ends), max(ends)
         step = window * max(1, -((first - last) // (window * (most - 1))))
         # Edges at multiples of the step keep a live chart still as the period slides.
         return cls(start=first - first % step, step=step, count=last // step - first // step + 1)

@@ -61,21 +61,21 @@ def digest(
     is_within = lasting_until(view, start - _LINGERING_SECONDS) & (_COLUMNS.start < end)
     rows = view.reader.rows(tables.incidents, is_within, ~_COLUMNS.imported)
     found = [each for each in map(records.from_row, rows) if not groups or text_matcher(groups)(each.group)]
-    found.sort(key=lambda x: (x.paged is None, x.severity != "critical", not x.is_harm, -x.start))
+    found.sort(key=lambda each: (each.severity != "critical", -each.start))
     paged, listed = [x for x in found if x.paged is not None], [x for x in found if x.paged is None]
-    still_open = [each for each in found if each.open and each.excuse not in _ROUTINE]
-    over = [each for each in paged if not each.open]
-    notable = _notable(view, [each for each in listed if not each.open])
+    still_open = view.reports([each.id for each in found if each.open and each.excuse not in _ROUTINE])
+    over = [each.id for each in paged if not each.open]
     sections = [
-        _of_incidents("Still open", view, [each.id for each in still_open], _MOST_PAGES),
-        _of_incidents("Paged, and over", view, [each.id for each in over], _MOST_PAGES),
-        _of_incidents("Worth a look", view, notable, _MOST_OTHERS),
+        _first("Still open", _entries(sorted(still_open, key=lambda each: each.rank)), _MOST_PAGES),
+        _first("Paged, and over", _entries(view.reports(over[:_MOST_PAGES])), _MOST_PAGES, len(over)),
+        _first("Worth a look", _entries(_notable(view, [each for each in listed if not each.open]))),
     ]
     if not groups:
         sections += [_first("Wiring", _rewirings(view, start, end))]
         sections += [_fullest(view, start, end, is_calm=not any(each.entries for each in sections))]
     sections = [each for each in sections if each.entries]
-    counts = [counted(len(paged), "page") if paged else "no page", counted(len(listed), "listed change")]
+    pages = sum((x.paged_at or (x.paged or 0) + x.window_seconds) >= start for x in paged)
+    counts = [counted(pages, "page") if pages else "no page", counted(len(listed), "listed change")]
     if still_open:
         counts.append(f"{len(still_open):,} still open")
     blind = [each.reason for each in standing(view, now).conditions if each.word in _BLIND]
@@ -87,23 +87,25 @@ def digest(
     return Digest(start=start, end=end, gist=gist, sections=sections, headline=headline, lines=lines)
 
 
-def _notable(view: NetworkView, listed: Sequence[Incident]) -> list[int]:
+def _notable(view: NetworkView, listed: Sequence[Incident]) -> list[IncidentReport]:
     """Harm, and then what is new or like what was marked real, unless someone has dealt with it."""
     fresh = {each.id: each for each in listed if each.excuse not in _ROUTINE}
-    largest = sorted(fresh.values(), key=lambda each: (not each.is_harm, -abs(each.peak.size)))
+    largest = sorted(fresh.values(), key=lambda each: (not each.is_harm, -_weight(each)))
     return [
-        each.id
+        each
         for each in filter(is_waiting, view.reports([each.id for each in largest[:_CANDIDATES]]))
         if fresh[each.id].is_harm or each.novel or each.outsized or (each.priority or 0) > 0.5
     ]
 
 
-def _of_incidents(title: str, view: NetworkView, ids: Sequence[int], most: int) -> Section:
-    entries = [
-        Entry(text=each.summary, remark=_remark(each), time=each.start, incident=each.id)
-        for each in view.reports(ids[:most])
-    ]
-    return Section(title=title, entries=entries, more=len(ids) - len(entries))
+def _weight(incident: Incident) -> float:
+    """Its size times its share of the load, so that a wide link's ripple does not hide a doubling."""
+    size, usual = abs(incident.peak.size), sum(each["expected"] for each in incident.peak.links[:1])
+    return size and float(size * size / (size + usual))
+
+
+def _entries(incidents: Sequence[IncidentReport]) -> list[Entry]:
+    return [Entry(text=x.summary, remark=_remark(x), time=x.start, incident=x.id) for x in incidents]
 
 
 def _remark(incident: IncidentReport) -> str:
@@ -117,17 +119,18 @@ def _remark(incident: IncidentReport) -> str:
         said.append(f"Muted by {incident.muted_by}")
     # The advice on settings, after the semicolon, is for the incident's own page.
     said = said or [(incident.unpaged_because or "Nobody took it").split(";")[0].removesuffix(".")]
-    return ". ".join([*said, "Calm just now"] if incident.calm_since else said)
+    said += ["Calm just now"] if incident.calm_since else []
+    return ". ".join([incident.severity.capitalize(), *said] if incident.paged else said)
 
 
 def _rewirings(view: NetworkView, start: int, end: int) -> list[Entry]:
-    """A relation that went and came back has not changed. Those that are gone come first."""
+    """A relation that went and came back has not changed. The gone come first, and the newest."""
     column, changed = tables.rewirings.c.time, dict[str, reader.Record]()
     for row in view.reader.rows(tables.rewirings, *reader.within(column, start, end), order=column):
         earlier = changed.pop(row.relation, None)
         if earlier is None or earlier.is_found == row.is_found:
             changed[row.relation] = row
-    rows = sorted(changed.values(), key=lambda row: (row.is_found, row.time, row.relation))
+    rows = sorted(changed.values(), key=lambda row: (row.is_found, -row.time, row.relation))
     return [
         Entry(text=f"{'Found' if row.is_found else 'Gone'}: {row.relation}", time=row.time) for row in rows
     ]
@@ -147,14 +150,14 @@ def _fullest(view: NetworkView, start: int, end: int, is_calm: bool) -> Section:
     return _first("Fullest ports", entries)
 
 
-def _first(title: str, entries: list[Entry]) -> Section:
-    return Section(title=title, entries=entries[:_MOST_OTHERS], more=len(entries[_MOST_OTHERS:]))
+def _first(title: str, entries: list[Entry], most: int = _MOST_OTHERS, total: int = 0) -> Section:
+    return Section(title=title, entries=entries[:most], more=max(0, (total or len(entries)) - most))
 
 
 def _lines(sections: Sequence[Section], zone: ZoneInfo) -> Iterator[str]:
     for section in sections:
-        yield f"{section.title}{f' ({section.more:,} more are not shown)' if section.more else ''}:"
+        yield f"{section.title}{f' (and {section.more:,} more)' if section.more else ''}:"
         for each in section.entries:
-            when = f"{datetime.fromtimestamp(each.time, zone):%a %d %R} " if each.time else ""
+            when = f"{datetime.fromtimestamp(each.time, zone):%a %d %b %R} " if each.time else ""
             number = f"incident {each.incident}: " if each.incident else ""
             yield f"- {when}{number}{each.text}{f' ({each.remark})' if each.remark else ''}"

@@ -39,10 +39,7 @@ class LinkLoads(BaseModel):
 class Passage(BaseModel):
     """From each bucket, the mean of what went into a cable or a device and of what came out of it."""
 
-    buckets: Buckets
-    in_packets: bool = Field(
-        description="Whether it is in packets a second, and not in the unit of the values."
-    )
+    in_packets: bool = Field(description="In packets a second, and not in the unit of the values.")
     times: list[Time]
     sent: list[float]
     arrived: list[float]
@@ -97,14 +94,7 @@ def passage(view: NetworkView, wiring: Wiring, place: str, start: int | None, en
     )
     shown = times[is_whole][firsts]
     gaps = after_gaps(view, buckets, shown, times[~is_whole])
-    return Passage(
-        buckets=buckets,
-        in_packets=in_packets,
-        times=shown.tolist(),
-        sent=sent,
-        arrived=arrived,
-        after_gap=gaps,
-    )
+    return Passage(in_packets=in_packets, times=shown.tolist(), sent=sent, arrived=arrived, after_gap=gaps)
 
 
 def _largest(groups: Integers, values: Floats) -> Integers:

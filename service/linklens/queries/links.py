@@ -12,6 +12,7 @@ from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.readings import REASONS
 from linklens.ingest.facts import LinkFacts, PortStatus
 from linklens.monitor.absences import Absence
+from linklens.monitor.incidents.records import calm_since
 from linklens.monitor.inventory import stored_facts
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.settings import NetworkSettings
@@ -124,11 +125,10 @@ class NewestWindow:
 
     def counts(self, name: str) -> dict[str, float | None]:
         column = self._columns.get(name)
-        counts = {} if column is None else {signal: each[0, column] for signal, each in self._signals.items()}
-        return {
-            signal: float(f"{counts[signal]:.7g}") if counts.get(signal, -1) >= 0 else None
-            for signal in SIGNALS
-        }
+        found = (
+            () if column is None else ((signal, each[0, column]) for signal, each in self._signals.items())
+        )
+        return dict.fromkeys(SIGNALS) | {signal: float(f"{rate:.7g}") for signal, rate in found if rate >= 0}
 
     def glance(self, name: str) -> Glance:
         column = self._columns.get(name)
@@ -168,6 +168,8 @@ def _reason(glance: Glance, unit: str | None, stopped_at: int | None) -> str:
     value, expected = (readable(each or 0, unit) for each in (glance.value, glance.expected))
     incident = glance.incident and describe(glance.incident, unit)
     reason = CONDITIONS[glance.condition].format(value=value, expected=expected, incident=incident)
+    if calm := glance.incident and calm_since(glance.incident):
+        reason += f" That has paused since {iso(calm)}, and stays open in case it comes back."
     if stopped_at is None:
         return reason
     return f"Nothing is known of it now: the newest window is that of {iso(stopped_at)}. Then: {reason}"
@@ -202,6 +204,7 @@ def reports(monitor: Monitor, names: list[str], is_old: bool) -> list[LinkReport
             (absence.time, absence.value) if absence and glance.value is None else (newest.time, glance.value)
         )
         is_stale = is_old and glance.state not in ("waiting", "ignored", "retired")
+        is_explained = glance.state == "shut" or (glance.incident and "dark" in glance.incident.peak.facts)
         return LinkReport(
             name=name,
             description=facts.description,
@@ -222,7 +225,7 @@ def reports(monitor: Monitor, names: list[str], is_old: bool) -> list[LinkReport
             bundle=related(wiring.bundle, column),
             last_sample=feed.last_sample(name),
             last_gap=_last_gap(
-                feed.last_gap(name), None if glance.state == "shut" else absence, settings.window_seconds
+                feed.last_gap(name), None if is_explained else absence, settings.window_seconds
             ),
             kept_apart_from=monitor.samples.naming.shared_name(name),
         )

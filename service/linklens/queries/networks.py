@@ -234,7 +234,8 @@ class NetworkView:
         return self.report(self.incident_row(incident_id))
 
     def open_incidents(self) -> list[IncidentReport]:
-        return list(map(self.report, self.reader.rows(incidents_with_family, incidents_with_family.c.open)))
+        rows = self.reader.rows(incidents_with_family, incidents_with_family.c.open)
+        return sorted(map(self.report, rows), key=lambda each: each.rank)
 
     def report(self, row: Record) -> IncidentReport:
         """`row` comes from `incidents_with_family`."""

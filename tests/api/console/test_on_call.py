@@ -73,6 +73,8 @@ def test_dialogs_keep_up_with_their_data_and_name_their_limits(any_page, service
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_contain_text("in per cent” must be above 0 and below 50.")
     page.goto(f"{service.url}#/networks/net/link?name=a")
+    press(page, "Silence 2 h")
+    expect(page.get_by_text("Silenced 1 link until")).to_be_visible()
     press(page, "Describe…")
     page.get_by_label("Capacity (Mbit/s)").fill("0")
     press(page, "Save")

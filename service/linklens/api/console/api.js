@@ -27,7 +27,7 @@ function explain(status, detail) {
   if (status === 401) return "The service did not accept the token.";
   if (!detail) return `The service answered with status ${status}.`;
   if (status === 503) return "The service cannot use its database just now.";
-  return status === 403 ? `Not allowed: ${detail}.` : sentence(detail);
+  return status === 403 ? `Not allowed: ${detail}.` : sentence(detail.replace(/^body: /, ""));
 }
 
 /** `path` lies beneath v1/. */

@@ -11,7 +11,7 @@ from linklens.api.service import service_of, view_of
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.times import Spoken, read_time
 from linklens.naming.patterns import finder
-from linklens.queries.attention import OpenPage, Standing, Word, standing, survey
+from linklens.queries.attention import OpenPage, OwnStanding, Standing, Word, standing, survey
 from linklens.queries.digest import Digest, digest
 from linklens.store.tokens import Grant
 
@@ -49,7 +49,7 @@ def get_attention(
 
 
 @router.get("/v1/networks/{name}/standing")
-def get_standing(request: Request, name: NetworkName) -> Standing:
+def get_standing(request: Request, name: NetworkName) -> OwnStanding:
     """The network's state in one word, with the reasons."""
     return standing(view_of(request, name), service_of(request).clock())
 

@@ -47,7 +47,7 @@ class SilenceRequest(BaseModel):
     @model_validator(mode="after")
     def _name_something(self) -> Self:
         if not self.links and self.incident is None:
-            raise ValueError("must have links or an incident; the pattern * fits every link")
+            raise ValueError("name links or an incident; the pattern * fits every link")
         return self
 
 

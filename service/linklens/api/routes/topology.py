@@ -1,6 +1,6 @@
 """The wiring, as learned from the traffic."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -11,12 +11,10 @@ from linklens.api.parameters import LARGEST_ID, NetworkName
 from linklens.api.service import service_of, view_of
 from linklens.atlas.map import Map
 from linklens.monitor.fields import Name
-from linklens.monitor.monitor import Monitor
 from linklens.queries.link_map import network_map
+from linklens.wiring.relations import Cable
 
 router = guarded_router("Links")
-
-Cable = tuple[str, str]
 
 
 class Spreads(BaseModel):
@@ -35,14 +33,13 @@ class Topology(BaseModel):
     spreads: Spreads
 
 
-def _described(monitor: Monitor) -> dict[str, Any]:
-    return monitor.journal.wiring.describe(monitor.journal.roster.names)
-
-
 @router.get("/v1/networks/{name}/topology")
 async def get_topology(request: Request, name: NetworkName) -> Topology:
     """The settings `cables` and `not_cables` overrule what the traffic shows."""
-    return Topology(**await service_of(request).registry.run(name, _described))
+    wiring, names = await service_of(request).registry.run(
+        name, lambda x: (x.journal.wiring, x.journal.roster.names)
+    )
+    return Topology(**await run_in_threadpool(wiring.describe, names))
 
 
 @router.get("/v1/networks/{name}/map")

@@ -17,3 +17,5 @@ def digest(
     with connect(url, network) as client:
         found = client.call("GET", "/digest", since=since, end=end)
     typer.echo("\n".join([f"{network}: {found['headline']}", *found["lines"]]))
+    if any(each["more"] and each["entries"][0]["incident"] for each in found["sections"]):
+        typer.echo(f"`linklens incidents list --since {found['start']}` has them all.")

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from linklens.amounts import counted
-from linklens.cli.operate.networks import NetworkArgument
-from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkArgument, TimeOption, UrlOption, connect
 from linklens.cli.output import print_json, print_table
 from linklens.naming.units import BITS_PER_SECOND, readable
 
@@ -16,7 +15,7 @@ _RANKED = 20
 
 
 def links(
-    network: NetworkArgument,
+    network: NetworkArgument = DEFAULT_NETWORK,
     pattern: Annotated[
         str | None, typer.Argument(help="A shell pattern for names or descriptions, such as 'r1:*'.")
     ] = None,
@@ -54,6 +53,8 @@ def links(
         unit = client.call("GET")["unit"]
     if as_json:
         print_json(found)
+    elif pattern and not found:
+        typer.echo(f"No link fits the pattern {pattern!r}. --search finds words in any case.")
     elif any(link["usage"] for link in found):
         header = ["Link", "Description", "Capacity", "Peak", "Used", "95th", "Used", "Errors", "Discards"]
         print_table(header, (_usage_row(link, unit) for link in found))

@@ -82,10 +82,16 @@ def silence(
     target = {"incident": int(what)} if what.isdecimal() else {"links": [what]}
     with connect(url, network) as client:
         added = client.call("POST", "/silences", {**target, "end": end, "note": note, "by": author(by)})
-    typer.echo(f"Silenced until {added['end']}; `linklens maintenance delete {added['id']}` ends that.")
     if added["links"]:
         print_fit("It", added["fit"])
-    typer.echo(f"It quiets {_quieted(added)}.")
+    half = " A port's name would cover both its directions." if what.endswith((":in", ":out")) else ""
+    typer.echo(f"It quiets {_quieted(added)}.{half}")
+    done = (
+        "Silenced"
+        if added["fit"]["count"] or added["silence"]["incidents"]
+        else "Nothing is silenced yet. It waits"
+    )
+    typer.echo(f"{done} until {added['end']}; `linklens maintenance delete {added['id']}` ends that.")
 
 
 def _quieted(period: dict[str, Any]) -> str:

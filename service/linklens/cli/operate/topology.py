@@ -4,15 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from linklens.cli.operate.networks import NetworkArgument
-from linklens.cli.options import DEFAULT_URL, UrlOption, connect
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkArgument, UrlOption, connect
 from linklens.cli.output import print_json, print_table
 
 Pair = tuple[str, str] | None
 
 
 def topology(
-    network: NetworkArgument,
+    network: NetworkArgument = DEFAULT_NETWORK,
     add: Annotated[Pair, typer.Option(metavar="PORT PORT", help="Say that a cable joins these.")] = None,
     deny: Annotated[Pair, typer.Option(metavar="PORT PORT", help="Say that none does.")] = None,
     around: Annotated[str | None, typer.Option(metavar="DEVICE", help="Show its part of the map.")] = None,

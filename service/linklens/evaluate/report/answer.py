@@ -66,9 +66,9 @@ def answer(study: Study, sensitivity: Sensitivity | None, routing_file: Path | N
 
 
 def _advice(study: Study, sensitivity: Sensitivity | None) -> tuple[Tone, str]:
-    if study.pages_a_week > UNBEARABLE:
+    if (shown := round(study.pages_a_week, 1)) > UNBEARABLE:
         return "poor", "Keep it off the pager for now: that is over three a day."
-    if study.pages_a_week > BEARABLE:
+    if shown > BEARABLE:
         return "mixed", "Read them before you switch it on: that is over one a day."
     tally = study.tally(study.verdicts.alarm)
     if tally.events_caught < tally.events / 2:
@@ -108,18 +108,19 @@ def _setup(network: NetworkSettings, routing_file: Path | None) -> Command:
 
 
 def _quieter(study: Study) -> list[Command]:
-    """No budget holds back harm, so a port that keeps having it has to be named. A whole device never is."""
-    ports = {parse_link(link).port for link in study.table.links}
+    """No budget holds back harm, so a port that keeps having it has to be named. Only an edge port is."""
+    links = study.table.links
+    ports = {parse_link(link).port for link in links}.difference(*study.wiring.cables(links))
     places = (port for page in study.pages for port in page.incident.paged_place if port in ports)
     leaders = Counter(places).most_common(_MOST_NOISY_LINKS)
     noisy = tuple(link for link, pages in leaders if pages >= max(_HABIT_PAGES, study.weeks))
-    if study.pages_a_week <= BEARABLE or not noisy:
+    if round(study.pages_a_week, 1) <= BEARABLE or not noisy:
         return []
     group = Group(name="noisy", links=noisy, action="list")
     left = study.with_paging(groups=(group,)).pages_a_week
     purpose = (
-        f"{counted(len(noisy), 'port')} paged again and again. If that needs no repair, list such incidents "
-        f"without paging, which leaves {left:.1f} pages a week."
+        f"{counted(len(noisy), 'port')} paged again and again. If that needs no repair, list their faults, "
+        f"even a death, without paging, which leaves {left:.1f} pages a week."
     )
     words = ["linklens", "networks", "add-to-group", "--action", "list", "--", "default", group.name, *noisy]
     return [Command(purpose, shlex.join(words))]

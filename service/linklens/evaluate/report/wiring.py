@@ -14,7 +14,7 @@ def wiring_section(study: Study) -> Section:
     loads = Loads(np.fmax.reduce(study.table.values), study.rules.capacity, study.network.unit)
     marks = [
         Mark(incident=x.incident.id, summary=x.summary, is_page=True, place=x.incident.paged_place)
-        for x in study.pages
+        for x in reversed(study.pages)
     ]
     drawn, parts = draw_map(links, wiring, loads, marks), [_evidence(study)]
     if not drawn.trunks:

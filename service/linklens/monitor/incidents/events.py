@@ -260,7 +260,9 @@ def _news(heard: Sequence[Record], matter: Matter, is_paging: bool, is_wanted: b
     if not (is_paging and is_wanted):
         return []
     if matter["open"]:
-        return ["paged"]
+        # After a silence it rings again, and is still its owner's unless it has got worse.
+        is_owned = last and matter.get("acknowledged") and matter["severity"] == last["severity"]
+        return ["paged", "acknowledged"] if is_owned else ["paged"]
     # It began to page and closed within one batch, unless its end has been told already.
     return ["paged", "resolved"] if last is None or last["open"] else []
 

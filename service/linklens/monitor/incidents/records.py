@@ -127,6 +127,17 @@ class IncidentReport(BaseModel):
     def is_paging(self) -> bool:
         return self.paged is not None and not self.muted
 
+    @property
+    def rank(self) -> tuple[bool, bool, bool, bool, int]:
+        """The most urgent sorts first."""
+        return (
+            not self.is_paging,
+            self.paged is None,
+            self.acknowledged,
+            self.severity != "critical",
+            -self.start,
+        )
+
 
 def to_row(incident: Incident, now: float) -> Values:
     assert incident.membership

@@ -94,6 +94,9 @@ class Scoring:
         replies: list[bytes] = []
         for evidence in state.score(run):
             verdicts, rules = evidence.verdicts, self._links.rules
+            for row, wiring in evidence.wirings:
+                self._journal.note_wiring(verdicts.time.item(row), wiring)
+            self._journal.note_wiring(verdicts.time.item(-1) + evidence.seconds, self._journal.wiring)
             ignored = list(rules.ignored.difference(self._journal.roster.retired.tolist()))
             verdicts.missing[:] -= np.isnan(verdicts.observed[:, ignored]).sum(axis=1)
             scored = window_rows(evidence, itertools.count(state.position + 1), imported)

@@ -16,7 +16,7 @@ from linklens.monitor.errors import ConflictError, NotFoundError, RefusedError
 from linklens.monitor.limits import MAX_MAINTENANCE_PERIODS
 from linklens.monitor.log import models
 from linklens.monitor.log.profile import Profile
-from linklens.monitor.log.rewiring import note_rewiring
+from linklens.monitor.log.rewiring import lay_out, note_rewiring
 from linklens.monitor.log.snapshots import Snapshots
 from linklens.monitor.log.state import EntryKind, ModelState
 from linklens.monitor.maintenance import Maintenance
@@ -34,6 +34,7 @@ class Journal:
         self._turn, self.stopping, self._on_retrain = turn, stopping, on_retrain
         self.state = ModelState(turn.reader, stopping, Profile(), Roster())
         self._snapshots = Snapshots(stopping)
+        self._noted_wiring: Wiring = self.wiring
         self.note_stored()
 
     @property
@@ -109,6 +110,12 @@ class Journal:
         has_past = period.repeat and not period.stopped and period.start < now
         self.append("cancel-maintenance", {"id": period_id, "at": now if has_past else None})
 
+    def note_wiring(self, time: int, wiring: Wiring) -> None:
+        """A change that no window has brought, as by a setting, is noted when it is stored."""
+        if wiring is not self._noted_wiring:
+            note_rewiring(self._turn, time, self.roster.names, self._noted_wiring, wiring)
+        self._noted_wiring = wiring
+
     def retrain(self) -> Retrain:
         detector = self.detector
         if detector.pinned:
@@ -159,8 +166,9 @@ class Journal:
         """Add the rows of the new models, the profile and the snapshot."""
         changes, summary = self._turn.changes, self._turn.summary
         self._put_retrains()
+        self.note_wiring(int(self._turn.now), self.wiring)
         if self.wiring is not self._stored_wiring:
-            note_rewiring(self._turn, self.roster.names, self._stored_wiring, self.wiring)
+            lay_out(self._turn, self.roster.names, self.wiring)
         if changes.rows[tables.entries] or self.roster.active is not self._stored_active:
             links, profile = orjson.dumps(saved.write_roster(self.roster)), self.profile.model_dump_json()
             changes.put(tables.profiles, {"links": links, "profile": profile.encode()})
@@ -170,7 +178,7 @@ class Journal:
     def note_stored(self) -> None:
         # An operation can change these without an entry.
         self._stored_model, self._stored_active = self.detector.model, self.roster.active
-        self._stored_wiring = self.wiring
+        self._stored_wiring = self._noted_wiring = self.wiring
         self.state.history.stored_through(self.state.position)
 
     def _put_retrains(self) -> None:

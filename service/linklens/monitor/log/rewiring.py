@@ -17,11 +17,15 @@ def stored_places(reader: NetworkReader) -> Places:
     return tuple(map(tuple, orjson.loads(row.places))) if row else ()
 
 
-def note_rewiring(turn: Turn, names: Sequence[str], before: Wiring, after: Wiring) -> None:
+def note_rewiring(turn: Turn, time: int, names: Sequence[str], before: Wiring, after: Wiring) -> None:
     old, new = _relations(before, names), _relations(after, names)
-    rows = ({"time": int(turn.now), "relation": each, "is_found": each in new} for each in old ^ new)
+    rows = ({"time": time, "relation": each, "is_found": each in new} for each in old ^ new)
     turn.changes.put(tables.rewirings, *rows)
-    if places := new and place(frozenset(trunks_of(names, after)), stored_places(turn.reader)):
+
+
+def lay_out(turn: Turn, names: Sequence[str], wiring: Wiring) -> None:
+    if trunks := frozenset(trunks_of(names, wiring)):
+        places = place(trunks, stored_places(turn.reader))
         turn.changes.put(tables.layouts, {"places": orjson.dumps(places)})
 
 

@@ -2,7 +2,6 @@
 
 import { counted, fixed, moment, seconds } from "../format.js";
 import { colour } from "../theme.js";
-import { legend } from "../widgets.js";
 import { AXIS_WIDTH, USUAL_ERRORS, inert, isNarrow, meantPoints } from "./plot.js";
 
 // In usual errors. Colour is for what lies beyond the usual range.
@@ -16,10 +15,6 @@ const LEAST_PIXELS = 110;
 const AXIS_PIXELS = 48;
 const CHARACTER_PIXELS = 6.4;
 const LONGEST_BESIDE = 36;
-
-export function heatmapLegend() {
-  return legend([".block.bad", "Above expected"], [".block.info", "Below expected"]);
-}
 
 /**
  * Any part of a name can be the one that tells it from the next, so none is cut. Names that do not fit beside

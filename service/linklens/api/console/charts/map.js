@@ -3,7 +3,7 @@
 import { h, update } from "../dom.js";
 
 const PADDING = 34;
-const CHARACTER_PIXELS = 7.2;
+const CHARACTER_PIXELS = 7.8;
 const LINE_PIXELS = 15;
 const LONGEST_NAME = 28;
 const MOST_ZOOM = 32;
@@ -88,10 +88,10 @@ function labels(spots, [width, height]) {
   });
 }
 
-/** A function that gives the gravest mark on a device's name or a trunk's ends. */
+/** A function that gives the first mark on a device's name or a trunk's ends. */
 function marksByPlace(marks) {
   const marked = new Map();
-  for (const mark of marks.toSorted((one, other) => one.is_page - other.is_page))
+  for (const mark of marks.toReversed())
     for (const where of [...mark.devices, ...mark.trunks]) marked.set(JSON.stringify(where), mark);
   return (where) => marked.get(JSON.stringify(where));
 }
@@ -105,16 +105,17 @@ function trunkShapes(trunk, [[x1, y1], [x2, y2]], mark, { radius, busiest, isSpa
   const hasRoom = isSparse && Math.hypot(x2 - x1, y2 - y1) > LEAST_LABELLED_PIXELS;
   const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 };
   return [
-    halo("line", mark, line(1.5 * radius)),
+    halo("line", mark, line(6 + radius)),
     h("svg:line.reach", line(radius)),
     h(`svg:line.${levelOf(trunk, busiest)}`, line(0)),
     hasRoom && trunk.share != null && h("svg:text.share", middle, `${Math.round(100 * trunk.share)}%`),
   ];
 }
 
-function deviceShapes({ x: cx, y: cy, r, mark }) {
+function deviceShapes({ name, x: cx, y: cy, r, mark }) {
   return [
-    halo("circle", mark, { cx, cy, r: r + 9 }),
+    // The ring is smaller for one of its ports.
+    halo("circle", mark, { cx, cy, r: r + (mark?.place.includes(name) ? 12 : 5) }),
     h("svg:circle.reach", { cx, cy, r: 2 * r }),
     h("svg:circle.device", { cx, cy, r }),
   ];
@@ -186,7 +187,13 @@ export function mapView(addresses = {}) {
 
   function zoomBy(factor) {
     const next = Math.max(1, Math.min(zoom * factor, MOST_ZOOM));
-    [zoom, shift] = [next, shift.map((value) => (value * next) / zoom)];
+    // It closes in on the device nearest to the middle, which may itself be empty.
+    const { width, height } = frame.getBoundingClientRect();
+    const away = (point) => Math.hypot(...point.map((value, axis) => zoom * value + shift[axis]));
+    const [nearest] = map.devices
+      .map(fitted(map.devices, [width, height]))
+      .sort((one, other) => away(one) - away(other));
+    [zoom, shift] = [next, nearest.map((value) => -value * next)];
     draw();
   }
 
@@ -216,7 +223,7 @@ export function mapView(addresses = {}) {
     show(next) {
       if (next.devices.length !== map?.devices.length) zoom = 1;
       map = next;
-      element.classList.toggle("large", map.devices.length > 12);
+      element.classList.toggle("large", map.devices.length > 8);
       frame.ariaLabel = `Map of ${map.devices.length} devices`;
       update(legend, keys(map));
       draw();

@@ -2,17 +2,7 @@
 
 import { counted, fixed, moment, seconds } from "../format.js";
 import { colour } from "../theme.js";
-import { legend } from "../widgets.js";
 import { inert, line, maintenanceBands, readings } from "./plot.js";
-
-export function timelineLegend() {
-  return legend(
-    [".solid.info", "Score"],
-    [".dashed.warn", "Limit"],
-    [".dot.bad", "Alarm"],
-    [".band.planned", "Maintenance"],
-  );
-}
 
 function hoverText(point) {
   const lines = [moment(point.time), `Score ${fixed(point.score)}, limit ${fixed(point.limit)}`];

@@ -7,8 +7,9 @@ import { h, update } from "../dom.js";
 import { counted, moment, whole } from "../format.js";
 import { since, stateBadge } from "../parts/conditions.js";
 import { firstNetwork } from "../parts/first-data.js";
-import { acknowledgeButton, silenceButton } from "../parts/incident-controls.js";
+import { acknowledgeButton } from "../parts/incident-controls.js";
 import { incidentAddress, ownership, severityBadge } from "../parts/incident-table.js";
+import { silenceButton } from "../parts/maintenance-form.js";
 import { card, empty, hiddenCard, link, note, table } from "../widgets.js";
 
 const PAGE_SIZE = 100;
@@ -28,7 +29,7 @@ function pageCard({ pages, open_pages }) {
     ownership(incident),
   ];
   const actions = ({ network, incident }) =>
-    h("div.row", acknowledgeButton(network, incident), silenceButton(network, incident));
+    h("div.row", acknowledgeButton(network, incident), silenceButton(network, { incident: incident.id }));
   return card(
     "Open pages",
     null,

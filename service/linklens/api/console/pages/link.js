@@ -10,7 +10,7 @@ import { h, update } from "../dom.js";
 import { BITS, amount, capitalised, moment, sentence } from "../format.js";
 import { incidentAddress, incidentsWithin } from "../parts/incident-table.js";
 import { deviationText, linkTone, shareText } from "../parts/link-facts.js";
-import { askForMaintenance, askForSilence, comingWork } from "../parts/maintenance-form.js";
+import { askForMaintenance, comingWork, silenceButtons } from "../parts/maintenance-form.js";
 import { chosenRange, rangePicker, zoomTo } from "../parts/range.js";
 import { card, facts, hiddenCard, link, note, notice, numberField, numberOf, textField } from "../widgets.js";
 
@@ -37,7 +37,7 @@ function askToDescribe(name, { name: link, description, capacity }) {
   });
 }
 
-const withMoments = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/, moment);
+const withMoments = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/g, moment);
 
 function explanations(name, found) {
   const { condition, reason, incident: id, last_gap, last_sample, kept_apart_from } = found;
@@ -58,7 +58,7 @@ function describe(network, found) {
   const controls = h(
     "div.row",
     asking("Describe…", "admin", () => askToDescribe(name, found)),
-    asking("Silence…", "write", () => askForSilence(name, { links: [found.name.replace(/:(in|out)$/, "")] })),
+    silenceButtons(name, { links: [found.name.replace(/:(in|out)$/, "")] }),
     asking("Maintenance…", "write", () => askForMaintenance(name, { ...comingWork(), links: [found.name] })),
   );
   return [

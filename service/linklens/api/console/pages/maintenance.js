@@ -12,7 +12,7 @@ function effects(period) {
   return h(
     "span.badges",
     seconds(period.start) <= now && now < seconds(period.end) && badge("warn", "Under way"),
-    period.repeat && badge("quiet", REPEATS[period.repeat], `By the clock of ${period.timezone}`),
+    period.repeat && badge("quiet", `${REPEATS[period.repeat]}, by ${period.timezone}`),
     period.stopped && badge("quiet", `Stopped ${moment(period.stopped)}`),
     period.mute && badge("planned", period.silence ? "Silence" : "Muted"),
     period.exclude && badge("info", "Excluded from training"),

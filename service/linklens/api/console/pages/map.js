@@ -45,8 +45,7 @@ function markList(name, marks) {
         link(incidentAddress(name, { id: incident }), summary),
       ),
     );
-  const gravestFirst = marks.toSorted((one, other) => other.is_page - one.is_page);
-  return marks.length > 0 && card("Open incidents", null, h("ul.feed", gravestFirst.map(entry)));
+  return marks.length > 0 && card("Open incidents", null, h("ul.feed", marks.map(entry)));
 }
 
 export function mapPage(name) {

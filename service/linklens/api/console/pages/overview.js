@@ -2,7 +2,7 @@
 
 import { networkAddress } from "../address.js";
 import { h, update } from "../dom.js";
-import { counted, duration, fixed, moment, percent, seconds, whole } from "../format.js";
+import { counted, duration, fixed, moment, percent, whole } from "../format.js";
 import { conditionNotices, droppedSamples, since } from "../parts/conditions.js";
 import { firstData, unreadFeed } from "../parts/first-data.js";
 import { incidentAddress, incidentsWithin, ownership, severityTone } from "../parts/incident-table.js";
@@ -10,7 +10,6 @@ import { overviewCharts } from "../parts/overview-charts.js";
 import { chosenRange, rangePicker } from "../parts/range.js";
 import { card, facts, link, notice } from "../widgets.js";
 
-const MOST_NOTICES = 5;
 // Open incidents and the absence of data have notices of their own.
 const TOLD_OTHERWISE = ["paging", "incident", "unusual", "empty", "normal"];
 
@@ -44,18 +43,6 @@ function figures({ name, state, alpha, window_seconds }) {
   );
 }
 
-const weights = ({ open, muted, paged, severity, start }) => [
-  open,
-  !muted,
-  !!paged,
-  severity === "critical",
-  seconds(start),
-];
-const graver = (one, other) =>
-  weights(other)
-    .map((each, index) => each - weights(one)[index])
-    .find(Boolean) ?? 0;
-
 function openNotice(name, incident) {
   const live = incident.paged ? [severityTone(incident), "Open page"] : ["quiet", "Open incident"];
   const [tone, title] = incident.muted ? ["planned", "Open incident, muted"] : live;
@@ -78,9 +65,12 @@ function waitingForWindows({ name, state }) {
   ];
 }
 
-/** Of the latest pages in a period: an open one, or else a critical one, and among those the latest. */
+/** Of the latest pages in a period: an open one, or else a critical one, and among those the largest. */
 async function gravestLink({ get }, { start, end }) {
   const { incidents } = await get("/incidents", { since: start, end, paged: true, order: "desc", limit: 25 });
+  const isCritical = (each) => each.severity === "critical";
+  const graver = (one, other) =>
+    other.open - one.open || isCritical(other) - isCritical(one) || Math.abs(other.size) - Math.abs(one.size);
   return incidents.filter((each) => !each.muted).sort(graver)[0]?.links[0]?.link;
 }
 
@@ -95,23 +85,16 @@ export function overviewPage(name) {
   const body = h("div.stack", { hidden: true }, summary, picker, h("div.beside", charts.element, incidents));
 
   async function refreshIncidents(context, range) {
-    const { network, get } = context;
-    const [open, within] = await Promise.all([
-      get("/incidents", { open: true, order: "desc" }),
-      incidentsWithin(context, range),
-    ]);
+    const { network } = context;
+    const { incidents: open, open_incidents: count } = network.standing;
     update(
       notices,
-      open.incidents
-        .sort(graver)
-        .slice(0, MOST_NOTICES)
-        .map((each) => openNotice(name, each)),
-      open.incidents[MOST_NOTICES] &&
-        link(networkAddress(name, "incidents", { show: "open" }), "More open incidents"),
+      open.map((each) => openNotice(name, each)),
+      count > open.length && link(networkAddress(name, "incidents", { show: "open" }), `All ${count} open`),
       conditionNotices(network, (word) => !TOLD_OTHERWISE.includes(word)),
       unreadFeed(network),
     );
-    update(latest, within);
+    update(latest, await incidentsWithin(context, range));
   }
 
   return {

@@ -79,11 +79,16 @@ function askForSettings(network) {
     title: "Change the settings",
     confirm: "Save",
     content: [
-      numberField("Pages a week, besides those for harm", "budget", network.pages_per_week, positive),
+      numberField(
+        "Pages a week, besides those for harm (pages_per_week)",
+        "budget",
+        network.pages_per_week,
+        positive,
+      ),
       numberField("α: the calm windows that may alarm, in per cent", "alpha", percentage, ALPHAS),
       field("Time zone of the traffic's daily cycle", zone),
       h("datalist", { id: "zones" }, zones),
-      checkbox("explained", "Let explained changes page too, within the budget", network.page_explained),
+      checkbox("explained", "Let explained changes page too (page_explained)", network.page_explained),
       linesField(
         "Cables that the traffic does not show, as PORT = PORT",
         "cables",

@@ -54,7 +54,7 @@ function groupFields(group, { name, unit }) {
       name,
       "A group needs at least one pattern.",
       linesField("Link names: a pattern a line, such as r1:*", "links", group.links),
-      linesField("Or descriptions, such as *transit*", "descriptions", group.descriptions),
+      linesField("Or descriptions, such as *Transit* (case matters)", "descriptions", group.descriptions),
     ),
     h(
       "div.pairs",

@@ -8,7 +8,7 @@ import served from "../facts.js";
 import { grant, keepUserName, userName } from "../session.js";
 import { textField } from "../widgets.js";
 import { incidentPeriod, ownership } from "./incident-table.js";
-import { askForMaintenance, askForSilence, endSilence, silence } from "./maintenance-form.js";
+import { askForMaintenance, endSilence, silenceButtons } from "./maintenance-form.js";
 
 // Work that is under way is taken to last a shift.
 const WORK_SECONDS = 8 * HOUR;
@@ -37,9 +37,10 @@ export function acknowledgeButton(name, incident) {
 
 function askForNote(name, incident) {
   ask({
-    title: `Take incident ${incident.id}, with a note`,
+    title: `Take incident ${incident.id}${incident.acknowledged ? " over" : ""}, with a note`,
     confirm: "Acknowledge",
     content: [
+      ownership(incident),
       textField("Note, for colleagues and receivers", "note", incident.note, { required: true }),
       textField("Your name, which this browser remembers", "by", userName(), { placeholder: grant()?.name }),
     ],
@@ -47,12 +48,6 @@ function askForNote(name, incident) {
       keepUserName(values.by.trim());
       return setAcknowledged(name, incident, true, values.note);
     },
-  });
-}
-
-export function silenceButton(name, incident) {
-  return action("Silence 2 h", "write", () => silence(name, { incident: incident.id, end: "2h" }), {
-    "data-key": `silence ${path(name, incident)}`,
   });
 }
 
@@ -99,11 +94,10 @@ export function incidentControls(network, incident) {
   const { name } = network;
   const undo = (label, work) => action(label, "write", work, { kind: "plain" });
   const addNote = () => askForNote(name, incident);
-  const silenceMore = () => askForSilence(name, { incident: incident.id, links: incident.place });
   return h(
     "div.row",
     h("div.joined", acknowledgeButton(name, incident), asking("Add a note…", "write", addNote)),
-    incident.open && h("div.joined", silenceButton(name, incident), asking("Silence…", "write", silenceMore)),
+    incident.open && silenceButtons(name, { incident: incident.id }, incident.place),
     h("div.joined", markButton(name, incident, "real"), markButton(name, incident, "benign")),
     incident.open && asking("Accept as normal…", "write", () => askToAccept(name, incident)),
     action("Make it maintenance…", "write", () => makeMaintenance(network, incident)),

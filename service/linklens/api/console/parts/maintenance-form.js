@@ -1,6 +1,6 @@
 // The dialogs that add a maintenance period or a silence.
 
-import { action, ask } from "../actions.js";
+import { action, ask, asking } from "../actions.js";
 import { request, send, serviceTime } from "../api.js";
 import { h } from "../dom.js";
 import { HOUR, MINUTE, counted, moment } from "../format.js";
@@ -56,19 +56,28 @@ export function askForMaintenance(name, { start, end, links = [], note: remark }
         mute: "mute" in values,
         exclude: "exclude" in values,
       };
-      const { fit } = await request("POST", `/${name}/maintenance`, { body });
-      return `The maintenance period is added, for ${counted(fit.count, "link")}.`;
+      const added = await request("POST", `/${name}/maintenance`, { body });
+      return `Added for ${counted(added.fit.count, "link")}, from ${moment(added.start)} to ${moment(added.end)}.`;
     },
   });
 }
 
 export const endSilence = (name, id) => send("DELETE", `/${name}/maintenance/${id}`, "The silence is ended.");
 
-export async function silence(name, given) {
-  const body = { ...given, by: userName(), timezone: zoneName() };
+async function silence(name, given) {
+  const body = { end: "2h", ...given, by: userName(), timezone: zoneName() };
   const { id, end, links, fit } = await request("POST", `/${name}/silences`, { body });
   const what = links.length ? counted(fit.count, "link") : `incident ${given.incident}`;
   return [`Silenced ${what} until ${moment(end)}. `, action("Undo", "write", () => endSilence(name, id))];
+}
+
+export const silenceButton = (name, what) =>
+  action("Silence 2 h", "write", () => silence(name, what), { "data-key": JSON.stringify([name, what]) });
+
+/** The dialog proposes `links`. */
+export function silenceButtons(name, what, links = what.links) {
+  const more = asking("Silence…", "write", () => askForSilence(name, { ...what, links }));
+  return h("div.joined", silenceButton(name, what), more);
 }
 
 /** `incident` is the number of one that is silenced whatever the links. */

@@ -3,14 +3,14 @@
 import { attempt } from "../actions.js";
 import { choose, linkAddress } from "../address.js";
 import { request } from "../api.js";
-import { drawHeatmap, heatmapLegend, labelPlacement, mostColumns } from "../charts/heatmap.js";
+import { drawHeatmap, labelPlacement, mostColumns } from "../charts/heatmap.js";
 import { drawLinkLoad, linkLoadLegend } from "../charts/link-load.js";
 import { SAMPLED, plot, whenChanged } from "../charts/plot.js";
-import { drawTimeline, timelineLegend } from "../charts/timeline.js";
+import { drawTimeline } from "../charts/timeline.js";
 import { searchBox } from "../choices.js";
 import { h, update } from "../dom.js";
 import { duration, seconds, whole } from "../format.js";
-import { card, link, note } from "../widgets.js";
+import { card, legend, link, note } from "../widgets.js";
 import { incidentAddress } from "./incident-table.js";
 import { rangeQuery, zoomTo } from "./range.js";
 
@@ -39,9 +39,15 @@ function heatmapRemark({ links, matching, buckets, complete }) {
 
 function timelineCard(name, onZoom) {
   const chart = plot({ onZoom, onPick: ({ customdata }) => customdata && openIncidentAt(name, customdata) });
+  const keys = [
+    [".solid.info", "Score"],
+    [".dashed.warn", "Limit"],
+    [".dot.bad", "Alarm"],
+    [".band.planned", "Maintenance"],
+  ];
   const hint = h("span.faint.small.wide-only", "Drag to zoom. Click an alarm to open its incident.");
   return {
-    element: card("Score", h("div.row.apart", hint, timelineLegend()), chart.element),
+    element: card("Score", h("div.row.apart", hint, legend(...keys)), chart.element),
     async draw({ get, period, layout, maintenance }) {
       await drawTimeline(chart, await get("/charts/timeline", period), {
         ...layout,
@@ -54,10 +60,11 @@ function timelineCard(name, onZoom) {
 
 function heatmapCard(onZoom, onPickLink) {
   const chart = plot({ onZoom, onPick: ({ customdata }) => onPickLink(customdata) });
+  const keys = legend([".block.bad", "Above expected"], [".block.info", "Below expected"]);
   const search = searchBox("links", "Filter links");
   const remark = note();
   return {
-    element: card("Links", h("div.row.apart", heatmapLegend(), search.element), chart.element, remark),
+    element: card("Links", h("div.row.apart", keys, search.element), chart.element, remark),
     async draw({ heatmap, layout, isAbove }) {
       search.show();
       update(remark, heatmapRemark(heatmap));
