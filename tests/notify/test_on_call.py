@@ -9,6 +9,7 @@ from linklens.evaluate.datasets.isp import isp_traffic
 from linklens.monitor.times import iso
 from linklens.notify import notifier
 from linklens.notify.receivers import Chat, PagerDuty
+from linklens.notify.wording import details
 from linklens.store import tokens
 from tests.incident_traffic import change
 from tests.notify.stand_ins import Clock, drain, mail_server, stand_in
@@ -263,6 +264,13 @@ def test_deleting_a_period_that_repeats_keeps_its_past_until_it_is_deleted_again
         assert stored["occurrences"][-1][1] == "2024-01-10T14:00:00Z" < stored["stopped"]
         ok(shift.client.delete(f"{NET}/maintenance/{period['id']}"))
         assert not shift.incident()["muted"]
+
+
+def test_a_digest_stays_text_in_chat_and_mail(sqlite_url):
+    with night(sqlite_url) as shift:
+        change(shift.client, "incidents/1", acknowledged=True, note="@all **a** _b_ ~c~ [d](e) <f> g_h")
+        lines = details({"incident": {"digest": shift.digest("1d")}})
+    assert lines[1].endswith("(at)all ∗∗a∗∗ ˍb_ ∼c∼ (d)(e) ‹f> g_h)")
 
 
 def test_replicas_send_each_digest_once(database_url, hook, monkeypatch):

@@ -21,6 +21,11 @@ _DISARMED = (
     (re.compile(r"\["), "("),
     (re.compile(r"]"), ")"),
     (re.compile(r"`"), "'"),
+    # Bold, struck out, hidden and slanted text.
+    (re.compile(r"\*"), "∗"),
+    (re.compile(r"~"), "∼"),
+    (re.compile(r"\|\|"), "‖"),
+    (re.compile(r"(?<!\w)_"), "ˍ"),
     (re.compile(r"//|\\\\"), "∕∕"),
     # A host's name becomes a link even without a scheme.
     (re.compile(r"(?<=\S)[.。](?=[^\W\d_]{2})"), "․"),
