@@ -169,6 +169,14 @@ def test_retired_links_do_not_count_towards_the_limit(client, monkeypatch):
     assert refused.status_code == 413
     assert ok(client.get(NETWORK))["links"] == list("abcdgh")
 
+    def report(**values):
+        return client.post(f"{NETWORK}/windows", json={"time": 1_700_009_000, "values": values}).status_code
+
+    assert report(a=1, e=1) == 413
+    create(client, links=list("abcdg"))
+    assert [report(e=1, f=1), report(e=1, i=1), report(e=1, f=None)] == [413, 413, 200]
+    assert ok(client.get(NETWORK))["links"] == list("abcdge")
+
 
 def test_links_that_never_report_are_named_and_the_rest_are_scored(client):
     table = traffic(9)

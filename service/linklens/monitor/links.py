@@ -72,7 +72,7 @@ class Links:
         """Active links that are left out are retired."""
         roster, stored_name = self._journal.roster, self.inventory.current_name
         names = list(dict.fromkeys(name if name in roster.columns else stored_name(name) for name in names))
-        # Retired links that have reported again may have filled the network past its limit.
+        # A network that an earlier release stored may be past the limit, and must be able to shrink.
         if len(names) > max(MAX_LINKS, len(roster.active)) or len({*names, *roster.names}) > MAX_LINKS_EVER:
             raise TooLargeError(f"links: {TOO_MANY_LINKS}")
         if tuple(names) != roster.active:

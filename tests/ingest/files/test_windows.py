@@ -180,3 +180,17 @@ def test_router_counters_show_the_shutdowns(router):
     for down, up in (events[:2], events[2:4]):
         assert sent[(router.times > down + 20) & (router.times + 60 < up)].max() == 0
         assert sent[(router.times > down - 300) & (router.times + 60 < down)].min() > 1e9
+
+
+def test_error_rates_that_rise_with_the_load_are_no_counter(tmp_path, caplog):
+    times = START + 300 * np.arange(1000)
+    traffic, rates = write(tmp_path / "traffic.csv", times, a=noisy(1000)), np.zeros(1000)
+    rates[-60:] = 690 + 8 * np.arange(60)
+    table = read_files([traffic], signals={"errors": write(tmp_path / "errors.csv", times, a=rates)})
+    assert table.signals["errors"][:, 0].tolist() == rates.tolist()
+    assert not caplog.messages
+
+    counter = 600 * (np.arange(1000) % 700)
+    table = read_files([traffic], signals={"errors": write(tmp_path / "errors.csv", times, a=counter)})
+    assert np.nanmax(table.signals["errors"]) == 2
+    assert [message.split(":")[0] for message in caplog.messages] == [str(tmp_path / "errors.csv")] * 2

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.ingest.files.options import InputError, quoted
-from linklens.ingest.files.series import Series
+from linklens.ingest.files.series import DAY_MS, Series
 
 _WRAP = 2.0**32
 # A counter falls only at a reset or a wrap. Traffic falls about as often as it rises.
@@ -46,11 +46,21 @@ def are_counters(series: Sequence[Series]) -> bool:
     return bool(len(counters))
 
 
-def rise_like_counters(series: Sequence[Series], otherwise: bool) -> bool:
-    """For packets, errors or discards. One link's may change too seldom to tell, so all count as one."""
-    rises, changes = np.array([_rises_and_changes(one.values) for one in series]).reshape(-1, 2).sum(axis=0)
+def rise_like_counters(series: Sequence[Series], like_traffic: bool) -> bool:
+    """Packets, errors and discards are of the traffic's kind, unless they cannot be.
+
+    One link's may change too seldom to tell, so all count as one.
+    """
+    telling = series if like_traffic else list(filter(_has_lasted, series))
+    rises, changes = np.array([_rises_and_changes(one.values) for one in telling]).reshape(-1, 2).sum(axis=0)
     # Restarts are a larger share of few changes, so the line lies halfway to a rate's.
-    return bool(rises >= 0.7 * changes) if changes >= _CONVINCING_CHANGES else otherwise
+    return bool(rises >= 0.7 * changes) if changes >= _CONVINCING_CHANGES else like_traffic
+
+
+def _has_lasted(series: Series) -> bool:
+    """Whether it has been above zero for a day, or all along. A rate can rise with the load for hours."""
+    times = series.times[series.values > 0]
+    return len(times) > 0 and (len(times) >= len(series.times) - 1 or times[-1] - times[0] >= DAY_MS)
 
 
 def refuse_rounded(counter: Series) -> None:

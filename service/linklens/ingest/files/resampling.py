@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Resampler:
 
     def __init__(self, window_seconds: int, links: LinkChoice) -> None:
         self.dropped = Counter[Drop]()
+        # For each part, the first of the files that were read together with a loss.
+        self.dropped_from: dict[Part, Path] = {}
         self.facts: dict[str, LinkFacts] = {}
         self._window, self._links = window_seconds, links
 
@@ -87,6 +90,8 @@ class Resampler:
         loads = {link: self._links.loads.get(group[key].link) for link, key in keys.items()}
         table, dropped = samples_to_table(samples, self._window, (), step_ms, wide, loads.get)
         self.dropped += dropped
+        for one in group.values() if dropped else ():
+            self.dropped_from.setdefault(one.part, one.path)
         self.facts |= {name: facts for link, facts in table.facts.items() if (name := self._links.name(link))}
         times = table.times * 1000
         for column, link in enumerate(table.links):

@@ -38,8 +38,9 @@ def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
     windows: defaultdict[Part, list[Series]] = defaultdict(list)
     for one in _resampled(series, resampler, window, options):
         windows[one.part] += [one] if one.link else []
+    sources = " and ".join(map(str, dict.fromkeys(resampler.dropped_from.values())))
     for reason, count in resampler.dropped.items():
-        logger.warning("%s: %d dropped: %s", series[0].path, count, reason.explanation)
+        logger.warning("%s: %d dropped: %s", sources, count, reason.explanation)
     if not any(len(one.times) for one in windows[Part.TRAFFIC]):
         raise InputError(
             series[0].path, None, f"there are too few readings to fill a window of {window} seconds"
@@ -125,8 +126,12 @@ def _counted_parts(series: list[Series], options: ReadOptions) -> set[Part]:
         return set(Part) if options.counters else set()
     by_part = {part: [one for one in series if one.part == part] for part in Part}
     counted = _look_like_counters(by_part.pop(Part.TRAFFIC))
-    others = {part for part, own in by_part.items() if rise_like_counters(own, otherwise=counted)}
-    return {Part.TRAFFIC, *others} if counted else others
+    others = {part for part, own in by_part.items() if rise_like_counters(own, counted)}
+    if counted:
+        return {Part.TRAFFIC, *others}
+    for path in {by_part[part][0].path for part in others}:
+        logger.warning("%s: the values are read as counters, unlike the traffic; --rates changes that", path)
+    return others
 
 
 def _look_like_counters(series: list[Series]) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linklens.arrays import SIGNALS, Floats, Integers, Run, Signal
+from linklens.arrays import SIGNALS, Flags, Floats, Integers, Run, Signal
 from linklens.detect.roster import Roster
 from linklens.ingest.limits import MAX_LINKS, MAX_LINKS_EVER, TooLargeError
 from linklens.ingest.table import numbered_links
@@ -40,8 +40,12 @@ class Arrangement:
         return [*links.names, *(name for _, names in self.additions for name in names)]
 
 
-def room_for_links(links: Roster) -> int:
-    return max(min(MAX_LINKS - len(links.active), MAX_LINKS_EVER - len(links.names)), 0)
+def have_room(links: Roster, columns: Integers) -> Flags:
+    """Which of these links may report, first come first served. A new one has the column -1."""
+    is_new = columns < 0
+    fits = ~is_new | (is_new.cumsum() <= MAX_LINKS_EVER - len(links.names))
+    joins = fits & (is_new | np.isin(columns, links.retired))
+    return np.asarray(fits & (~joins | (joins.cumsum() <= MAX_LINKS - len(links.active))))
 
 
 def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_values: float) -> Arrangement:
@@ -64,7 +68,7 @@ def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_va
                 if new[name] == width:
                     fresh.append(name)
                     width += 1
-            if width - len(links.names) > room_for_links(links):
+            if fresh and (width - len(links.retired) > MAX_LINKS or width > MAX_LINKS_EVER):
                 raise TooLargeError(f"{block.field}: {TOO_MANY_LINKS}")
             additions += [(count, fresh)] if fresh else []
         count += len(block.times)
@@ -83,6 +87,10 @@ def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_va
             target[rows, columns] = source
             if (links.aliases or new) and block.links:
                 _merge_aliases(target[rows], source, block.links, columns, links)
+    # A retired link that reports is in service again.
+    returning = np.count_nonzero(~np.isnan(values[:, links.retired]).all(axis=0))
+    if returning and width - len(links.retired) + returning > MAX_LINKS:
+        raise TooLargeError(f"values: retired links report again, and {TOO_MANY_LINKS}")
     is_named = all(block.links is not None for block in blocks)
     run = Run(times - times % window_seconds, values, signals)
     return Arrangement(run, additions, columns_by_block[-1] if is_named else None)

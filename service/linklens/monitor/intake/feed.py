@@ -18,7 +18,7 @@ from linklens.ingest.limits import MAX_SECONDS_AHEAD
 from linklens.ingest.samples import OCTETS, Drop, Samples
 from linklens.ingest.table import Table
 from linklens.monitor.incidents.casebook import Casebook
-from linklens.monitor.intake.arrangement import Block, arrange, room_for_links
+from linklens.monitor.intake.arrangement import Block, arrange, have_room
 from linklens.monitor.intake.sample_buffer import Parsed, SampleBuffer
 from linklens.monitor.intake.scoring import Scoring
 from linklens.monitor.intake.windows import find_overlaps
@@ -213,16 +213,14 @@ class Feed:
 
     def _record(self, assembler: Assembler, table: Table, factors: Floats, now: float) -> None:
         roster, last_time = self._journal.roster, self._journal.detector.last_time
-        is_new = np.array(
-            [self._links.inventory.current_name(name) not in roster.columns for name in table.links]
-        )
-        if is_new.all() and roster.active and last_time:
+        columns = self._links.inventory.columns_of(table.links)
+        if (columns < 0).all() and roster.active and last_time:
             logger.warning(
                 "%s: the feed's links, such as %r, are none of the stored ones, such as %r. "
                 "`linklens networks match-links %s` shows which may be the same",
                 *(self._turn.name, table.links[0], roster.active[0], self._turn.name),
             )
-        fits = ~is_new | (is_new.cumsum() <= room_for_links(roster))
+        fits = have_room(roster, columns)
         names = [name for name, kept in zip(table.links, fits, strict=True) if kept]
         signals = {name: each[:, fits] for name, each in table.signals.items()}
         block = Block(names, table.times, (table.values * factors)[:, fits], signals=signals)
