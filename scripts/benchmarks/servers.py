@@ -1,6 +1,7 @@
 """Servers under test, each a process of its own on loopback."""
 
 import ctypes
+import shutil
 import socket
 import subprocess
 import sys
@@ -47,7 +48,7 @@ class Server:
 
     def fill(self, network: str, table: Table, windows: int, **settings: object) -> None:
         self.call("PUT", f"/v1/networks/{network}", json=settings)
-        size = max(1, min(traffic.WEEK, 500_000 // len(table.links)))
+        size = max(1, min(traffic.WEEK, 500_000 // len(table.links) // (1 + len(table.signals))))
         for start in range(0, windows, size):
             body = traffic.batch_body(table, start, min(windows, start + size))
             self.call("POST", f"/v1/networks/{network}/windows", content=body)
@@ -82,13 +83,13 @@ def running(command: list[str], **options: str) -> Iterator[Server]:
 
 
 @contextmanager
-def service() -> Iterator[Server]:
-    """`linklens serve` on a new SQLite file. TMPDIR chooses the disk."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running([*LINKLENS, "serve", "--database", f"sqlite:///{folder}/linklens.db"]) as server,
-    ):
-        yield server
+def service(copy_of: Path | None = None) -> Iterator[Server]:
+    """`linklens serve` on a SQLite file of its own. TMPDIR chooses the disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        if copy_of:
+            shutil.copy(copy_of, f"{folder}/linklens.db")
+        with running([*LINKLENS, "serve", "--database", f"sqlite:///{folder}/linklens.db"]) as server:
+            yield server
 
 
 @contextmanager

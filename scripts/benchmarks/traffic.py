@@ -39,5 +39,10 @@ def window_body(table: Table, row: int) -> bytes:
 
 
 def batch_body(table: Table, start: int, end: int) -> bytes:
-    rows = zip(table.times[start:end].tolist(), table.values[start:end].round().tolist(), strict=True)
-    return orjson.dumps({"links": table.links, "windows": [{"time": at, "values": row} for at, row in rows]})
+    layers = {"values": table.values[start:end].round()}
+    layers |= {name: each[start:end].round(3) for name, each in table.signals.items()}
+    windows = [
+        {"time": at} | {name: each[row] for name, each in layers.items()}
+        for row, at in enumerate(table.times[start:end].tolist())
+    ]
+    return orjson.dumps({"links": table.links, "windows": windows}, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from linklens.arrays import Arrays, SavedArrays, read_facts
+from linklens.arrays import SavedArrays, read_facts
 from linklens.ingest.facts import PortSeries, Report, while_one
 from linklens.ingest.limits import MAX_LABELS, MAX_LINKS, MAX_SECONDS_AHEAD, MAX_VALUE
 from linklens.ingest.table import Part
@@ -109,7 +109,6 @@ OCTETS = (Meter.OCTETS_64, Meter.OCTETS_32)
 _ORIGIN_DIGITS = 12
 _METERS_PER_PART = 9
 _LONGEST_LABELS = 2000
-_POINT = np.dtype([("index", "<i4"), ("times", "<i8"), ("values", "<f8")])
 
 
 class LabelledKey(str):
@@ -206,40 +205,43 @@ class Samples:
     def is_blank(self) -> bool:
         return not (len(self) or self.dropped or self.reports)
 
-    def to_arrays(self) -> Arrays:
+    def to_bytes(self) -> bytes:
         """Compressed, since the series of a port repeat its labels. A report is kept as what it says."""
         reports = [(port.links, port.labels, time, port.read(value)) for port, time, value in self.reports]
-        facts = {
-            "series": self.series,
-            "reports": reports,
-            "dropped": self.dropped,
-            "examples": self.examples,
-        }
-        # Labels are JSON on one line, and joining them is quicker than escaping them.
-        labels = "\n".join(map(attrgetter("labels"), self.series)).encode()
-        text = orjson.dumps(facts, option=orjson.OPT_NON_STR_KEYS) + b"\n" + labels
-        points = np.empty(len(self), _POINT)
-        points["index"], points["times"], points["values"] = self.index, self.times, self.values
-        return {"text": np.frombuffer(bytes(cramjam.snappy.compress_raw(text)), np.uint8), "points": points}
+        facts = orjson.dumps(
+            [len(self.series), self.dropped, self.examples, reports], option=orjson.OPT_NON_STR_KEYS
+        )
+        # Each is one line, and joining them is quicker than escaping them.
+        lines = "\n".join(["", *self.series, *map(attrgetter("labels"), self.series), ""]).encode()
+        points = np.concatenate([self.index, self.times, self.values.view(np.int64)], dtype="<i8")
+        return bytes(cramjam.snappy.compress(b"".join([facts, lines, points.data])))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Samples:
+        try:
+            facts, _, rest = bytes(cramjam.snappy.decompress(data)).partition(b"\n")
+        except cramjam.DecompressionError as error:
+            raise ValueError(f"the stored samples are damaged: {error}") from error
+        count, dropped, examples, reports = orjson.loads(facts)
+        *lines, points = rest.split(b"\n", 2 * count)
+        index, times, bits = np.frombuffer(points, "<i8").astype(np.int64).reshape(3, -1)
+        texts = list(map(bytes.decode, lines))
+        keys: list[str] = list(map(labelled, texts[:count], texts[count:]))
+        samples = cls(keys, index.astype(np.int32), times, bits.view(np.float64))
+        samples.dropped = drop_counts(dropped)
+        samples.examples = {Drop(reason): text for reason, text in examples.items()}
+        samples.reports = [
+            (PortSeries(tuple(links), own, partial(while_one, tuple(map(tuple, said)))), time, 1)
+            for links, own, time, said in reports
+        ]
+        return samples
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> Samples:
-        if "text" not in arrays:
-            # Format 1.
-            facts = read_facts(arrays)
-            columns = arrays["index"], arrays["times"], arrays["values"]
-            return cls(facts["series"], *columns, drop_counts(facts["dropped"]))
-        first, *labels = bytes(cramjam.snappy.decompress_raw(arrays["text"].tobytes())).split(b"\n")
-        facts, points = orjson.loads(first), arrays["points"]
-        keys: list[str] = list(map(labelled, facts["series"], map(bytes.decode, labels)))
-        samples = cls(keys, points["index"], points["times"], points["values"])
-        samples.dropped = drop_counts(facts["dropped"])
-        samples.examples = {Drop(reason): text for reason, text in facts["examples"].items()}
-        samples.reports = [
-            (PortSeries(tuple(links), own, partial(while_one, tuple(map(tuple, said)))), time, 1)
-            for links, own, time, said in facts["reports"]
-        ]
-        return samples
+        """A batch as format 1 stored it."""
+        facts = read_facts(arrays)
+        columns = arrays["index"], arrays["times"], arrays["values"]
+        return cls(facts["series"], *columns, drop_counts(facts["dropped"]))
 
 
 def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:

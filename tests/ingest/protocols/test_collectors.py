@@ -117,7 +117,7 @@ def lines(metrics, tags, measurement="ports"):
 def read(batch, selection=None):
     """By way of the stored form."""
     samples = batch.parse(selection or Selection(), START)
-    return samples_to_table(Samples.from_arrays(samples.to_arrays()), 600)[0]
+    return samples_to_table(Samples.from_bytes(samples.to_bytes()), 600)[0]
 
 
 @pytest.mark.parametrize(

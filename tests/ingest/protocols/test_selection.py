@@ -2,7 +2,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from linklens.cli.data.sources import Source
-from linklens.ingest.protocols.label_cache import LabelCache
+from linklens.ingest.protocols.memo import Memo
 from linklens.ingest.protocols.selection import MetricRule, Nameless, Selection
 from linklens.ingest.samples import Drop, key_link
 from tests.ingest.feeds import snmp
@@ -93,10 +93,10 @@ def test_bad_settings_are_refused(settings, message):
         TypeAdapter(Selection).validate_python(settings)
 
 
-def test_the_label_cache_is_bounded_and_kept_apart_by_selection():
-    cache = LabelCache(lambda _selection: {}, budget=10**6)
-    core, edge = (Selection((MetricRule("m", match={"job": job}),)) for job in ("core", "edge"))
-    cache.table(core)["labels"] = "key"
-    assert (cache.table(core), cache.table(edge)) == ({"labels": "key"}, {})
-    cache.charge(10**6)
-    assert cache.table(core) == {}
+def test_the_memo_is_bounded_and_kept_apart_by_selection():
+    memo, other = Memo(most=1000), Selection(include=("a",))
+    assert memo.recall(Selection(), [7, 8, 7], str) == ["0", "1", "0"]
+    assert memo.recall(other, [8], str) == ["0"]
+    assert memo.recall(Selection(), [8], str) == ["1"]
+    memo.recall(other, list(range(1000)), str)
+    assert memo.recall(Selection(), [8], str) == ["0"]

@@ -59,7 +59,7 @@ def test_only_what_was_selected_is_stored(client, sqlite_url, tmp_path, monkeypa
 
     with closing(Database(sqlite_url)) as database, database.read() as connection:
         rows = connection.scalars(select(tables.samples.c.data).where(tables.samples.c.received_at > 0)).all()
-    stored = [Samples.from_arrays(arrays.unpack(row)) for row in rows]
+    stored = [Samples.from_bytes(row) for row in rows]
     assert [(len(each), each.dropped.total()) for each in stored] == [(0, 1), (1, 2), (1, 1)]
     assert "hunter2" not in repr([(each, [key.labels for key in each.series]) for each in stored])
     assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.glob("linklens.db*"))

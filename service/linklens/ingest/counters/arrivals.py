@@ -5,9 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.arrays import Flags, Integers
+from linklens.arrays import Integers
 from linklens.compiled import exact_entry
-from linklens.ingest.counters.readings import BREAK, CLOCK_STEP, KNOWN, PASSED, Readings
+from linklens.ingest.counters.readings import (
+    BREAK,
+    CLOCK_STEP,
+    DUPLICATE,
+    FUTURE,
+    KNOWN,
+    OUT_OF_RANGE,
+    Readings,
+)
+from linklens.ingest.limits import MAX_VALUE
 from linklens.ingest.samples import Meter
 from linklens.ingest.table import Polls
 
@@ -32,15 +41,18 @@ def blank_arrivals(count: int) -> NDArray[np.void]:
 
 
 def follow(
-    arrivals: NDArray[np.void], meter: NDArray[np.int8], readings: Readings
-) -> tuple[Flags, Readings, Integers]:
-    """Which readings have a clock that was set back, the breaks for those, and the series that (re)begin."""
+    arrivals: NDArray[np.void], known: tuple[NDArray[Any], ...], readings: Readings, latest: float
+) -> tuple[NDArray[np.int8], Readings, Integers]:
+    """The readings' outcomes so far, the breaks for clocks that were set back, and the series that (re)begin.
+
+    `known` has each series' meter, memory and tally, whose first time is changed in place.
+    """
     outcome, begins = np.zeros(len(readings.times), np.int8), np.zeros(len(readings.times), np.bool_)
     break_at = np.zeros(len(readings.times), np.int64)
-    _follow(arrivals, meter, readings, outcome, begins, break_at)
-    rows = np.flatnonzero(outcome == PASSED)
+    _follow(arrivals, known, readings, float(latest), (outcome, begins, break_at))
+    rows = np.flatnonzero(break_at)
     breaks = Readings(readings.series[rows], break_at[rows], np.full(len(rows), BREAK))
-    return outcome != KNOWN, breaks, readings.series[begins].astype(np.int64)
+    return outcome, breaks, readings.series[begins].astype(np.int64)
 
 
 def last_polls(
@@ -60,13 +72,18 @@ def last_polls(
 
 
 @exact_entry
-def _follow(arrivals: Any, meters: Any, readings: Readings, outcome: Any, begins: Any, break_at: Any) -> None:
+def _follow(arrivals: Any, known: Any, readings: Readings, latest: float, found: Any) -> None:
+    (meters, memory, tally), (outcome, begins, break_at) = known, found
     for i, series in enumerate(readings.series):
         last, time, value = arrivals[series], readings.times[i], readings.values[i]
         rise = value - last.value
-        if np.isnan(value):
-            continue
-        if time > last.time or last.time == -1:
+        if value < 0 or value > MAX_VALUE or time < 0:
+            outcome[i] = OUT_OF_RANGE
+        elif time > latest:
+            outcome[i] = FUTURE
+        elif np.isnan(value):
+            pass
+        elif time > last.time or last.time == -1:
             begins[i] = last.time == -1 or time - last.time > 1.5 * last.step > 0
             if last.time != -1:
                 last.step, last.rise = time - last.time, rise
@@ -74,9 +91,13 @@ def _follow(arrivals: Any, meters: Any, readings: Readings, outcome: Any, begins
                 last.fell = time if rise < 0 else last.fell
             last.time, last.value = time, value
         elif meters[series] == Meter.GAUGE:
-            continue
+            pass
         elif last.stepped != -1 and time <= last.stepped:
             outcome[i] = CLOCK_STEP
         # An old reading that comes again is no higher than the newest. This one looks like the next poll's.
         elif time >= last.fell and 0 < last.largest_rise / 2 <= rise <= 8 * last.largest_rise:
-            outcome[i], break_at[i], last.stepped = PASSED, last.time + 1, last.time
+            outcome[i], break_at[i], last.stepped = CLOCK_STEP, last.time + 1, last.time
+        if outcome[i] == KNOWN and time <= memory[series].read_to:
+            outcome[i] = DUPLICATE
+        if outcome[i] == KNOWN and not np.isnan(value):
+            tally[series].first = min(tally[series].first, time)

@@ -122,6 +122,8 @@ class Assembler(Counters):
             return 0.0
         if position.weight >= position.fold_at_weight:
             return position.paused_until
+        if self._watermark.newest * 1000 < self._floor(position.closed_ms) + self.window_ms:
+            return None
         open_from = max(position.closed_ms, int(self.state.tally["first"].min(initial=NEVER)))
         complete_at = self._watermark.reaches_at(
             open_from // self.window_ms * self.window_seconds + self.window_seconds
@@ -133,10 +135,9 @@ class Assembler(Counters):
         return deadline is not None and now >= deadline
 
     def can_wait_for(self, samples: Samples) -> bool:
-        """Whether these may be added before a close that is due, with the same result."""
-        newest_ms = self._watermark.series["newest"].max(initial=0) * 1000
+        """Whether these readings may be added before a close that is due, with the same result."""
         has_room = self._position.weight < self._position.fold_at_weight
-        return has_room and not samples.reports and bool((samples.times >= self._floor(int(newest_ms))).all())
+        return has_room and bool((samples.times >= self._floor(int(self._watermark.newest * 1000))).all())
 
     def tell_apart(self, stored: Collection[str], now: float) -> list[str]:
         """Keep apart the series that share a name and disagree, and return the new names.
@@ -159,7 +160,8 @@ class Assembler(Counters):
         """
         self._forget_deadline()
         readings = self._in_order(now)
-        judged, polls, unconfirmed_from = self.read(readings, ports)
+        expected = self._boundary(readings, now)
+        judged, polls, unconfirmed_from, memory = self.read(readings, ports, checkpoint=expected)
         self._watermark.measure(polls / 1000, unconfirmed_from / 1000)
         self._pass_over_strays(readings, now)
         boundary = self._boundary(readings, now)
@@ -180,7 +182,7 @@ class Assembler(Counters):
             state, past = self.state, np.flatnonzero(judged.intervals.end <= boundary)
             self.count(judged.intervals.series[past], judged.intervals.end[past], judged.outcome[past], now)
             state.last = recent.last_few(judged, boundary, state.last, self.series.is_traffic)
-            state.memory = self.judge(readings, ports, boundary).saved
+            state.memory = memory if boundary == expected else self.judge(readings, ports, boundary).saved
         self._move_to(boundary, readings.take(~done), now)
         return table
 
@@ -224,7 +226,7 @@ class Assembler(Counters):
         assembler.state = SeriesState.from_arrays(arrays, assembler.series.is_traffic)
         assembler._position = _Position(**facts["position"])
         assembler._watermark.clock = FeedClock(**facts["clock"])
-        assembler._watermark.series = np.array(arrays["progress"])
+        assembler._watermark.replace(np.array(arrays["progress"]))
         assembler._batches = [Readings(*(arrays[name] for name in _READINGS))]
         assembler._expect_handovers()
         return assembler
@@ -328,7 +330,7 @@ class Assembler(Counters):
         remaining = remaining.take(kept[remaining.series])
         self.series = self.series.only(kept)
         self.state = self.state.only(kept)
-        self._watermark.series = self._watermark.series[kept]
+        self._watermark.replace(self._watermark.series[kept])
         self._batches = [remaining._replace(series=(np.cumsum(kept, dtype=np.int32) - 1)[remaining.series])]
         self._expect_handovers()
 
@@ -336,6 +338,7 @@ class Assembler(Counters):
 def warm_up() -> None:
     """Compile or load the compiled loops, so that the first request does not wait for them."""
     assembler = Assembler(1, grace_seconds=0)
-    pair = [series_key("link", "octets", origin=server) for server in "ab"]
-    assembler.add(Samples(pair, np.arange(4, dtype=np.int32) % 2, np.arange(4), np.zeros(4)), 1)
+    assembler.add(
+        Samples([series_key("link", "octets")], np.zeros(4, np.int32), np.arange(4), np.zeros(4)), 1
+    )
     assembler.close(1)

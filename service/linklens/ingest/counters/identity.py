@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from linklens.arrays import Flags, Integers
 from linklens.compiled import exact_entry, exact_step
 from linklens.ingest.counters.naming import telling_label
-from linklens.ingest.counters.readings import BREAK, NEVER, Readings, by_age, is_narrow
+from linklens.ingest.counters.readings import NEVER, Readings, by_age, is_narrow
 from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.samples import Meter
 
@@ -83,8 +83,16 @@ class Identities:
         narrow = is_narrow(table.meter)
         rows = np.flatnonzero(table.is_traffic & ~(narrow & np.isin(table.channel, table.channel[~narrow])))
         order, same_link = by_age(table.link[rows], table.meter[rows], self.first[rows])
-        layout = (rows[order], same_link, readings.offsets(len(table)), table.meter, self.first)
-        _compare_all(layout, (readings.times, readings.values), self.memory, self.agreement, seniors)
+        if same_link.any():
+            offsets = readings.offsets(len(table))
+            last = np.where(np.diff(offsets), np.append(readings.times, 0)[offsets[1:] - 1], -1)
+            # Each series goes on from the last reading that it remembers.
+            before = np.arange(len(table), dtype=np.int32), self.memory["time"], self.memory["value"]
+            columns: Any = zip(readings, before, strict=True)
+            tracks = Readings(*(np.insert(own, offsets[:-1], old) for own, old in columns))
+            tracks = tracks.take((tracks.times != NEVER) & (tracks.values >= 0))
+            layout = (rows[order], same_link, tracks.offsets(len(table)), table.meter, self.first, last)
+            _compare_all(layout, tracks, self.agreement, seniors)
         return seniors
 
     def _part(self, strangers: Integers, seniors: Integers) -> None:
@@ -115,72 +123,63 @@ class Identities:
 
 
 @exact_entry
-def _compare_all(layout: Any, readings: Any, memory: Any, agreement: Any, seniors: Any) -> None:
-    order, same_link, offsets, meters, first = layout
-    times, oldest = readings[0], 0
+def _compare_all(layout: Any, tracks: Readings, agreement: Any, seniors: Any) -> None:
+    order, same_link, offsets, meters, first, last = layout
+    oldest = 0
     for position, series in enumerate(order):
         oldest = oldest if same_link[position] else position
-        if offsets[series] == offsets[series + 1]:
-            continue
         for other in order[oldest:position]:
-            if offsets[other] < offsets[other + 1] and times[offsets[other + 1] - 1] >= first[series]:
+            if last[series] >= 0 and last[other] >= first[series]:
                 seniors[series] = other
-                own, older = (
-                    _track(readings, offsets, memory, series),
-                    _track(readings, offsets, memory, other),
-                )
-                _compare_pair(agreement[series], meters[series], own, older)
+                rows = offsets[series], offsets[series + 1], offsets[other], offsets[other + 1]
+                _compare_pair(agreement[series], meters[series], tracks, rows)
                 break
 
 
 @exact_step
-def _track(readings: Any, offsets: Any, memory: Any, series: int) -> tuple[Any, Any]:
-    """The times and values of a series, from the last one that it remembers."""
-    rows = slice(offsets[series], offsets[series + 1])
-    times = np.append(np.array([memory[series].time]), readings[0][rows])
-    values = np.append(np.array([memory[series].value]), readings[1][rows])
-    kept = (times != NEVER) & (values != BREAK) & ~np.isnan(values)
-    return times[kept], values[kept]
-
-
-@exact_step
-def _compare_pair(state: Any, meter: int, own: Any, older: Any) -> None:
-    (times, values), (other_times, others) = own, older
-    for i, time in enumerate(times):
+def _compare_pair(state: Any, meter: int, tracks: Readings, rows: tuple[int, int, int, int]) -> None:
+    (_, times, values), (start, stop, older_start, older_stop) = tracks, rows
+    before, after = older_start - 1, older_start
+    for i in range(start, stop):
+        time = times[i]
         if time <= state.compared_to or state.strikes >= (_PROVEN if state.agreed >= _PROVEN else _STRIKES):
             continue
-        before = np.searchsorted(other_times, time - _SKEW_MS, side="right") - 1
-        after = np.searchsorted(other_times, time + _SKEW_MS)
-        if after == len(others):
+        while after < older_stop and times[after] < time + _SKEW_MS:
+            after += 1
+        if after == older_stop:
             return
+        while times[before + 1] <= time - _SKEW_MS:
+            before += 1
         state.compared_to = time
-        if i == 0 or before < 0:
+        if i == start or before < older_start:
             continue
-        around = others[before : after + 1]
-        level, lowest, highest = values[i], around.min(), around.max()
+        lowest, highest, has_fallen, slope = _course(times, values, before, after)
+        level, is_small = values[i], max(values[i], highest) < _NARROW
         if meter != Meter.GAUGE:
-            level = _slope(times[i - 1 : i + 1], values[i - 1 : i + 1])
-            lowest = highest = _slope(other_times[before : after + 1], around)
-        wraps_often = highest * (other_times[after] - other_times[before]) >= _NARROW / 2
-        if meter == Meter.GAUGE or (wraps_often and max(values[i], around.max()) < _NARROW):
+            level, lowest, highest = _course(times, values, i - 1, i)[3], slope, slope
+        wraps_often = highest * (times[after] - times[before]) >= _NARROW / 2
+        if meter == Meter.GAUGE or (wraps_often and is_small):
             agrees = lowest / _LEVEL_FACTOR <= level <= highest * _LEVEL_FACTOR
-            state.strikes, state.was_higher = (
-                state.strikes * (state.was_higher == (level > highest)),
-                level > highest,
-            )
-        elif (around[1:] >= around[:-1]).all():
-            agrees = around[0] <= values[i] <= around[-1]
-        else:
+            state.strikes *= state.was_higher == (level > highest)
+            state.was_higher = level > highest
+        elif has_fallen:
             continue
+        else:
+            agrees = values[before] <= values[i] <= values[after]
         state.compared += 1
         if agrees:
             state.agreed, state.strikes = state.agreed + (level > 0), 0
         # In a proven pair, a server that repeats an old reading is at fault, and is no other port.
-        elif other_times[before] > state.struck and (state.agreed < _PROVEN or min(level, highest) > 0):
-            state.strikes, state.struck = state.strikes + 1, other_times[before]
+        elif times[before] > state.struck and (state.agreed < _PROVEN or min(level, highest) > 0):
+            state.strikes, state.struck = state.strikes + 1, times[before]
 
 
 @exact_step
-def _slope(times: Any, values: Any) -> float:
-    rises = values[1:] - values[:-1]
-    return float(np.where(rises < 0, rises % _NARROW, rises).sum() / (times[-1] - times[0]))
+def _course(times: Any, values: Any, first: int, last: int) -> tuple[float, float, bool, float]:
+    """The lowest and highest of these readings, whether one fell, and their slope if that was a wrap."""
+    lowest, highest, has_fallen, total = values[first], values[first], False, 0.0
+    for row in range(first + 1, last + 1):
+        rise = values[row] - values[row - 1]
+        lowest, highest = min(lowest, values[row]), max(highest, values[row])
+        has_fallen, total = has_fallen or rise < 0, total + (rise % _NARROW if rise < 0 else rise)
+    return lowest, highest, has_fallen, total / (times[last] - times[first])

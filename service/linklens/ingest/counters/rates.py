@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.arrays import Flags, Floats, Integers
+from linklens.arrays import Floats, Integers
 from linklens.ingest.counters import readings as outcomes
 from linklens.ingest.counters import siblings
 from linklens.ingest.counters.arrivals import follow
@@ -20,7 +20,7 @@ from linklens.ingest.counters.series_state import SeriesState
 from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.facts import Port, Report, capacity_of, last_down, status_of
 from linklens.ingest.limits import MAX_SECONDS_AHEAD
-from linklens.ingest.samples import Drop, Meter, Samples, key_link, key_part, out_of_range
+from linklens.ingest.samples import Drop, Meter, Samples, key_link, key_part
 from linklens.ingest.table import Part, Table, signals_of
 
 # Two pollers that stamp their polls alike read a counter seconds apart, and never a tenth of it apart.
@@ -32,11 +32,12 @@ Ports = Callable[[Collection[str]], NDArray[np.void]]
 
 
 class Rates(NamedTuple):
-    """By series, `polls` is the time between readings or 0, and `unconfirmed_from` as in `Findings`."""
+    """By series, `polls` is the time between readings or 0, and the last two are as in `Findings`."""
 
     judged: Judged
     polls: Floats
     unconfirmed_from: Integers
+    saved: NDArray[np.void]
 
 
 class Counters:
@@ -66,17 +67,12 @@ class Counters:
             example = key_link(samples.series[samples.index[homeless.argmax()]])
             self.ledger.note(Drop.TOO_MANY_LINKS, int(homeless.sum()), example, now)
             readings = readings.take(~homeless)
-        is_absurd = out_of_range(readings.values) | (readings.times < 0)
-        readings = self._drop(readings, is_absurd, outcomes.OUT_OF_RANGE, now)
-        is_early = readings.times > (now + MAX_SECONDS_AHEAD) * 1000
-        readings = self._drop(readings, is_early, outcomes.FUTURE, now)
-        is_set_back, breaks, begun = follow(self.state.arrivals, self.series.meter, readings)
-        readings = self._drop(readings, is_set_back, outcomes.CLOCK_STEP, now)
-        is_old = readings.times <= self.state.memory["read_to"][readings.series]
-        readings = self._drop(readings, is_old, outcomes.DUPLICATE, now)
-        first = self.state.tally["first"]
-        if (are_first := (readings.times < first[readings.series]) & ~np.isnan(readings.values)).any():
-            np.minimum.at(first, readings.series[are_first], readings.times[are_first])
+        state = self.state
+        known = self.series.meter, state.memory, state.tally
+        found, breaks, begun = follow(state.arrivals, known, readings, (now + MAX_SECONDS_AHEAD) * 1000)
+        if (lost := found != outcomes.KNOWN).any():
+            self.count(readings.series[lost], readings.times[lost], found[lost], now)
+            readings = readings.take(~lost)
         return joined([readings, breaks]) if len(breaks.times) else readings, {*begun.tolist(), *labelled}
 
     def without_stops(self, readings: Readings) -> Readings:
@@ -100,12 +96,14 @@ class Counters:
             self.series, state.tally["first"], state.memory, state.agreement, self.window_ms, stored
         )
 
-    def read(self, readings: Readings, ports: Ports, stored: Collection[str] = ()) -> Rates:
+    def read(
+        self, readings: Readings, ports: Ports, stored: Collection[str] = (), checkpoint: int = -NEVER
+    ) -> Rates:
         """Read sorted readings, all later than the memory, which stays as it is."""
         identities = self.identities(stored)
         seniors = identities.settle(readings)
         undecided, doubted = identities.undecided(seniors)
-        judged, latest, _, unconfirmed_from = self.judge(readings, ports)
+        judged, latest, saved, unconfirmed_from = self.judge(readings, ports, checkpoint)
         # Windows wait while a new series may be another port's, and never average it in while in doubt.
         first, newest, polls = self.state.tally["first"], self.state.arrivals["time"], latest["poll"]
         slower = np.maximum(polls, polls[seniors])
@@ -115,20 +113,19 @@ class Counters:
         judged.withhold(doubted, seniors, first)
         if not self.series.is_traffic.all():
             siblings.follow_traffic(judged, self.series)
-        return Rates(judged, polls, np.where(waits, first, unconfirmed_from))
+        return Rates(judged, polls, np.where(waits, first, unconfirmed_from), saved)
 
-    def judge(self, readings: Readings, ports: Ports, checkpoint: int | None = None) -> Findings:
-        """The cost is about linear in readings and series. With a `checkpoint`, only `saved` is of use."""
+    def judge(self, readings: Readings, ports: Ports, checkpoint: int = -NEVER) -> Findings:
+        """The cost is about linear in readings and series."""
         table, first, memory = self.series, self.state.tally["first"], self.state.memory
         by_series = np.append(ports(table.links), no_ports([""]))[table.link]
         order, follows = by_age(table.channel, table.meter, first)
         lineup = Lineup(order, follows, readings.offsets(len(table)), table.meter, by_series)
         blank = Judged.blank(len(readings.times) + len(table))
         found = Findings(blank, memory.copy(), memory.copy(), np.full(len(table), NEVER))
-        saved_at = -NEVER if checkpoint is None else checkpoint
-        size = judge_all(lineup, readings, self.window_ms, self._fixed_poll, saved_at, found)
+        size = judge_all(lineup, readings, self.window_ms, self._fixed_poll, checkpoint, found)
         found = found._replace(judged=blank.head(size))
-        if checkpoint is None and (table.meter != Meter.GAUGE).any():
+        if (table.meter != Meter.GAUGE).any():
             siblings.compare(found.judged, table, by_series, first)
         return found
 
@@ -168,13 +165,6 @@ class Counters:
         return Table(
             links, windows[rows] * self.window_seconds, traffic, self.window_seconds, signals=signals
         )
-
-    def _drop(self, readings: Readings, unwanted: Flags, outcome: int, now: float) -> Readings:
-        if not unwanted.any():
-            return readings
-        series, times, _ = readings.take(unwanted)
-        self.count(series, times, np.full(len(series), outcome), now)
-        return readings.take(~unwanted)
 
 
 def port_limits(ports: Iterable[Port]) -> NDArray[np.void]:

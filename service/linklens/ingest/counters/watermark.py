@@ -45,13 +45,16 @@ class FeedClock:
 
 
 class Watermark:
-    """The progress of each series, by row number."""
+    """The progress of each series, by row number, and the time of the `newest` reading of all."""
 
     def __init__(self, grace: float) -> None:
         self.grace = grace
-        self.series = np.zeros(0, PROGRESS)
+        self.replace(np.zeros(0, PROGRESS))
         self.clock = FeedClock()
         self.expect_handovers(np.empty(0, int), np.empty(0), np.empty(0))
+
+    def replace(self, series: NDArray[np.void]) -> None:
+        self.series, self.newest = series, float(series["newest"].max(initial=0))
 
     def append(self, count: int, now: float) -> None:
         """Make room for new series. At the start, they hint at shards that are yet to be heard."""
@@ -73,6 +76,7 @@ class Watermark:
             return
         self._excuse_after_silence(now)
         np.maximum.at(series["newest"], rows, times)
+        self.newest = max(self.newest, float(times.max()))
         newest = series["settled"][rows] = series["newest"][rows]
         series["heard"][rows], series["stopped"][rows] = now, False
         fell_behind = now - times > series["lag"][rows] + self.grace + series["poll"][rows]
@@ -122,7 +126,7 @@ class Watermark:
 
     def reaches_at(self, time: float) -> float | None:
         """The wall time at which `level` reaches `time` if nothing more arrives, or None if it never does."""
-        if self.clock.heard is None or self.series["newest"].max(initial=-np.inf) < time:
+        if self.clock.heard is None or self.newest < time:
             return None
         if (frontier := self._frontier()) < time:
             return None

@@ -33,6 +33,12 @@ class Batch(NamedTuple):
         return cls(**read_facts(arrays), body=arrays["body"].tobytes())
 
 
+def warm_up() -> None:
+    """Compile or load the compiled loops, so that the first request does not wait for them."""
+    line_protocol.parse(b"", None, None, Selection(), 0)
+    remote_write.parse(b"\0", None, None, Selection())
+
+
 def check_span(samples: Samples, window_seconds: int) -> None:
     """A few readings far apart can fill many windows, and each of those costs a verdict and a row."""
     window_ms, times = window_seconds * 1000, samples.times

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from linklens.compiled import borrowing_entry, step
 from linklens.ingest.limits import MAX_LINE_BYTES, MAX_REQUEST_SAMPLES, check_count
-
-Text = NDArray[np.uint8]
+from linklens.ingest.protocols.memo import SALT, Salt, Text, hashed
 
 _NEWLINE, _RETURN, _TAB, _SPACE, _COMMA, _EQUALS, _QUOTE, _BACKSLASH, _HASH = b'\n\r\t ,="\\#'
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _CAPITAL_E, _SIGNED, _UNSIGNED = b"+-.09eEiu"
+_BOOLEANS = tuple(map(int.from_bytes, b"t T true True TRUE f F false False FALSE".split()))
 _MOST_TIME_DIGITS = 19
 # Any whole number of so many digits fits 64 bits without a sign.
 _MOST_WHOLE_DIGITS = 19
@@ -22,6 +22,7 @@ _FIELD = np.dtype(
     [
         ("head_start", "i4"),  # The line's measurement and tags.
         ("head_end", "i4"),
+        ("hash", "i8"),  # Of those and the name.
         ("name_hash", "i8"),
         ("name_start", "i4"),
         ("start", "i4"),  # The value as written, after the name and its equals sign.
@@ -44,17 +45,17 @@ class Scan(NamedTuple):
 
 
 def scan(data: bytes) -> Scan:
-    fields = np.empty(min(data.count(b"="), MAX_REQUEST_SAMPLES + 1), _FIELD)
+    fields = np.empty(min(len(data) // 4 + 1, MAX_REQUEST_SAMPLES + 1), _FIELD)
     totals = np.zeros(1, _TOTALS)
     # The last line ends like the others, so no step has to look out for the end of the text.
-    _scan(np.frombuffer(data + b"\n", np.uint8), fields, totals)
+    _scan(np.frombuffer(data + b"\n", np.uint8), SALT, fields, totals)
     count, bad_lines, start, end = totals.item()
     check_count(count, MAX_REQUEST_SAMPLES, "samples")
     return Scan(fields[:count], bad_lines, data[start:end])
 
 
 @borrowing_entry
-def _scan(text: Text, fields: Any, all_totals: Any) -> None:
+def _scan(text: Text, salt: Salt, fields: Any, all_totals: Any) -> None:
     at, totals = 0, all_totals[0]
     while at < len(text):
         start = at
@@ -63,7 +64,7 @@ def _scan(text: Text, fields: Any, all_totals: Any) -> None:
         if text[at] == _HASH or text[at + (text[at] == _RETURN)] == _NEWLINE:
             at = _line_end(text, at) + 1
             continue
-        end, count = _line(text, at, fields, totals.fields)
+        end, count = _line(text, at, salt, fields, totals.fields)
         if end >= 0 and end - start < MAX_LINE_BYTES:
             totals.fields = count
         else:
@@ -75,12 +76,12 @@ def _scan(text: Text, fields: Any, all_totals: Any) -> None:
 
 
 @step
-def _line(text: Text, at: int, fields: Any, first: int) -> tuple[int, int]:
+def _line(text: Text, at: int, salt: Salt, fields: Any, first: int) -> tuple[int, int]:
     """Write its fields from `first` on, as far as there is room. Returns its newline, and their end."""
     head_start, head_end, count = at, _head(text, at), first
     if head_end < 0 or text[head_end] != _SPACE:
         return -1, 0
-    at = _spaces(text, head_end) - 1
+    at, head = _spaces(text, head_end) - 1, hashed(text, head_start, head_end, salt)
     while count == first or text[at] == _COMMA:
         name, equals = at + 1, _name(text, at + 1, _EQUALS)
         at = _value(text, equals + 1) if equals >= 0 and text[equals] == _EQUALS else -1
@@ -88,7 +89,8 @@ def _line(text: Text, at: int, fields: Any, first: int) -> tuple[int, int]:
             return -1, 0
         field, count = fields[min(count, len(fields) - 1)], count + 1
         field.head_start, field.head_end = head_start, head_end
-        field.name_start, field.name_hash = name, _hash(text, name, equals)
+        field.name_start, field.name_hash = name, hashed(text, name, equals, salt)
+        field.hash = (head ^ head >> 32) * np.int64(salt[-1]) + field.name_hash
         field.start, field.end, field.whole = equals + 1, at, _whole(text, equals + 1, at)
     at, stamp, sign = _time(text, at)
     for place in range(first, min(count, len(fields))):
@@ -125,12 +127,12 @@ def _separates(byte: int, stop: int) -> bool:
 def _value(text: Text, at: int) -> int:
     if text[at] == _QUOTE:
         return _string(text, at)
-    end = at
-    while text[end] > _NINE:
-        end += 1
+    end, word = at, 0
+    while text[end] > _NINE and end - at < 6:
+        end, word = end + 1, word << 8 | text[end]
     if end == at:
         return _number(text, at)
-    return end if _hash(text, at, end) in _BOOLEANS else -1
+    return end if word in _BOOLEANS else -1
 
 
 @step
@@ -183,22 +185,6 @@ def _wrapped(text: Text, start: int, end: int) -> int:
     for at in range(start, end):
         number = number * np.uint64(10) + np.uint64(text[at] - _ZERO)
     return int(np.int64(number))
-
-
-@step
-def _hash(text: Text, start: int, end: int) -> int:
-    """Fowler, Noll and Vo's."""
-    number = np.uint64(0xCBF29CE484222325)
-    for at in range(start, end):
-        number = (number ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
-    return int(np.int64(number))
-
-
-with np.errstate(over="ignore"):
-    _BOOLEANS = tuple(
-        _hash(np.frombuffer(word, np.uint8), 0, len(word))
-        for word in b"t T true True TRUE f F false False FALSE".split()
-    )
 
 
 @step

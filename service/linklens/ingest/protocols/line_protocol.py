@@ -4,8 +4,6 @@ Telegraf resends a refused batch for ever, so a bad line is counted, and the res
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +11,9 @@ from numpy.typing import NDArray
 from linklens.arrays import Flags, Floats, Integers
 from linklens.ingest.limits import MAX_ENTRIES, MAX_LABELS, check_count
 from linklens.ingest.protocols.compression import decompress
-from linklens.ingest.protocols.label_cache import LabelCache
 from linklens.ingest.protocols.line_fields import scan
 from linklens.ingest.protocols.meanings import sort_out
+from linklens.ingest.protocols.memo import Memo, flagged
 from linklens.ingest.protocols.selection import Meaning, Nameless, Selection
 from linklens.ingest.samples import Drop, Samples
 
@@ -33,29 +31,7 @@ _ESCAPE = re.compile(r"\\([ ,=])")
 _STRING_ESCAPE = re.compile(r'\\(["\\])')
 # Some collectors send 64-bit counters as text.
 _NUMBER = re.compile(r" *+([-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)[iu]?+ *+", re.ASCII)
-
-
-class _Meanings(dict[tuple[bytes, str], Meaning]):
-    """By a line's measurement and tags as written, and a field's name."""
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection, self.wants = selection, lru_cache(maxsize=1000)(selection.wants_field)
-
-    def __missing__(self, key: tuple[bytes, str]) -> Meaning:
-        _cache.charge(len(key[0]) + len(key[1]))
-        return self.setdefault(key, self._read(*key))
-
-    def _read(self, head: bytes, field: str) -> Meaning:
-        measurement, *tags = _COMMA.split(head.decode(errors="replace"))
-        if not self._selection.wants(metric := self._selection.metric_of(_unescape(measurement), field)):
-            return Drop.NOT_SELECTED
-        if len(tags) > MAX_LABELS:
-            return Nameless(f"{metric} with over {MAX_LABELS} tags")
-        labels = {_unescape(tag): _unescape(text) for tag, text in (_EQUALS.split(tag, 1) for tag in tags)}
-        return self._selection.meaning(metric, labels)
-
-
-_cache = LabelCache(_Meanings)
+_names, _meanings = Memo[bool](100_000), Memo[Meaning]()
 
 
 def parse(
@@ -69,20 +45,20 @@ def parse(
         raise ValueError(f"precision is {str(precision)[:20]!r}: use ns, us, ms, s, m or h")
     data = decompress(body, content_encoding or "identity", ("identity", "gzip", "zstd"))
     check_count(data.count(b"\n"), MAX_ENTRIES, "lines")
-    known, found = _cache.table(selection), scan(data)
-    _, firsts, numbers = np.unique(found.fields["name_hash"], return_index=True, return_inverse=True)
-    check_count(len(firsts), _MOST_NAMES, "names of fields")
-    spans = found.fields[["name_start", "start"]][firsts].tolist()
-    names = [_unescape(data[start : value - 1].decode(errors="replace")) for start, value in spans]
-    is_wanted = np.array([len(name) <= _LONGEST_NAME and known.wants(name) for name in names], np.bool_)[
-        numbers
-    ]
+    found = scan(data)
+
+    def may_be_wanted(place: int) -> bool:
+        name = _name(data, found.fields[place])
+        return len(name) <= _LONGEST_NAME and selection.wants_field(name)
+
+    is_wanted = flagged(_names, selection, found.fields["name_hash"], may_be_wanted, _MOST_NAMES)
     times = _times(found.fields, unit, now)
     is_misdated = is_wanted & _in_other_unit(found.fields, times, now)
     is_wanted &= ~is_misdated
-    fields, own_names = found.fields.compress(is_wanted), map(names.__getitem__, numbers[is_wanted].tolist())
-    heads = _heads(data, fields["head_start"], fields["head_end"])
-    meanings = list(map(known.__getitem__, zip(heads, own_names, strict=True)))
+    fields = found.fields.compress(is_wanted)
+    meanings = _meanings.recall(
+        selection, fields["hash"].tolist(), lambda place: _meaning(data, fields[place], selection)
+    )
     values, texts = _values(data, fields)
     points, misdated = (times[is_wanted], values), int(is_misdated.sum())
     samples = sort_out(meanings, np.ones(len(fields), np.int64), points, len(found.fields) - misdated, texts)
@@ -96,18 +72,18 @@ def parse(
     return samples
 
 
-def warm_up() -> None:
-    """Compile or load the compiled loop, so that the first request does not wait for it."""
-    parse(b"", None, None, Selection(), 0)
+def _name(data: bytes, field: np.void) -> str:
+    return _unescape(data[field["name_start"] : field["start"] - 1].decode(errors="replace"))
 
 
-def _heads(data: bytes, starts: Integers, ends: Integers) -> Iterator[bytes]:
-    """The fields of a line share one copy."""
-    head, last = b"", -1
-    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-        if start != last:
-            head, last = data[start:end], start
-        yield head
+def _meaning(data: bytes, field: np.void, selection: Selection) -> Meaning:
+    measurement, *tags = _COMMA.split(data[field["head_start"] : field["head_end"]].decode(errors="replace"))
+    if not selection.wants(metric := selection.metric_of(_unescape(measurement), _name(data, field))):
+        return Drop.NOT_SELECTED
+    if len(tags) > MAX_LABELS:
+        return Nameless(f"{metric} with over {MAX_LABELS} tags")
+    labels = {_unescape(tag): _unescape(text) for tag, text in (_EQUALS.split(tag, 1) for tag in tags)}
+    return selection.meaning(metric, labels)
 
 
 def _times(fields: NDArray[np.void], unit_ns: int, now: float) -> Integers:

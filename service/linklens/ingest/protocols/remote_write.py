@@ -1,29 +1,28 @@
 """Reads Prometheus remote write 1.0 and 2.0."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from linklens.arrays import Floats, Integers
+from linklens.arrays import Flags
 from linklens.ingest.limits import (
     MAX_BODY_BYTES,
     MAX_ENTRIES,
     MAX_LABELS,
-    MAX_REQUEST_SAMPLES,
     TooLargeError,
     UnsupportedTypeError,
     check_count,
 )
 from linklens.ingest.protocols.compression import decompress
-from linklens.ingest.protocols.label_cache import LabelCache
 from linklens.ingest.protocols.meanings import sort_out
-from linklens.ingest.protocols.remote_write_messages import MESSAGES
+from linklens.ingest.protocols.memo import Memo, flagged
 from linklens.ingest.protocols.selection import Meaning, Nameless, Selection
+from linklens.ingest.protocols.write_series import Scan, scan
 from linklens.ingest.samples import Samples
 
 _VERSION_1, _VERSION_2 = "prometheus.WriteRequest", "io.prometheus.write.v2.Request"
@@ -31,44 +30,37 @@ _CONTENT_TYPE = re.compile(r"\s*application/x-protobuf\s*(;.*)?", re.IGNORECASE)
 _PROTO = re.compile(r';\s*proto="?([^;"\s]*)', re.IGNORECASE)
 _STALE_BITS = 0x7FF0000000000002
 _TOO_MANY_LABELS: Meaning = Nameless(f"a series with over {MAX_LABELS} labels")
-_read_label = MESSAGES["Label"].FromString
+_names, _meanings = Memo[bool](100_000), Memo[Meaning]()
+
+# The parts of the specifications' messages that are read, with their fields' numbers.
+_SCHEMA = {
+    "Label": {1: "string name", 2: "string value"},
+    "SeriesV1": {1: "repeated bytes labels"},
+    "SeriesV2": {1: "repeated uint32 labels_refs"},
+    "RequestV2": {4: "repeated string symbols", 5: "repeated SeriesV2 timeseries"},
+    # Protobuf merges the occurrences of a singular field, so this one gathers the parts of all series.
+    "ExtrasV2": {2: "repeated bytes samples", 3: "repeated bytes histograms", 4: "repeated bytes exemplars"},
+    "TotalsV2": {5: "ExtrasV2 timeseries"},
+}
 
 
-class _Wanted(dict[bytes | str, bool]):
-    """By a metric's name, or by the encoded first label of a series, which nearly always is that."""
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
-
-    def __missing__(self, first: bytes | str) -> bool:
-        _cache.charge(len(first))
-        self[first] = isinstance(first, bytes) or self._selection.wants(first)
-        if isinstance(first, bytes):
-            with suppress(DecodeError):
-                for label in map(_read_label, MESSAGES["ShapeV1"].FromString(first).labels):
-                    self[first] = label.name != "__name__" or self._selection.wants(label.value)
-        return self[first]
-
-
-class _Meanings(dict[Any, Any]):
-    """By a version 1 series' shape, its meaning and number of samples. By version 2's labels, the meaning."""
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection, self.wanted = selection, _Wanted(selection)
-
-    def __missing__(self, shape: bytes) -> tuple[Meaning, int]:
-        series, meaning = MESSAGES["ShapeV1"].FromString(shape), _TOO_MANY_LABELS
-        if len(series.labels) <= MAX_LABELS:
-            meaning = self.meaning({each.name: each.value for each in map(_read_label, series.labels)})
-        _cache.charge(len(shape))
-        self[shape] = meaning, len(series.samples)
-        return meaning, len(series.samples)
-
-    def meaning(self, labels: dict[str, str]) -> Meaning:
-        return self._selection.meaning(labels.get("__name__", ""), labels)
+def _build_messages() -> dict[str, Any]:
+    """At run time, so that no code is generated."""
+    file = descriptor_pb2.FileDescriptorProto(name="remote_write.proto", syntax="proto3")
+    for message_name, fields in _SCHEMA.items():
+        message = file.message_type.add(name=message_name)
+        for number, declaration in fields.items():
+            *repeated, type_name, name = declaration.split()
+            field = message.field.add(name=name, number=number)
+            field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
+            if type_name in _SCHEMA:
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{type_name}"
+            else:
+                field.type = getattr(field, f"TYPE_{type_name.upper()}")
+    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
 
 
-_cache = LabelCache(_Meanings)
+_MESSAGES = _build_messages()
 
 
 def parse(
@@ -102,39 +94,59 @@ def _version(content_type: str | None) -> str:
 
 
 def _parse_version_1(data: bytes, selection: Selection) -> Samples:
-    known = _cache.table(selection)
-    encoded = MESSAGES["EncodedV1"].FromString(data).timeseries
-    check_count(len(encoded), MAX_ENTRIES, "series")
-    points = MESSAGES["PointsV1"].FromString(data).timeseries.samples
-    check_count(total := len(points), MAX_REQUEST_SAMPLES, "samples")
-    # A field begins with its tag and its length.
-    is_wanted = known.wanted
-    if len(wanted := [each for each in encoded[:] if each and is_wanted[each[: 2 + each[1]]]]) < len(encoded):
-        data = MESSAGES["EncodedV1"](timeseries=wanted).SerializeToString()
-        points = MESSAGES["PointsV1"].FromString(data).timeseries.samples
-    return _collect(list(map(known.__getitem__, _shapes(data))), points[:], total)
+    found = scan(data, 1)
 
+    def labels(start: int, end: int) -> dict[str, str] | None:
+        encoded = _MESSAGES["SeriesV1"].FromString(data[start:end]).labels
+        pairs = map(_MESSAGES["Label"].FromString, encoded)
+        return {each.name: each.value for each in pairs} if len(encoded) <= MAX_LABELS else None
 
-def _shapes(data: bytes) -> list[bytes]:
-    """Each series with its samples left blank, which is the same at every poll."""
-    request = MESSAGES["ShapesV1"].FromString(data)
-    request.DiscardUnknownFields()
-    shapes: list[bytes] = MESSAGES["EncodedV1"].FromString(request.SerializeToString()).timeseries[:]
-    return shapes
+    def may_be_wanted(place: int) -> bool:
+        metric = (labels(*found.series[["start", "first_end"]][place].item()) or {}).get("__name__")
+        return metric is None or selection.wants(metric)
+
+    is_wanted = flagged(_names, selection, found.series["first_hash"], may_be_wanted)
+    hashes, starts, ends = (found.series[name][is_wanted] for name in ("hash", "start", "end"))
+    meanings = _meanings.recall(
+        selection, hashes.tolist(), lambda place: _meaning(labels(starts[place], ends[place]), selection)
+    )
+    return _collect(found, is_wanted, meanings)
 
 
 def _parse_version_2(data: bytes, selection: Selection) -> Samples:
-    request, totals = MESSAGES["RequestV2"].FromString(data), MESSAGES["TotalsV2"].FromString(data).timeseries
-    check_count(len(request.timeseries), MAX_ENTRIES, "series")
+    found, request = scan(data, 5), _MESSAGES["RequestV2"].FromString(data)
     check_count(len(request.symbols), 5 * MAX_ENTRIES, "symbols")
-    check_count(len(totals.samples), MAX_REQUEST_SAMPLES, "samples")
-    try:
-        wanted = list(_wanted_version_2(request.timeseries, request.symbols[:], selection))
-    except IndexError as error:
-        raise ValueError("a series refers to a symbol that the request does not hold") from error
-    entries = [(meaning, len(points)) for meaning, points in wanted]
-    samples = _collect(entries, [point for _, points in wanted for point in points], len(totals.samples))
+    symbols, new_characters = request.symbols[:], 0
+
+    def texts(series: Any, most: int = 2 * MAX_LABELS + 2) -> tuple[str, ...]:
+        if len(own := series.labels_refs[:most]) % 2:
+            raise ValueError("a series has an odd number of label references")
+        try:
+            return tuple(itemgetter(*own)(symbols)) if own else ()
+        except IndexError as error:
+            raise ValueError("a series refers to a symbol that the request does not hold") from error
+
+    def may_be_wanted(place: int) -> bool:
+        first = texts(request.timeseries[place], 2)
+        return first[:1] != ("__name__",) or selection.wants(first[1])
+
+    def read(place: int) -> Meaning:
+        nonlocal new_characters
+        own = texts(wanted[place])
+        # Symbols are compression too: a small request can name one long text many times.
+        if (new_characters := new_characters + sum(map(len, own))) > 4 * MAX_BODY_BYTES:
+            raise TooLargeError("the request's labels are too long once expanded: send smaller batches")
+        labels = dict(zip(own[::2], own[1::2], strict=True))
+        return _meaning(labels if len(own) <= 2 * MAX_LABELS else None, selection)
+
+    firsts = np.array([hash(texts(each, 2)) for each in request.timeseries], np.int64)
+    is_wanted = flagged(_names, selection, firsts, may_be_wanted)
+    wanted = list(compress(request.timeseries, is_wanted))
+    samples = _collect(
+        found, is_wanted, _meanings.recall(selection, [hash(texts(each)) for each in wanted], read)
+    )
     # Ignoring a series is how we take it. A sender that is told "none written" logs a failure.
+    totals = _MESSAGES["TotalsV2"].FromString(data).timeseries
     samples.reply_headers = {
         f"X-Prometheus-Remote-Write-{part.title()}-Written": str(len(getattr(totals, part)))
         for part in ("samples", "histograms", "exemplars")
@@ -142,41 +154,14 @@ def _parse_version_2(data: bytes, selection: Selection) -> Samples:
     return samples
 
 
-def _wanted_version_2(
-    timeseries: Iterable[Any], symbols: list[str], selection: Selection
-) -> Iterator[tuple[Meaning, list[Any]]]:
-    known = _cache.table(selection)
-    new_characters = 0
-    for series in timeseries:
-        references = series.labels_refs[: 2 * MAX_LABELS + 2]
-        if len(references) % 2:
-            raise ValueError("a series has an odd number of label references")
-        if not references or (
-            symbols[references[0]] == "__name__" and not known.wanted[symbols[references[1]]]
-        ):
-            continue
-        if len(references) > 2 * MAX_LABELS:
-            yield _TOO_MANY_LABELS, series.samples[:]
-            continue
-        if (meaning := known.get(texts := itemgetter(*references)(symbols))) is None:
-            # Symbols are compression too: a small request can name one long text many times.
-            new_characters += (size := sum(map(len, texts)))
-            if new_characters > 4 * MAX_BODY_BYTES:
-                raise TooLargeError("the request's labels are too long once expanded: send smaller batches")
-            meaning = known[texts] = known.meaning(dict(zip(texts[::2], texts[1::2], strict=True)))
-            _cache.charge(size + 56 * len(texts))
-        yield meaning, series.samples[:]
+def _meaning(labels: dict[str, str] | None, selection: Selection) -> Meaning:
+    return _TOO_MANY_LABELS if labels is None else selection.meaning(labels.get("__name__", ""), labels)
 
 
-def _collect(entries: list[Any], points: list[Any], total: int) -> Samples:
-    """Each entry is a series' meaning, and how many of the points are its own."""
-    counts = np.fromiter(map(itemgetter(1), entries), np.int64, len(entries))
-    return sort_out(list(map(itemgetter(0), entries)), counts, _times_and_values(points), total, {})
-
-
-def _times_and_values(points: list[Any]) -> tuple[Integers, Floats]:
-    times = np.array([point.timestamp for point in points], np.int64)
-    bits = np.array([point.value_bits for point in points], np.uint64)
+def _collect(found: Scan, is_wanted: Flags, meanings: list[Meaning]) -> Samples:
+    counts = found.series["samples"]
+    points = found.points.compress(is_wanted.repeat(counts))
     # Only one NaN marks a stale series. Any other is a bad value, and is made one that is out of range.
-    values = bits.view(np.float64)
-    return times, np.where(np.isnan(values), np.where(bits == _STALE_BITS, np.nan, np.inf), values)
+    values = points["bits"].view(np.float64)
+    values = np.where(np.isnan(values), np.where(points["bits"] == _STALE_BITS, np.nan, np.inf), values)
+    return sort_out(meanings, counts[is_wanted], (points["time"], values), len(found.points), {})

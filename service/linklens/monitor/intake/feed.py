@@ -14,7 +14,6 @@ from linklens.detect.settings import DAY
 from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.facts import Report
-from linklens.ingest.limits import MAX_SECONDS_AHEAD
 from linklens.ingest.samples import OCTETS, Drop, Samples
 from linklens.ingest.table import Table
 from linklens.monitor.incidents.casebook import Casebook
@@ -76,12 +75,13 @@ class Feed:
             if abs(row.received_at - waiting[0].received_at) >= _MOMENT_SECONDS:
                 break
             batch = buffer.read(row, settings.selection, parsed)
-            if batch and now is not None and self._must_close_before(batch.samples, now):
+            news = buffer.news_among(batch) if batch else []
+            if batch and now is not None and self._must_close_before(batch.samples, bool(news), now):
                 break
             self._turn.changes.is_dirty, now = True, row.received_at
             descriptions = buffer.take(row.sequence, batch, settings)
             if batch:
-                self._take_news(batch, descriptions)
+                self._take_news(batch, news, descriptions)
         due_at = now if now is not None and self._is_due_or_watched(now) else None
         return Taken(buffer.sequence, through if waiting else 0, due_at)
 
@@ -139,18 +139,18 @@ class Feed:
             loads[1, :width] = outlook.expected
         return loads[:, inventory.columns_of(links)]
 
-    def _must_close_before(self, samples: Samples, now: float) -> bool:
+    def _must_close_before(self, samples: Samples, has_news: bool, now: float) -> bool:
         buffer, settings = self._samples, self._journal.settings
-        if buffer.is_empty or (not buffer.is_full and buffer.assembler(settings).can_wait_for(samples)):
+        if buffer.is_empty or (
+            not (buffer.is_full or has_news) and buffer.assembler(settings).can_wait_for(samples)
+        ):
             return False
         return buffer.is_due(settings, now)
 
-    def _take_news(self, batch: Parsed, descriptions: list[Report]) -> None:
-        buffer, samples = self._samples, batch.samples
-        # A report from the future would outrank every true one.
-        latest = (batch.received_at + MAX_SECONDS_AHEAD) * 1000
-        if reports := buffer.news_among(each for each in samples.reports if each[1] <= latest) + descriptions:
-            self._links.inventory.take(reports, buffer.naming)
+    def _take_news(self, batch: Parsed, news: list[Report], descriptions: list[Report]) -> None:
+        if news or descriptions:
+            self._samples.note(news)
+            self._links.inventory.take(news + descriptions, self._samples.naming)
         self._note_arrival(batch)
         self._log_losses(batch.received_at)
 
@@ -228,7 +228,7 @@ class Feed:
         batch = arrange([block], self._journal.roster, table.window_seconds, math.inf)
         overlaps = find_overlaps(self._turn, table.times)
         columns = np.full(len(fits), -1)
-        columns[fits] = batch.named
+        columns[fits] = batch.named or []
         polls = table.polls and table.polls.moved(columns, factors)
         rows = overlaps.other_rows(len(table.times))
         self._scoring.record(batch, rows, polls=polls)
@@ -280,7 +280,8 @@ class Feed:
     def _factors(self, series: SeriesTable, links: Collection[str]) -> Floats:
         """Octets come as bit/s. A network whose history is in another size of that keeps its unit."""
         factor = conversion(BITS_PER_SECOND, self._journal.settings.unit) or 1.0
-        others = {
-            series.names[row] for row in np.flatnonzero(series.is_traffic & ~np.isin(series.meter, OCTETS))
-        }
-        return np.array([1.0 if link in others else factor for link in links])
+        others = series.is_traffic & ~np.isin(series.meter, OCTETS)
+        if factor == 1 or not others.any():
+            return np.full(len(links), factor)
+        names = {series.names[row] for row in np.flatnonzero(others)}
+        return np.array([1.0 if link in names else factor for link in links])

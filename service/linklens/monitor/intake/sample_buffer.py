@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.naming import Naming
 from linklens.ingest.counters.readings import NO_READINGS
 from linklens.ingest.facts import PortSeries, Report
-from linklens.ingest.limits import MAX_SERIES
+from linklens.ingest.limits import MAX_SECONDS_AHEAD, MAX_SERIES
 from linklens.ingest.protocols.batch import Batch
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import TO_BE_MENDED, Drop, Samples
@@ -83,16 +83,21 @@ class SampleBuffer:
     def naming(self) -> Naming:
         return self._assembler.series.naming if self._assembler else Naming()
 
-    def news_among(self, reports: Iterable[Report]) -> list[Report]:
+    def news_among(self, batch: Parsed) -> list[Report]:
         """Nearly every report repeats the last, and need be looked at only once a window."""
-        latest, news = self.reports, []
-        if len(latest) > MAX_SERIES:
-            latest.clear()
-        for report in reports:
-            if (last := latest.get(report[0])) is None or last[2] != report[2]:
-                latest[report[0]] = report
-                news.append(report)
-        return news
+        # A report from the future would outrank every true one.
+        latest, last = (batch.received_at + MAX_SECONDS_AHEAD) * 1000, self.reports.get
+        changed = {each[0] for each in batch.samples.reports if last(each[0], (0, 0, None))[2] != each[2]}
+        return (
+            [each for each in batch.samples.reports if each[0] in changed and each[1] <= latest]
+            if changed
+            else []
+        )
+
+    def note(self, news: list[Report]) -> None:
+        if len(self.reports) > MAX_SERIES:
+            self.reports.clear()
+        self.reports.update((each[0], each) for each in news)
 
     def losses_to_log(self, now: float) -> list[tuple[Drop, str]]:
         """Those of this moment that need mending, and that have not been logged lately."""
@@ -151,7 +156,7 @@ class SampleBuffer:
         lost = batch.samples if (batch := self.read(row, selection, {})) else None
         samples = Samples([], *NO_READINGS, examples={Drop.SET_ASIDE: cause})
         samples.dropped[Drop.SET_ASIDE] = len(lost) + len(lost.reports) if lost is not None else 1
-        data = arrays.pack(samples.to_arrays())
+        data = samples.to_bytes()
         changes.update(tables.samples, {"data": data}, tables.samples.c.sequence == row.sequence)
         return Parsed(samples, row.received_at, len(data))
 
@@ -189,8 +194,10 @@ class SampleBuffer:
 
 def _parse(row: Record, selection: Selection) -> Parsed | None:
     with _skipping_damage():
-        stored = arrays.unpack(row.data)
-        if "body" in stored:
+        # Formats 1 and 2 stored archives of arrays.
+        if not row.data.startswith(b"PK"):
+            samples = Samples.from_bytes(row.data)
+        elif "body" in (stored := arrays.unpack(row.data)):
             samples = Batch.from_arrays(stored).parse(selection, row.received_at)
         else:
             samples = Samples.from_arrays(stored)

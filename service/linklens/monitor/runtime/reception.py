@@ -14,7 +14,7 @@ from linklens.monitor.errors import REFUSALS, MalformedError
 from linklens.monitor.intake.sample_buffer import Parsed
 from linklens.monitor.log.profile import stored_profile
 from linklens.monitor.summary import Summary
-from linklens.store import arrays, batches, reader
+from linklens.store import batches, reader
 from linklens.store.batches import Arrival, Edition
 from linklens.store.database import Database
 
@@ -49,7 +49,7 @@ class Reception:
         except ValueError as error:
             raise MalformedError(f"body: {error}") from error
         check_span(samples, terms.window_seconds)
-        data = arrays.pack(samples.to_arrays())
+        data = samples.to_bytes()
         return Parsed(samples, now, len(data)), Arrival(self._name, terms.edition, now, data)
 
     def is_barren(self, samples: Samples, now: float) -> bool:
