@@ -118,18 +118,22 @@ def first_window(database: Path, table: Table) -> Row:
     return against(work, duration(first), peer, f"{ratio:.0f}× its time", "at most 20×", ratio <= 20)
 
 
-def poll_through_a_retrain(server: Server, table: Table, trained: int) -> None:
+def poll_through_a_retrain(server: Server, table: Table, trained: int) -> list[float]:
+    """The time of each write, once the series are known."""
     made, path = REMOTE_WRITE.polls(table, trained), f"{NETWORK}/{REMOTE_WRITE.route}"
     version = _state(server)["model_version"]
-    for poll in made:
-        _send(server, path, REMOTE_WRITE, poll)
+    _send(server, path, REMOTE_WRITE, list(chain.from_iterable(islice(made, _FIRST_POLLS))))
+    _state(server)
+    time.sleep(_DISCOVERY_SECONDS)
+    latencies = [each for poll in made for each in _send(server, path, REMOTE_WRITE, poll)]
     _require_scored(server, len(table.times) - 1)
     if _state(server)["model_version"] == version:
         raise RuntimeError("there was no retrain")
+    return latencies
 
 
-def _send(server: Server, path: str, protocol: Protocol, bodies: list[bytes]) -> None:
-    load.send(server.port, [[load.post(path, body, protocol.headers) for body in bodies]])
+def _send(server: Server, path: str, protocol: Protocol, bodies: list[bytes]) -> list[float]:
+    return load.send(server.port, [[load.post(path, body, protocol.headers) for body in bodies]])[1]
 
 
 def _state(server: Server) -> dict[str, int]:

@@ -22,7 +22,7 @@ def post(path: str, body: bytes, headers: str) -> bytes:
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
-def send(port: int, connections: Sequence[Sequence[bytes]], pause: float = 0) -> tuple[float, list[float]]:
+def send(port: int, connections: Sequence[Sequence[bytes]]) -> tuple[float, list[float]]:
     """Send each list of requests in order on a connection of its own. Returns the time, and each latency."""
     latencies: list[float] = []
 
@@ -37,8 +37,6 @@ def send(port: int, connections: Sequence[Sequence[bytes]], pause: float = 0) ->
             latencies.append(time.perf_counter() - sent)
             if not head.startswith(b"HTTP/1.1 2"):
                 raise RuntimeError(f"{head.splitlines()[0].decode()}: {body.decode()}")
-            if pause:
-                await asyncio.sleep(pause)
         writer.close()
 
     async def converse_all() -> None:

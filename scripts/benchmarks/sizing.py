@@ -1,16 +1,17 @@
-"""What each link costs on disk and in memory."""
+"""What links cost on disk and in memory, with their packets, errors and discards."""
 
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from statistics import median
 
 import psycopg
 
-from benchmarks import feeds, traffic
-from benchmarks.results import Row, megabytes
-from benchmarks.servers import LINKLENS, running
+from benchmarks import feeds, polls, traffic
+from benchmarks.results import Row, duration, megabytes
+from benchmarks.servers import LINKLENS, running, service
 from linklens.detect.settings import DAY, WEEK
 from linklens.ingest.table import Table
 from tests.postgres_server import Postgres
@@ -22,21 +23,23 @@ _WINDOWS = 2016
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, Postgres(fsync=True) as postgres:
+        disk = {}
         for seconds in 600, 60:
-            file = f"{folder}/{seconds}.db"
-            costs = {
-                "SQLite": _disk(file, seconds, _sqlite_sizes),
-                "PostgreSQL": _disk(postgres.new_database(), seconds, _postgres_sizes),
+            disk["SQLite", seconds] = _disk(f"{folder}/{seconds}.db", seconds, _sqlite_sizes)
+        disk["PostgreSQL", 600] = _disk(postgres.new_database(), 600, _postgres_sizes)
+    for links in LINKS, 10 * LINKS:
+        yield (
+            {"Links": f"{links:,}"}
+            | _memory(links)
+            | {
+                f"{name} a year, {seconds // 60}-minute windows": f"{each * links / 1e9:.1f} GB"
+                for (name, seconds), each in disk.items()
             }
-            yield (
-                {"Window": f"{seconds // 60} min"}
-                | {f"Disk a link and year, {name}": f"{each / 1e6:.2f} MB" for name, each in costs.items()}
-                | _memory(folder, seconds)
-            )
+        )
 
 
 def _table(links: int, windows: int, seconds: int) -> Table:
-    table = traffic.wide(links, windows)
+    table = polls.with_signals(traffic.wide(links, windows))
     times = traffic.START + (table.times - traffic.START) // 600 * seconds
     return replace(table, times=times, window_seconds=seconds)
 
@@ -63,19 +66,15 @@ def _postgres_sizes(url: str) -> dict[str, tuple[int, int]]:
         return {name: connection.execute(query.format(name)).fetchone() for name in _TABLES}
 
 
-def _memory(folder: str, seconds: int) -> Row:
+def _memory(links: int) -> Row:
     """Of a restarted service that takes remote write through a retrain, so that filling it does not count."""
-    found, trained = {}, 2 * DAY // seconds - 1200 // seconds
-    for links in LINKS, 10 * LINKS:
-        table = _table(links, trained + 2400 // seconds, seconds)
-        with running([*LINKLENS, "serve", "--database", f"{folder}/{seconds}-{links}.db"]) as server:
-            server.fill("main", table, trained, window_seconds=seconds)
-            server.stop()
-            server.start()
-            feeds.poll_through_a_retrain(server, table, trained, pause=0.02)
-            found[links] = server.memory(), server.peak_memory()
-    each = [
-        f"{(large - small) / (9 * LINKS) / 1e3:.0f} kB" for small, large in zip(*found.values(), strict=True)
-    ]
-    peaks = {f"Peak, {links:,} links": megabytes(peak) for links, (_, peak) in found.items()}
-    return {"Memory a link": each[0], "At a retrain": each[1]} | peaks
+    trained = 2 * DAY // 600 - 1
+    table = _table(links, trained + 3, 600)
+    with feeds.filled(table, trained) as database, service(database) as server:
+        latencies = feeds.poll_through_a_retrain(server, table, trained)
+        return {
+            "Memory": megabytes(server.memory()),
+            "Peak": megabytes(server.peak_memory()),
+            "Median write": duration(median(latencies)),
+            "Slowest write": duration(max(latencies)),
+        }

@@ -26,15 +26,17 @@ def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, NDArray[Any]]:
+    found = {}
     try:
-        # numpy reads no further than it must, and only a read to the end checks the checksum.
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-            }
+            for name in archive.namelist():
+                with archive.open(name) as member:
+                    found[name.removesuffix(".npy")] = np.lib.format.read_array(member)
+                    # numpy reads no further than it must, and only a read to the end checks the checksum.
+                    member.read()
     except Exception as error:
         raise ValueError(f"the stored arrays are damaged: {error!r}") from error
+    return found
 
 
 def windows_per_page(links: int) -> int:

@@ -150,7 +150,7 @@ class Selection:
         return self.extra_metrics if self._reads_collectors else self.rules
 
     def selects(self, link: str) -> bool:
-        return link_matcher(self.include)(link) and not link_matcher(self.exclude)(link)
+        return _selects(self.include, self.exclude, link)
 
     def wants(self, metric: str) -> bool:
         """Whether a series of this name may mean anything."""
@@ -200,6 +200,12 @@ class Selection:
                 port, ways = _filled(collector.port, named), [role.way] if isinstance(role, Counted) else WAYS
                 return role, None, names + [port and f"{port}:{way}" for way in ways]
         return roles(metric)[0].role if names else (), None, names
+
+
+@lru_cache(maxsize=2 * MAX_LINKS)
+def _selects(include: tuple[str, ...], exclude: tuple[str, ...], link: str) -> bool:
+    """A link has a dozen series, and each asks."""
+    return link_matcher(include)(link) and not link_matcher(exclude)(link)
 
 
 def _bears_on(metric: str, rule: MetricRule) -> bool:

@@ -1,5 +1,7 @@
 """Saves a network's state now and then, so that loading it replays only the end of the log."""
 
+import io
+import itertools
 import logging
 import threading
 from functools import partial
@@ -69,11 +71,15 @@ class Snapshots:
     def _newest(self, summary: Summary, state: ModelState) -> ModelState:
         if summary.snapshot_position <= state.position:
             return state
-        columns = tables.snapshots.c
-        parts = state.reader.rows(
-            tables.snapshots, columns.revision == summary.snapshot_revision, order=columns.part
-        )
-        stored = arrays.unpack(b"".join(part.arrays for part in parts))
+        # One part at a time, so that they share their memory.
+        columns, data = tables.snapshots.c, io.BytesIO()
+        for part in itertools.count():
+            place = columns.revision == summary.snapshot_revision, columns.part == part
+            if not (rows := state.reader.rows(tables.snapshots, *place)):
+                break
+            data.write(rows[0].arrays)
+        stored = arrays.unpack(data.getvalue())
+        data.close()
         profile = Profile.model_validate_json(stored["profile"].tobytes())
         return ModelState(state.reader, self._stopping, profile, stored, summary.snapshot_position)
 
