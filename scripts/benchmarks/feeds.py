@@ -59,7 +59,7 @@ LINES = Protocol(
 
 def run() -> Iterator[Row]:
     for links, windows in (2000, 4), (20_000, 1):
-        table = recent(links, _TRAINED + windows + 1)
+        table = recent(links, _TRAINED + 10)
         with filled(table, _TRAINED) as database:
             for protocol in REMOTE_WRITE, LINES:
                 yield race(protocol, database, table, windows)
@@ -107,7 +107,6 @@ def race(protocol: Protocol, database: Path, table: Table, windows: int) -> Row:
 
 def first_window(database: Path, table: Table) -> Row:
     """By the clock. The first loads the network, and scores again the windows since its snapshot."""
-    table = recent(len(table.links), _TRAINED + 10)
     bodies = [traffic.batch_body(table, row, row + 1) for row in range(_TRAINED, len(table.times))]
     with service(database) as server:
         first, *later = load.send(server.port, [[load.request("main", "windows", body) for body in bodies]])[

@@ -219,3 +219,15 @@ def test_abilene_as_jittered_counters_gives_the_alarms_of_its_vectors(sqlite_url
     print(f"same alarm in {agreement:.2%} of {len(direct)} windows")
     assert sum(direct.values()) > 50
     assert agreement >= 0.99
+
+
+def test_a_retired_link_returns_only_while_there_is_room(sqlite_url, monkeypatch):
+    monkeypatch.setattr("linklens.monitor.intake.arrangement.MAX_LINKS", 2)
+    with service_client(sqlite_url, clock=(clock := Clock())) as client:
+        create(client, window_seconds=600, links=["r1:b:in", "r1:c:in"])
+        create(client, window_seconds=600, links=["r1:a:in"])
+        write(client, [port(name, range(0, 1260, 60)) for name in "abc"])
+        clock.now += 10
+        wait_for(lambda: windows(client))
+        assert ok(client.get("/v1/networks/net"))["links"] == ["r1:a:in", "r1:b:in"]
+        assert state(client)["dropped"] == {"too_many_links": 2}

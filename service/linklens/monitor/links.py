@@ -66,7 +66,7 @@ class Links:
     @property
     def fed(self) -> list[str]:
         """The links for which samples have come within the last day, whether or not they gave a value."""
-        return list(map(self.inventory.current_name, self._samples.links))
+        return list(map(self.inventory.current_name, self._samples.assembler.series.links))
 
     def set_active(self, names: Sequence[str]) -> None:
         """Active links that are left out are retired."""

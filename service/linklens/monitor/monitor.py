@@ -110,7 +110,7 @@ class Monitor:
             "revision": revision,
             "position": self.journal.state.position,
             "last_time": self.journal.detector.last_time,
-            "close_at": samples.deadline,
+            "close_at": samples.assembler.deadline,
             "refit_at": summary.refit_at,
             "summary": orjson.dumps(summary),
             "chores_at": chores_at,

@@ -8,7 +8,6 @@ import orjson
 from pydantic import BaseModel, Field
 
 from linklens.arrays import SIGNALS, Integers
-from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.readings import REASONS
 from linklens.ingest.facts import LinkFacts, PortStatus
 from linklens.monitor.absences import Absence
@@ -243,8 +242,7 @@ class _Feed:
     """Of each link's series, the one with the newest sample and the one with the latest loss."""
 
     def __init__(self, monitor: Monitor) -> None:
-        empty = Assembler(monitor.journal.settings.window_seconds)
-        assembler = empty if monitor.samples.is_empty else monitor.samples.assembler(monitor.journal.settings)
+        assembler = monitor.samples.assembler
         series, rows = assembler.series, assembler.series.is_traffic
         self._arrivals, self._losses = assembler.state.arrivals[rows], assembler.state.loss[rows]
         names = np.array(monitor.links.fed, object)[series.link[rows]]

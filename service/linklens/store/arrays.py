@@ -14,20 +14,23 @@ from linklens.arrays import SIGNALS, Floats, Signal
 # Pages of about 2 MB keep memory flat, and each holds the interpreter lock only briefly.
 VALUES_PER_PAGE = 250_000
 _MOST_WINDOWS_PER_PAGE = 10_000
+# How a zip archive begins.
+ARCHIVE = b"PK"
 _OBSERVED = np.dtype("<f8")
 _FITTED = np.dtype("<f4")
 
 
-def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+def pack(arrays: Mapping[str, NDArray[Any]], compressed: bool = False) -> bytes:
     """Named arrays as an .npz archive, whose checksums reveal damage."""
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+    return bytes(cramjam.zstd.compress(buffer.getvalue(), level=1)) if compressed else buffer.getvalue()
 
 
 def unpack(data: bytes) -> dict[str, NDArray[Any]]:
     found = {}
     try:
+        data = data if data.startswith(ARCHIVE) else bytes(cramjam.zstd.decompress(data))
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             for name in archive.namelist():
                 with archive.open(name) as member:

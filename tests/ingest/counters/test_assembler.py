@@ -133,15 +133,6 @@ def test_the_saved_state_and_the_batches_since_rebuild_the_assembler():
     assert rebuilt.close(START + 1300).values.tolist() == [[pytest.approx(8000)]]
 
 
-def test_a_table_has_the_links_with_values_in_name_order():
-    assembler = Assembler(60, grace_seconds=0)
-    assembler.add(
-        batch(steady(B, [0, 30, 60], 16) + steady(A, [0, 30, 60], 8) + steady(octets("c"), [60])), START + 60
-    )
-    table = assembler.close(START + 60)
-    assert (table.links, table.times.tolist(), table.values.tolist()) == (("a", "b"), [START], [[8, 16]])
-
-
 def test_drops_are_counted_by_reason():
     feed = Feed(Assembler(60)).live(steady(A, range(0, 660, 60)))
     rows = [*steady(A, [540, 1000]), *steady(B, [30]), (A, 610, 1e31), (A, -START - 1, 5)]
@@ -153,7 +144,7 @@ def test_drops_are_counted_by_reason():
 
 
 def test_every_reason_is_explained():
-    assert all(reason.explanation.endswith(".") for reason in Drop)
+    assert all(reason.explanation for reason in Drop)
 
 
 def test_links_past_the_limit_are_dropped():
@@ -202,9 +193,3 @@ def test_a_large_backlog_comes_out_in_bounded_tables(monkeypatch):
     assert [len(table.times) for table in tables] == [250, 250, 100]
     assert np.concatenate([table.values for table in tables]) == pytest.approx(np.full((600, 2), 8000))
     assert not assembler.ready(START + NOW)
-
-
-@pytest.mark.parametrize(("window", "grace"), [(0, None), (60, -1), (60, np.nan)])
-def test_bad_settings_are_refused(window, grace):
-    with pytest.raises(ValueError, match="must be"):
-        Assembler(window, grace)

@@ -3,28 +3,22 @@
 import numpy as np
 import pytest
 
-from linklens.ingest.counters.assembler import Assembler
-from linklens.ingest.counters.bulk import samples_to_table
 from linklens.ingest.samples import Drop, series_key
-from tests.ingest.feeds import START, Feed, batch, octets, steady
+from tests.ingest.feeds import octets, steady
 
 WIDE, NARROW, GAUGE = octets("a"), octets("a", bits=32), series_key("a", "gauge")
 MINUTES = range(0, 1260, 60)
 
 
-@pytest.fixture(params=["live", "bulk"])
-def windows(request):
+@pytest.fixture
+def windows(links):
     """Gives link a's value by window, and the drops."""
 
-    def live(rows, window=60):
-        feed = Feed(Assembler(window)).live(rows).wait()
-        return feed.link("a"), feed.assembler.dropped
+    def read(rows, window=60):
+        found, dropped = links(rows, window)
+        return found.get("a", {}), dropped
 
-    def bulk(rows, window=60):
-        table, dropped = samples_to_table(batch(rows), window)
-        return dict(zip((table.times - START).tolist(), table.values.ravel(), strict=True)), dropped
-
-    return {"live": live, "bulk": bulk}[request.param]
+    return read
 
 
 def flat(rate, without=(), times=MINUTES[:-1]):

@@ -62,8 +62,6 @@ class Assembler(Counters):
     """
 
     def __init__(self, window_seconds: int, grace_seconds: float | None = None) -> None:
-        if window_seconds < 1:
-            raise ValueError(f"window_seconds is {window_seconds}, and must be at least 1")
         super().__init__(window_seconds, SeriesTable())
         self._watermark = Watermark(grace=0.0)
         self._batches = [NO_READINGS]
@@ -77,8 +75,6 @@ class Assembler(Counters):
 
     @grace_seconds.setter
     def grace_seconds(self, seconds: float | None) -> None:
-        if seconds is not None and not 0 <= seconds < np.inf:
-            raise ValueError(f"grace_seconds is {seconds}, and must be a number from 0 up")
         self._grace_seconds = seconds
         # A minute outlasts Prometheus's 30-second timeout and its retry.
         self._watermark.grace = min(max(self.window_seconds / 5, 60), 300) if seconds is None else seconds
@@ -161,8 +157,8 @@ class Assembler(Counters):
         self._forget_deadline()
         readings = self._in_order(now)
         expected = self._boundary(readings, now)
-        judged, polls, unconfirmed_from, memory = self.read(readings, ports, checkpoint=expected)
-        self._watermark.measure(polls / 1000, unconfirmed_from / 1000)
+        judged, latest, memory, unconfirmed_from = self.read(readings, ports, checkpoint=expected)
+        self._watermark.measure(latest["poll"] / 1000, unconfirmed_from / 1000)
         self._pass_over_strays(readings, now)
         boundary = self._boundary(readings, now)
         intervals = self._with_tally(judged.known().between(self._position.closed_ms, boundary))

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.arrays import Floats, Integers
+from linklens.arrays import Integers
 from linklens.ingest.counters import readings as outcomes
 from linklens.ingest.counters import siblings
 from linklens.ingest.counters.arrivals import follow
@@ -29,15 +28,6 @@ _TRIAL_POLLS = 8  # For so long, windows wait to learn whether a new series is i
 _UNKNOWN_PORT = (np.inf, 0.0, np.nan, np.nan)
 # Gives the judge's PORT records for links.
 Ports = Callable[[Collection[str]], NDArray[np.void]]
-
-
-class Rates(NamedTuple):
-    """By series, `polls` is the time between readings or 0, and the last two are as in `Findings`."""
-
-    judged: Judged
-    polls: Floats
-    unconfirmed_from: Integers
-    saved: NDArray[np.void]
 
 
 class Counters:
@@ -98,12 +88,12 @@ class Counters:
 
     def read(
         self, readings: Readings, ports: Ports, stored: Collection[str] = (), checkpoint: int = -NEVER
-    ) -> Rates:
+    ) -> Findings:
         """Read sorted readings, all later than the memory, which stays as it is."""
         identities = self.identities(stored)
         seniors = identities.settle(readings)
         undecided, doubted = identities.undecided(seniors)
-        judged, latest, saved, unconfirmed_from = self.judge(readings, ports, checkpoint)
+        judged, latest, _, unconfirmed_from = found = self.judge(readings, ports, checkpoint)
         # Windows wait while a new series may be another port's, and never average it in while in doubt.
         first, newest, polls = self.state.tally["first"], self.state.arrivals["time"], latest["poll"]
         slower = np.maximum(polls, polls[seniors])
@@ -113,7 +103,7 @@ class Counters:
         judged.withhold(doubted, seniors, first)
         if not self.series.is_traffic.all():
             siblings.follow_traffic(judged, self.series)
-        return Rates(judged, polls, np.where(waits, first, unconfirmed_from), saved)
+        return found._replace(unconfirmed_from=np.where(waits, first, unconfirmed_from))
 
     def judge(self, readings: Readings, ports: Ports, checkpoint: int = -NEVER) -> Findings:
         """The cost is about linear in readings and series."""

@@ -1,10 +1,12 @@
 """The last few rates of each link, which show a hard fault before its window closes."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Integers
-from linklens.ingest.counters.readings import DUPLICATE, KNOWN, Judged
+from linklens.ingest.counters.readings import DUPLICATE, KNOWN, Intervals, Judged
 from linklens.ingest.table import Polls
 
 POLLS = 7
@@ -18,17 +20,10 @@ def blank_intervals(count: int) -> NDArray[np.void]:
 
 def last_few(judged: Judged, through: int, earlier: NDArray[np.void], wanted: Flags) -> NDArray[np.void]:
     """Shape (series, POLLS): the last intervals that end by this time, going on from the `earlier` ones."""
-    series, start, end, rate = judged.intervals
-    rows = np.flatnonzero(_is_wanted(judged, through, wanted))
-    added, result = np.bincount(series[rows], minlength=len(earlier)), earlier.copy()
-    moved = np.flatnonzero(added)[:, None]
-    result[moved[:, 0]] = earlier[moved, np.minimum(np.arange(POLLS) + added[moved], POLLS - 1)]
-    rows = rows[np.argsort(series[rows], kind="stable")]
-    places = POLLS - np.cumsum(added)[series[rows]] + np.arange(len(rows))
-    rows, places = rows[places >= 0], places[places >= 0]
-    known = np.where(judged.outcome[rows] == KNOWN, rate[rows], np.nan)
-    for name, column in (("start", start[rows]), ("end", end[rows]), ("rate", known)):
-        result[name][series[rows], places] = column
+    series, *columns = _going_on(judged, through, earlier, wanted)
+    result, ends = earlier.copy(), np.bincount(series, minlength=len(wanted)).cumsum()[wanted]
+    for name, column in zip(("start", "end", "rate"), columns, strict=True):
+        result[name][wanted] = column[ends[:, None] + np.arange(-POLLS, 0)]
     return result
 
 
@@ -37,27 +32,24 @@ def polls(judged: Judged, through: int, earlier: NDArray[np.void], link: Integer
 
     Of a link's series, the one with the newest known rate counts.
     """
-    series, start, end, rate = judged.intervals
-    rows = np.flatnonzero(_is_wanted(judged, through, link >= 0))
-    old = np.flatnonzero(link >= 0)
-    added = series[rows], start[rows], end[rows], np.where(judged.outcome[rows] == KNOWN, rate[rows], np.nan)
-    before = old.repeat(POLLS), *(earlier[name][old].ravel() for name in ("start", "end", "rate"))
-    series, start, end, rate = (
-        np.concatenate([one, other]) for one, other in zip(before, added, strict=True)
+    series, start, end, rate = _going_on(judged, through, earlier, link >= 0)
+    newest, best = np.zeros(len(link), np.int64), np.zeros(link.max(initial=0) + 1, np.int64)
+    np.maximum.at(newest, series, np.where(np.isnan(rate), 0, end))
+    order = np.argsort(newest, kind="stable")
+    order = order[link[order] >= 0]
+    best[link[order]] = order
+    return Polls(link[series], start / 1000, end / 1000, rate).among(
+        (end > 0) & (best[link[series]] == series)
     )
-    is_chosen = end > 0
-    if np.bincount(link[old]).max(initial=0) > 1:
-        newest, best = np.zeros(len(link), np.int64), np.zeros(link.max() + 1, np.int64)
-        np.maximum.at(newest, series, np.where(np.isnan(rate), 0, end))
-        order = old[np.argsort(newest[old], kind="stable")]
-        best[link[order]] = order
-        is_chosen &= best[link[series]] == series
-    rows = np.flatnonzero(is_chosen)
-    rows = rows[np.argsort(series[rows], kind="stable")]
-    return Polls(link[series[rows]], start[rows] / 1000, end[rows] / 1000, rate[rows])
 
 
-def _is_wanted(judged: Judged, through: int, wanted: Flags) -> Flags:
+def _going_on(judged: Judged, through: int, earlier: NDArray[np.void], wanted: Flags) -> Intervals:
+    """Of each wanted series in turn, the earlier intervals, and then the judged ones up to this time."""
     series, start, end, _ = judged.intervals
-    is_wanted: Flags = (end <= through) & (start < end) & (judged.outcome != DUPLICATE) & wanted[series]
-    return is_wanted
+    rows = np.flatnonzero((end <= through) & (start < end) & (judged.outcome != DUPLICATE) & wanted[series])
+    added, old = judged.intervals.take(rows), earlier[wanted].ravel()
+    added.rate[judged.outcome[rows] != KNOWN] = np.nan
+    before = np.flatnonzero(wanted).repeat(POLLS), old["start"], old["end"], old["rate"]
+    columns: Any = zip(before, added, strict=True)
+    both = Intervals(*map(np.concatenate, columns))
+    return both.take(np.argsort(both.series, kind="stable"))

@@ -187,9 +187,7 @@ def _all_times(series: Sequence[Series], links: int) -> NDArray[np.int64]:
     times = series[0].times
     for own in {id(one.times): one.times for one in series}.values():
         if not np.array_equal(times, own):
-            # A stable sort merges two sorted runs in linear time.
-            both = np.sort(np.concatenate([times, own]), kind="stable")
-            times = both[np.diff(both, prepend=-1) != 0]
+            times = np.union1d(times, own)
         if links * len(times) > MAX_CELLS:
             cause = f"{links:,} links by {len(times):,} windows are past the limit of {MAX_CELLS:,} values"
             raise InputError(series[0].path, None, f"{cause}; read a shorter period")

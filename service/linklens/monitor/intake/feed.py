@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from linklens.arrays import Floats
 from linklens.detect.settings import DAY
-from linklens.ingest.counters.assembler import Assembler
 from linklens.ingest.counters.series_table import SeriesTable
 from linklens.ingest.facts import Report
 from linklens.ingest.samples import OCTETS, Drop, Samples
@@ -106,15 +105,15 @@ class Feed:
             at is None and buffer.newest() > buffer.sequence
         ):
             return False
-        assembler = buffer.assembler(self._journal.settings)
+        assembler = buffer.assembler
         assembler.grace_seconds = self._journal.settings.grace_seconds
-        self._tell_apart(assembler, now)
+        self._tell_apart(now)
         # Closing may forget series that these windows hold.
         series, table = assembler.series, assembler.close(now, self._ports)
         if len(table.times):
             if self._lacks_unit():
                 self._adopt_unit(table)
-            self._record(assembler, table, self._factors(series, table.links), now)
+            self._record(table, self._factors(series, table.links), now)
             buffer.reports.clear()
         self._log_losses(now)
         buffer.must_fold = True
@@ -140,12 +139,9 @@ class Feed:
         return loads[:, inventory.columns_of(links)]
 
     def _must_close_before(self, samples: Samples, has_news: bool, now: float) -> bool:
-        buffer, settings = self._samples, self._journal.settings
-        if buffer.is_empty or (
-            not (buffer.is_full or has_news) and buffer.assembler(settings).can_wait_for(samples)
-        ):
-            return False
-        return buffer.is_due(settings, now)
+        buffer = self._samples
+        can_wait = not (buffer.is_full or has_news) and buffer.assembler.can_wait_for(samples)
+        return not can_wait and buffer.is_due(self._journal.settings, now)
 
     def _take_news(self, batch: Parsed, news: list[Report], descriptions: list[Report]) -> None:
         if news or descriptions:
@@ -160,7 +156,7 @@ class Feed:
         if summary.received_at is None or abs(now - (summary.heard_at or 0)) > summary.patience:
             summary.awaited_since = now
         summary.heard_at = now
-        wait = settings.window_seconds + self._samples.assembler(settings).grace
+        wait = settings.window_seconds + self._samples.assembler.grace
         if len(batch.samples) and now - summary.awaited_since <= wait:
             self._count_as_usable()
 
@@ -181,7 +177,7 @@ class Feed:
         settings, last_time = self._journal.settings, self._journal.detector.last_time
         if last_time is None or self._samples.is_empty:
             return
-        assembler, seconds = self._samples.assembler(settings), settings.window_seconds
+        assembler, seconds = self._samples.assembler, settings.window_seconds
         links = assembler.series.links
         columns, factors = self._links.inventory.columns_of(links), self._factors(assembler.series, links)
         polls = assembler.last_polls()
@@ -199,7 +195,8 @@ class Feed:
             last = last.revised(assembler.recent_polls(own, self._ports).moved(columns, factors))
         self._incidents.follow(replace(evidence, polls=last), imported=False)
 
-    def _tell_apart(self, assembler: Assembler, now: float) -> None:
+    def _tell_apart(self, now: float) -> None:
+        assembler = self._samples.assembler
         if not (names := assembler.tell_apart(self._journal.roster.columns, now)):
             return
         logger.warning(
@@ -211,7 +208,7 @@ class Feed:
         self._links.inventory.forget(set(filter(None, map(self._samples.naming.shared_name, names))))
         self._links.inventory.take([*descriptions, *self._samples.reports.values()], self._samples.naming)
 
-    def _record(self, assembler: Assembler, table: Table, factors: Floats, now: float) -> None:
+    def _record(self, table: Table, factors: Floats, now: float) -> None:
         roster, last_time = self._journal.roster, self._journal.detector.last_time
         columns = self._links.inventory.columns_of(table.links)
         if (columns < 0).all() and roster.active and last_time:
@@ -237,8 +234,9 @@ class Feed:
             self._count_as_usable()
         homeless, repeated = table.values[:, ~fits], block.values[list(overlaps.stored)]
         example = table.links[int(fits.argmin())]
-        assembler.ledger.note(Drop.TOO_MANY_LINKS, int(np.isfinite(homeless).sum()), example, now)
-        assembler.ledger.note(Drop.DUPLICATE, int(np.isfinite(repeated).sum()), None, now)
+        ledger = self._samples.assembler.ledger
+        ledger.note(Drop.TOO_MANY_LINKS, int(np.isfinite(homeless).sum()), example, now)
+        ledger.note(Drop.DUPLICATE, int(np.isfinite(repeated).sum()), None, now)
         if last_time and table.times[-1] // DAY > last_time // DAY:
             self._links.inventory.forget_all_but([*self._journal.roster.names, *self._links.fed])
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -47,41 +47,32 @@ class SampleBuffer:
 
     The batches after `sequence` wait to be taken in. A fold puts the state in the place of those before.
     `reports` has the latest of each series on a port since the last window, and is not stored.
+    While it `is_empty`, the assembler is a blank one: the first batch settles the length of a window.
     """
 
     def __init__(self, reader: NetworkReader) -> None:
         self._reader = reader
-        self._assembler: Assembler | None = None
-        self._batches = self._bytes = 0
+        self._start_afresh()
         self._logged_at: dict[Drop, float] = {}
         self.reports: dict[PortSeries, Report] = {}
-        self.sequence = self.folds = 0
+        self.folds = 0
         self.must_fold = False
 
-    @property
-    def is_empty(self) -> bool:
-        return self._assembler is None
-
-    @property
-    def deadline(self) -> float | None:
-        return self._assembler.deadline if self._assembler else None
+    def _start_afresh(self) -> None:
+        self.assembler, self.is_empty = Assembler(1), True
+        self._batches = self._bytes = self.sequence = 0
 
     @property
     def dropped(self) -> dict[str, int]:
-        return {str(why): count for why, count in self._assembler.dropped.items()} if self._assembler else {}
+        return {str(why): count for why, count in self.assembler.dropped.items()}
 
     @property
     def examples(self) -> dict[str, tuple[str, int]]:
-        examples = self._assembler.ledger.examples if self._assembler else {}
-        return {str(why): (text, int(time)) for why, (text, time) in examples.items()}
-
-    @property
-    def links(self) -> Collection[str]:
-        return self._assembler.series.links if self._assembler else ()
+        return {str(why): (text, int(time)) for why, (text, time) in self.assembler.ledger.examples.items()}
 
     @property
     def naming(self) -> Naming:
-        return self._assembler.series.naming if self._assembler else Naming()
+        return self.assembler.series.naming
 
     def news_among(self, batch: Parsed) -> list[Report]:
         """Nearly every report repeats the last, and need be looked at only once a window."""
@@ -103,7 +94,7 @@ class SampleBuffer:
         """Those of this moment that need mending, and that have not been logged lately."""
         due = [
             (reason, example.text)
-            for reason, example in (self._assembler.ledger.examples if self._assembler else {}).items()
+            for reason, example in self.assembler.ledger.examples.items()
             if example.time == now
             and reason in TO_BE_MENDED
             and abs(now - self._logged_at.get(reason, math.inf)) >= _LOG_SECONDS
@@ -111,23 +102,15 @@ class SampleBuffer:
         self._logged_at.update((reason, now) for reason, _ in due)
         return due
 
-    def assembler(self, settings: NetworkSettings) -> Assembler:
-        if self._assembler is None:
-            self._assembler = Assembler(settings.window_seconds, settings.grace_seconds)
-            self.must_fold = True
-        return self._assembler
-
     def is_due(self, settings: NetworkSettings, now: float) -> bool:
         """A new grace period only applies from a fold on, so that loading repeats the batches exactly."""
-        assembler = self._assembler
-        return assembler is not None and (
-            assembler.ready(now) or self.is_full or assembler.grace_seconds != settings.grace_seconds
-        )
+        has_new_grace = self.assembler.grace_seconds != settings.grace_seconds
+        return not self.is_empty and (self.assembler.ready(now) or self.is_full or has_new_grace)
 
     @property
     def is_full(self) -> bool:
-        series = len(self._assembler.series) if self._assembler else 0
-        return max(self._batches / _MOST_BATCHES, self._bytes / _MOST_BYTES) >= max(series / _SERIES, 1)
+        share = max(self._batches / _MOST_BATCHES, self._bytes / _MOST_BYTES)
+        return share >= max(len(self.assembler.series) / _SERIES, 1)
 
     def newest(self) -> int:
         """The number of the last batch that is stored."""
@@ -166,12 +149,15 @@ class SampleBuffer:
         if batch is None:
             return []
         self._batches, self._bytes = self._batches + 1, self._bytes + batch.size
-        return self.assembler(settings).add(batch.samples, batch.received_at)
+        if self.is_empty:
+            self.assembler = Assembler(settings.window_seconds, settings.grace_seconds)
+            self.is_empty, self.must_fold = False, True
+        return self.assembler.add(batch.samples, batch.received_at)
 
     def put(self, changes: Changes) -> None:
         """If a fold is due, write the one row that replaces all that were taken in."""
-        if self.must_fold and self._assembler:
-            data = arrays.pack(self._assembler.to_arrays())
+        if self.must_fold and not self.is_empty:
+            data = arrays.pack(self.assembler.to_arrays(), compressed=True)
             changes.delete(tables.samples, tables.samples.c.sequence <= self.sequence)
             changes.put(tables.samples, {"sequence": self.sequence, "received_at": None, "data": data})
             self._batches, self._bytes, self.folds = 0, 0, self.folds + 1
@@ -180,7 +166,7 @@ class SampleBuffer:
     def catch_up(self, settings: NetworkSettings, through: int, folds: int) -> None:
         self.reports.clear()
         if folds != self.folds:
-            self._assembler, self._batches, self._bytes, self.sequence = None, 0, 0, 0
+            self._start_afresh()
         column = tables.samples.c.sequence
         new = column > self.sequence, column <= through
         for row in self._reader.rows(tables.samples, *new, order=column) if through > self.sequence else ():
@@ -188,14 +174,14 @@ class SampleBuffer:
                 self.take(row.sequence, _parse(row, settings.selection), settings)
                 continue
             with _skipping_damage():
-                self._assembler = Assembler.from_arrays(arrays.unpack(row.data))
+                self.assembler, self.is_empty = Assembler.from_arrays(arrays.unpack(row.data)), False
         self.sequence, self.folds = through, folds
 
 
 def _parse(row: Record, selection: Selection) -> Parsed | None:
     with _skipping_damage():
         # Formats 1 and 2 stored archives of arrays.
-        if not row.data.startswith(b"PK"):
+        if not row.data.startswith(arrays.ARCHIVE):
             samples = Samples.from_bytes(row.data)
         elif "body" in (stored := arrays.unpack(row.data)):
             samples = Batch.from_arrays(stored).parse(selection, row.received_at)

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from linklens.monitor.monitor import Monitor
 
-# About 1.5 GB if they are fed with samples. What every network needs weighs as much as 40 more links.
+# About 5 GB if all their counters are polled. What every network needs weighs as much as 40 more links.
 _MOST_LINKS = 70_000
 _BASE_WEIGHT = 40
 _ROUTING_ENTRIES_PER_LINK = 20
