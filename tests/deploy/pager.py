@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 import yaml
 
-from linklens.ingest.protocols.remote_write_messages import MESSAGES
+from linklens.ingest.protocols.remote_write import build_messages
 from linklens.ingest.table import Table
 from tests.deploy import snmp_router
 from tests.deploy.snmp_router import OTHERS, ROUTERS, TABLE, UPTIME, X_TABLE, calm, dotted
@@ -33,6 +33,14 @@ _METRICS = {
         for way, column in zip(("In", "Out"), columns, strict=True)
     },
 }
+WriteRequest = build_messages(
+    {
+        "Label": {1: "string name", 2: "string value"},
+        "Sample": {1: "fixed64 bits", 2: "int64 timestamp"},
+        "Series": {1: "repeated Label labels", 2: "repeated Sample samples"},
+        "Request": {1: "repeated Series timeseries"},
+    }
+)["Request"]
 
 
 @contextmanager
@@ -180,23 +188,16 @@ class _Relay:
         return Handler
 
     def restamp(self, body):
-        request, stamped = MESSAGES["EncodedV1"].FromString(bytes(cramjam.snappy.decompress_raw(body))), []
-        for encoded in request.timeseries:
-            pairs = map(MESSAGES["Label"].FromString, MESSAGES["ShapeV1"].FromString(encoded).labels)
-            labels, series = {each.name: each.value for each in pairs}, MESSAGES["Points"].FromString(encoded)
-            (sample,) = series.samples
-            poll, value = (
-                (labels["instance"], sample.timestamp),
-                np.uint64(sample.value_bits).view(np.float64),
-            )
+        request, stamped = WriteRequest.FromString(bytes(cramjam.snappy.decompress_raw(body))), []
+        for series in request.timeseries:
+            labels, (sample,) = {each.name: each.value for each in series.labels}, series.samples
+            poll, value = (labels["instance"], sample.timestamp), np.uint64(sample.bits).view(np.float64)
             if labels["__name__"] == "Uptime" and value >= 0:
                 self._minutes[poll] = int(value) // 6000
                 self.polls[poll[0]][self._minutes[poll]] = sample.timestamp / 1000
             if self._first_poll and poll in self._minutes:
                 sample.timestamp = round(1000 * (self._first_poll + 60 * self._minutes[poll]))
-                stamped.append(series.SerializeToString())
+                stamped.append(series)
         if self._first_poll is None:
             return body
-        return bytes(
-            cramjam.snappy.compress_raw(MESSAGES["EncodedV1"](timeseries=stamped).SerializeToString())
-        )
+        return bytes(cramjam.snappy.compress_raw(WriteRequest(timeseries=stamped).SerializeToString()))

@@ -44,23 +44,23 @@ _SCHEMA = {
 }
 
 
-def _build_messages() -> dict[str, Any]:
+def build_messages(schema: dict[str, dict[int, str]]) -> dict[str, Any]:
     """At run time, so that no code is generated."""
     file = descriptor_pb2.FileDescriptorProto(name="remote_write.proto", syntax="proto3")
-    for message_name, fields in _SCHEMA.items():
+    for message_name, fields in schema.items():
         message = file.message_type.add(name=message_name)
         for number, declaration in fields.items():
             *repeated, type_name, name = declaration.split()
             field = message.field.add(name=name, number=number)
             field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
-            if type_name in _SCHEMA:
+            if type_name in schema:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".{type_name}"
             else:
                 field.type = getattr(field, f"TYPE_{type_name.upper()}")
     return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
 
 
-_MESSAGES = _build_messages()
+_MESSAGES = build_messages(_SCHEMA)
 
 
 def parse(
