@@ -64,7 +64,7 @@ def run() -> Iterator[Row]:
             for protocol in REMOTE_WRITE, LINES:
                 yield race(protocol, database, table, windows)
             if links == 20_000:
-                yield first_window(database, table)
+                yield from (first_window(database, table, seconds) for seconds in (10, 0))
 
 
 def recent(links: int, windows: int) -> Table:
@@ -105,14 +105,15 @@ def race(protocol: Protocol, database: Path, table: Table, windows: int) -> Row:
     )
 
 
-def first_window(database: Path, table: Table) -> Row:
-    """By the clock. The first loads the network, and scores again the windows since its snapshot."""
+def first_window(database: Path, table: Table, seconds: int) -> Row:
+    """By the clock, so long after the service is ready. Until the network is loaded, a window waits."""
     bodies = [traffic.batch_body(table, row, row + 1) for row in range(_TRAINED, len(table.times))]
     with service(database) as server:
-        first, *later = load.send(server.port, [[load.request("main", "windows", body) for body in bodies]])[
-            1
-        ]
-    work, ratio = f"The first window of {len(table.links):,} links after a restart", first / median(later)
+        time.sleep(seconds)
+        requests = [load.request("main", "windows", body) for body in bodies]
+        _, (first, *later) = load.send(server.port, [requests])
+    work = f"The first window of {len(table.links):,} links, {seconds} s after a restart"
+    ratio = first / median(later)
     peer = f"a later one, {duration(median(later))}"
     return against(work, duration(first), peer, f"{ratio:.0f}× its time", "at most 20×", ratio <= 20)
 

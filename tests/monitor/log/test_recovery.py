@@ -18,6 +18,7 @@ from linklens.monitor.log.snapshots import SNAPSHOT_INTERVAL
 from linklens.store import arrays, reader, tables
 from linklens.store.database import Database
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
+from tests.support import wait_for
 from tests.workload import LINKS, START, assert_same, eventful, stored
 
 TABLE = eventful(900, np.random.default_rng(0))
@@ -322,3 +323,14 @@ def test_a_jump_of_years_costs_no_more_than_a_gap_of_a_week(tmp_path):
         return work_of(url, jump)
 
     assert work_after(10 * 364 * DAY) <= work_after(7 * DAY)
+
+
+def test_a_large_network_is_loaded_before_it_is_asked_for(database_url, monkeypatch):
+    monkeypatch.setattr("linklens.monitor.log.snapshots._PART_BYTES", 2000)
+    with service_client(database_url) as client:
+        create(client)
+        post(client, traffic(3))
+        ok(client.put("/v1/networks/small", json={}))
+    with service_client(database_url) as client:
+        wait_for(lambda: client.app.service.registry.cached("net"))
+        assert client.app.service.registry.cached("small") is None

@@ -7,6 +7,7 @@ import threading
 from functools import partial
 
 import numpy as np
+from sqlalchemy import func, select
 
 from linklens.detect import saved
 from linklens.detect.roster import Roster
@@ -15,8 +16,8 @@ from linklens.monitor.log.state import ModelState
 from linklens.monitor.summary import Summary
 from linklens.store import arrays, tables
 from linklens.store.changes import Changes
-from linklens.store.database import StoreUnavailableError
-from linklens.store.reader import Record
+from linklens.store.database import Database, StoreUnavailableError
+from linklens.store.reader import Record, fetch
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,16 @@ logger = logging.getLogger(__name__)
 SNAPSHOT_INTERVAL = 1024
 # That of a wide network has hundreds of megabytes. In parts, it holds up no other writer for long.
 _PART_BYTES = 2 << 20
+# From about 2,000 links on, loading takes long enough to be noticed.
+_MANY_PARTS = 16
+
+
+def slowest_to_load(database: Database, most: int) -> list[str]:
+    """The networks with a large snapshot, the largest first."""
+    name, parts = tables.networks.c.name, func.count()
+    query = select(name).join(tables.snapshots, tables.snapshots.c.network_id == tables.networks.c.id)
+    query = query.group_by(name).having(parts >= _MANY_PARTS).order_by(parts.desc()).limit(most)
+    return [row.name for row in fetch(database, query)]
 
 
 class Snapshots:

@@ -13,6 +13,7 @@ from linklens.monitor.errors import FailedError, NotFoundError, unknown_network
 from linklens.monitor.incidents.refit import refit
 from linklens.monitor.intake.rebuild import rebuild
 from linklens.monitor.log import usage
+from linklens.monitor.log.snapshots import slowest_to_load
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.runtime.inbox import Inbox, close_due_windows
 from linklens.monitor.runtime.registry import Registry
@@ -30,11 +31,14 @@ SETTLING_SECONDS = 60.0
 _REST_PER_REFIT_SECOND = 3
 _REFITS_PER_ROUND = 16
 _RETRY_SECONDS = 60
+# So many of the widest networks fit in memory together.
+_LOADED_AT_START = 3
 
 
 async def keep_house(registry: Registry, inbox: Inbox) -> None:
     """Runs until cancelled."""
     async with asyncio.TaskGroup() as group:
+        group.create_task(_load_the_largest(registry))
         group.create_task(_keep_time(registry))
         group.create_task(_sweep(registry, inbox))
         group.create_task(_keep_families(registry))
@@ -47,6 +51,14 @@ async def pick_up(registry: Registry, inbox: Inbox, waited_seconds: float) -> No
         search = batches.networks_with_waiting, registry.database, registry.clock(), waited_seconds
         for name in await registry.in_thread(*search):
             inbox.plan(name)
+
+
+async def _load_the_largest(registry: Registry) -> None:
+    """So that their first window after a restart need not wait for it."""
+    with suppress(StoreUnavailableError):
+        for name in await registry.in_thread(slowest_to_load, registry.database, _LOADED_AT_START):
+            with _contained("loading", name):
+                await registry.run(name, lambda monitor: monitor.links.rules)
 
 
 async def _sweep(registry: Registry, inbox: Inbox) -> None:
