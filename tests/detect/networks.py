@@ -92,7 +92,10 @@ def verdicts_of(name):
 
 def measure(data, verdicts):
     figures = data.measure(Outcome(verdicts.score, verdicts.alarm))
-    return figures | {"false_alarms": verdicts.alarm[calm_rows(data, verdicts)].mean()}
+    return figures | {
+        "by_labels": figures["false_alarms"],
+        "false_alarms": verdicts.alarm[calm_rows(data, verdicts)].mean(),
+    }
 
 
 def calm_rows(data, verdicts):

@@ -39,6 +39,8 @@ def mean_caught(runs):
 
 def assert_false_alarms_in_bounds(runs):
     assert np.mean([[each["false_alarms"] for each in run] for run in runs], axis=0).max() <= 0.01
+    # That leaves out the faults that the detector itself calls hard, so it must not call many so.
+    assert np.mean([[each["by_labels"] for each in run] for run in runs], axis=0).max() <= 0.0225
 
 
 @pytest.mark.parametrize("skipped_windows", [[0], [100, 200, 350, 500]])
@@ -52,7 +54,7 @@ def test_backbone_anomalies_are_caught_with_few_false_alarms(skipped_windows):
     assert_false_alarms_in_bounds(figures)
 
 
-@pytest.mark.parametrize(("sets", "least"), [(SERVERS, 0.42), (["services-spring"], 0.3)])
+@pytest.mark.parametrize(("sets", "least"), [(SERVERS, 0.46), (["services-spring"], 0.42)])
 def test_anomalies_of_servers_and_services_are_ranked_well(sets, least):
     assert (
         np.mean([measure(labelled(name), verdicts_of(name))["average_precision"] for name in sets]) >= least

@@ -108,6 +108,22 @@ def test_a_mild_lasting_change_is_learned_after_a_day(factor):
     assert verdicts.fault[NOON + DAY, 1] == Fault.LEARNED
 
 
+def test_a_rise_that_keeps_climbing_is_a_flood_and_leaves_no_trace():
+    times, values = calm()
+    values[NOON : NOON + 2 * DAY, 1] += np.linspace(0, 20 * SIZES[1], 2 * DAY)
+    verdicts = judge(times, values)
+    assert (verdicts.fault[NOON + DAY // 2 : NOON + 2 * DAY, 1] == Fault.FLOOD).all()
+    assert max(faulty(verdicts, 1)) == NOON + 2 * DAY - 1
+
+
+def test_the_end_of_a_rise_that_was_learned_in_steps_is_learned_too():
+    times, values = calm(days=30)
+    values[NOON : NOON + 8 * DAY, 1] *= 2.0 ** (1 + np.arange(8 * DAY) // (2 * DAY))
+    verdicts = judge(times, values)
+    assert verdicts.expected[NOON + 8 * DAY - 1, 1] > 10 * SIZES[1]
+    assert max(faulty(verdicts, 1)) < NOON + 10 * DAY
+
+
 @pytest.mark.parametrize("factor", [0, 0.5, 9])
 def test_one_fault_does_not_hide_the_next(factor):
     times, values = calm()

@@ -55,6 +55,30 @@ def test_an_attack_that_never_ends_does_not_dull_the_other_links(flow):
     assert alarm[3 * WEEK :][normal_rows(data)[3 * WEEK :]].mean() <= 0.03
 
 
+def test_ten_days_of_attack_on_a_third_of_the_links_leave_large_bursts_elsewhere_seen():
+    data, end = labelled("abilene-july"), START + 10 * DAY
+    paths = data.routing.matrix(data.table.links)[[each.endswith(">LOSAng") for each in data.routing.flows]]
+    values, bursts = data.table.values.copy(), np.arange(end + 7, end + 5 * DAY, 50)
+    values[START:end] += np.random.default_rng(0).uniform(2.5e8, 5e8, (end - START, len(paths))) @ paths
+    values[bursts, np.flatnonzero(~paths.any(axis=0))[: len(bursts)]] += 6e8
+    assert detect_set(data, values).q_alarm[bursts].all()
+
+
+def test_days_of_attack_on_a_small_port_do_not_dull_the_others():
+    values, spikes = traffic(3 * WEEK, 200), np.arange(START + 2 * DAY + 6, START + 7 * DAY, 12)
+    usual, ports = values.mean(axis=0), np.random.default_rng(0).integers(200, size=len(spikes))
+    values[spikes, ports] += usual[ports]
+    plain = detect(values).alarm[spikes]
+    values[START : START + 2 * DAY, usual.argmin()] += 3 * usual.min() * (np.arange(2 * DAY) // 6 % 2)
+    assert detect(values).alarm[spikes][plain].mean() >= 0.95
+
+
+def test_eight_days_at_wrong_levels_bring_no_storm_a_week_later():
+    values = traffic(6 * WEEK, 100)
+    values[15 * DAY : 23 * DAY] *= 8
+    assert detect(values).alarm[25 * DAY :].mean() < 0.03
+
+
 def test_days_without_traffic_dull_nothing():
     data = labelled("abilene-july")
     values = data.table.values.copy()

@@ -193,7 +193,9 @@ def test_a_cable_that_is_moved_without_a_loss_never_pages():
 
     links = (*table.links, "core1:xe-9/0/0:in", "core1:xe-9/0/0:out")
     signals = {name: replugged(each) for name, each in table.signals.items()}
-    study = replace(study, table=replace(table, links=links, values=replugged(table.values), signals=signals))
+    facts = table.facts | {new: table.facts[links[each]] for new, each in zip(links[-2:], old, strict=True)}
+    table = replace(table, links=links, values=replugged(table.values), signals=signals, facts=facts)
+    study = replace(study, table=table)
 
     assert [page.summary for page in study.pages] == []
     (left,) = (each for each in study.incidents if each.open and each.kind in ("down", "reroute"))

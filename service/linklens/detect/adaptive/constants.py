@@ -46,7 +46,7 @@ FLAT = 0.01
 VOTING_DAYS, DISSENT = 14, 0.34
 # The level follows in two windows or so: slower ones lagged behind the day. The offset from the season is
 # quicker still, since a jump is to be what is new in one window.
-LEVEL_GAIN, OFFSET_GAIN = 0.5, 0.7
+LEVEL_GAIN, OFFSET_GAIN = 0.5, 0.8
 # The level is held past so many usual steps, or past this share of what would be an event.
 GATE, GATE_SHARE = 3.5, 0.75
 # The gate doubles in this time, so a change becomes a level within hours, and a huge one in a day or two.
@@ -60,6 +60,7 @@ HABIT, SWING = 2.1, 0.5
 # above the lowest tenth.
 BULK = 2.25
 # A link whose usual step is over so many times that of this share of the links has ever less say in that.
+# One whose step has leapt so far ahead of the others' counts as it was before.
 WILD, TAME_SHARE = 3.0, 0.8
 # What is taken out of Q, and of the jump, of a change along the components. Never all of it, so that nobody
 # can train the detector to overlook a path.
@@ -80,10 +81,12 @@ DENSITY = Design(width=2.0, widths=1, hashes=1, tables=64, buckets=32)
 LOOKALIKES = 4.0
 # The statistics share alpha, and the jump has most of it. So much is taken off the others' scores, and its.
 SHARING, JUMP_SHARING = 0.9, 0.1
+# A statistic counts towards its own limit as at most so many points past it, so attacks raise that slowly.
+OUTRAGE = 3.0
 # Around an event's size, the score rises so much as Q grows e-fold.
 SLOPE = 1.3
 # Unrest is what jumps score above the first, with the second share of what Q does, averaged at the third.
-UNREST_SCORE, Q_UNREST, UNREST_GAIN = 1.5, 0.1, 0.3
+UNREST_SCORE, Q_UNREST, UNREST_GAIN = 1.5, 0.1, 0.35
 # It weighs so much in a window's rank.
 UNREST_WEIGHT = 60.0
 # A hard fault, or a change that is no event, alarms for this long. After that it is an open incident.

@@ -83,7 +83,7 @@ class Adaptive:
         links = self._links.process(stretch.times, stretch.values, stretch.learn, stretch.frozen)
         measured = self._network.process(stretch, links, findings)
         if scorer := self._scorers[1]:
-            report(stretch.values, links, measured.windows, measured.forecast, scorer, findings)
+            report(stretch.values, links, measured.windows, scorer, findings)
         return measured.forecast
 
     def _slots(self, columns: Integers) -> Integers:

@@ -10,12 +10,8 @@ from linklens.detect.scorer import Scorer
 from linklens.detect.verdicts import Findings, Records
 
 
-def report(
-    values: Floats, links: LinkVerdicts, measures: Records, forecast: Floats, scorer: Scorer, out: Findings
-) -> None:
-    _report_loads(
-        values, links, measures, forecast, scorer.is_modelled, scorer.in_use, np.empty(values.shape[1]), out
-    )
+def report(values: Floats, links: LinkVerdicts, measures: Records, scorer: Scorer, out: Findings) -> None:
+    _report_loads(values, links, measures, scorer.is_modelled, scorer.in_use, np.empty(values.shape[1]), out)
     out.surprise[:], out.young[:] = links.surprise, links.young
     out.noise[:], out.pause[:], out.peak[:], out.job[:] = links.noise, links.pause, links.peak, links.job
     out.like_sunday[:] = links.like_sunday
@@ -29,23 +25,20 @@ def _report_loads(
     values: Floats,
     links: LinkVerdicts,
     measures: Records,
-    forecast: Floats,
     is_modelled: Flags,
     order: Integers,
     changes: Floats,
     out: Findings,
 ) -> None:
-    """In an alarm the links are ranked by the network's forecast, which is what has raised it."""
     for row in range(len(values)):
-        load, held, own, expected = values[row], forecast[row], links.expected[row], out.expected[row]
-        noise, deviation, alarm = links.noise[row], out.deviation[row], out.windows[row]["alarm"]
+        load, own, expected = values[row], links.expected[row], out.expected[row]
+        noise, deviation = links.noise[row], out.deviation[row]
         for link in range(len(load)):
             of_link = own[link]
             expected[link] = of_link if is_modelled[link] else np.nan
         for link in range(len(load)):
             deviation[link] = (load[link] - expected[link]) / noise[link]
         for link in range(len(load)):
-            of_link, of_network = own[link], held[link]
-            changes[link] = load[link] - (of_network if alarm | (of_network != of_network) else of_link)
+            changes[link] = load[link] - expected[link]
         if measures[row]["is_scored"]:
             rank_links(changes, order, measures[row]["cause"], load, expected, out.leaders[row])

@@ -41,7 +41,7 @@ def knots_of(ordered: Floats, tail: float) -> Knots:
     return _knots(ordered[_places(len(ordered), tail)].tolist(), tail)
 
 
-def voted_knots(values: Floats, day: int, share: float) -> Knots:
+def voted_knots(values: Floats, day: int, share: float = 0.5) -> Knots:
     """Each `day` of these values, which are in order of time, has one vote. A few cannot move the result far.
 
     The tail is the largest value of a day that this share of the days stay below.

@@ -65,8 +65,9 @@ def hold_level(state: State, link: int, now: Moment, ratio: float) -> None:
 
 @step
 def is_new_normal(state: State, link: int, now: Moment) -> bool:
-    episodes = state.episodes
-    is_mild = RISE <= episodes.fault[link] < FLOOD and episodes.ratio[link] > COLLAPSE
+    """The end of a rise that was learned only lately is no collapse."""
+    episodes, risen = state.episodes, larger(state.levels.day[link] / state.levels.month[link], 1.0)
+    is_mild = RISE <= episodes.fault[link] < FLOOD and episodes.ratio[link] * risen > COLLAPSE
     return bool(is_mild and now.time - episodes.onset[link] >= max(DAY, 3 * now.window_seconds))
 
 

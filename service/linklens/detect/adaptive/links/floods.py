@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Floats, Integers
 from linklens.compiled import step
@@ -10,7 +11,10 @@ from linklens.detect.adaptive.constants import BRIEF, ERRATIC, FLOOD, LONG, MAJO
 from linklens.detect.adaptive.links.arithmetic import larger, largest_of
 from linklens.detect.adaptive.links.clock import Moment
 from linklens.detect.adaptive.links.records import PEAK, Records
+from linklens.detect.faults import Fault
 from linklens.detect.settings import DAY
+
+_RISE = Fault.RISE.value
 
 
 class Floods(NamedTuple):
@@ -43,7 +47,14 @@ def new_floods(links: int) -> Floods:
 
 @step
 def measure(
-    floods: Floods, records: Records, now: Moment, load: Floats, forecast: Floats, busy: Flags, wander: Floats
+    floods: Floods,
+    records: Records,
+    now: Moment,
+    load: Floats,
+    forecast: Floats,
+    busy: Flags,
+    wander: Floats,
+    fault: NDArray[np.int8],
 ) -> None:
     worst, today = records.worst[PEAK], records.today[PEAK]
     for link in range(len(load)):
@@ -58,9 +69,8 @@ def measure(
             line = larger(FLOOD * floods.peak[link], 0.0 if busy[link] else NEGLIGIBLE * largest)
             if load[link] > line and floods.seconds[link] == 0:
                 _note_start(floods, link, now)
-            _follow_burst(
-                floods, link, now, load[link], line if floods.punctual[link] < SEASON_DAYS else np.inf
-            )
+            line = line if floods.punctual[link] < SEASON_DAYS else np.inf
+            _follow_burst(floods, link, now, load[link], line, fault[link] == _RISE)
             # A spike is no flood. One on a steady link, which the whole network feels, is given less time.
             is_urgent = floods.burst[link] > MAJOR * largest and wander[link] <= ERRATIC
             floods.is_flooded[link] = floods.seconds[link] >= (2 * BRIEF // 3 if is_urgent else BRIEF)
@@ -76,7 +86,7 @@ def _note_start(floods: Floods, link: int, now: Moment) -> None:
 
 
 @step
-def _follow_burst(floods: Floods, link: int, now: Moment, load: float, line: float) -> None:
+def _follow_burst(floods: Floods, link: int, now: Moment, load: float, line: float, is_rising: bool) -> None:
     """A burst raises the peak only when it has turned out to be no flood, or a flood could creep up."""
     if load != load:
         return
@@ -84,7 +94,7 @@ def _follow_burst(floods: Floods, link: int, now: Moment, load: float, line: flo
         0.0 if floods.seconds[link] >= 2 * BRIEF // 3 and load <= line else larger(floods.burst[link], load)
     )
     floods.seconds[link] = floods.seconds[link] + now.window_seconds if load > line else 0.0
-    if load > line or (load > floods.peak[link] and floods.burst_seconds[link] < LONG):
+    if load > line or (load > floods.peak[link] and (is_rising or floods.burst_seconds[link] < LONG)):
         floods.burst[link], floods.settled[link] = highest, 0.0
         floods.burst_seconds[link] += now.window_seconds
     else:

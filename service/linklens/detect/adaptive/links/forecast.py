@@ -7,7 +7,7 @@ import numpy as np
 from linklens.arrays import Flags, Floats
 from linklens.compiled import step
 from linklens.detect.adaptive.constants import FULL_CHANGE
-from linklens.detect.adaptive.links.arithmetic import change, either, larger, smaller
+from linklens.detect.adaptive.links.arithmetic import Table, change, either, larger, smaller
 from linklens.detect.adaptive.links.clock import HOUR, SHORTEST_SLOT, Moment
 from linklens.detect.adaptive.links.season import Season
 from linklens.detect.settings import DAY
@@ -17,6 +17,8 @@ class Levels(NamedTuple):
     # Factors on the season's shape that follow the last day and the last hour. A fault holds them still.
     day: Floats
     hour: Floats
+    # The same for the last weeks.
+    month: Table
     # [minutes of the hour, links]: a factor for what repeats faster than the season's slots can show.
     cycle: Floats
     # The mean load of the last hour or so. It stands in where the season is not known yet.
@@ -34,7 +36,8 @@ class Forecast(NamedTuple):
 
 def new_levels(links: int, window_seconds: int) -> Levels:
     minutes = 60 if window_seconds < SHORTEST_SLOT else 1
-    return Levels(np.ones(links), np.ones(links), np.ones((minutes, links)), np.full(links, np.nan))
+    day, hour = np.ones((2, links))
+    return Levels(day, hour, day.astype(np.float32), np.ones((minutes, links)), np.full(links, np.nan))
 
 
 @step

@@ -31,6 +31,7 @@ def turn_day(state: State, ended: int, begun: int, window_seconds: int) -> None:
     _close_records(state.records)
     _plan_season(state.season, sort_of(begun), window_seconds)
     _plan_silences(state)
+    state.levels.month[:] += (state.levels.day - state.levels.month) * (DAY / MEMORY)
     state.sundays.lead[:] = 0.0
 
 

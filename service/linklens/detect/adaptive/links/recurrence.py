@@ -147,7 +147,14 @@ def _score(state: State, scratch: Scratch, now: Moment, load: Floats) -> None:
     busy = state.season.busy[now.slot]
     silences.measure(state.silences, state.season, state.levels.day, now, load)
     floods.measure(
-        state.floods, state.records, now, load, scratch.forecast.baseline, busy, state.noise.wander
+        state.floods,
+        state.records,
+        now,
+        load,
+        scratch.forecast.baseline,
+        busy,
+        state.noise.wander,
+        state.episodes.fault,
     )
     plateaus.measure(state.plateaus, state.records, now, load, scratch.forecast.baseline)
     shifts.measure(state.shifts, state.season, now, load, scratch.forecast)

@@ -1,17 +1,16 @@
 """The link view as the detector uses it."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linklens.arrays import Arrays, Flags, Floats, Integers, SavedArrays
 from linklens.detect.adaptive.links import episodes, nightly, recurrence
 from linklens.detect.adaptive.links.clock import moment_of, utc_offsets
 from linklens.detect.adaptive.links.recurrence import LinkVerdicts, Windows
-from linklens.detect.adaptive.links.state import State, new_state
+from linklens.detect.adaptive.links.state import new_state
+from linklens.detect.adaptive.stages import carry_over, named
 from linklens.detect.faults import Fault, Outlook
 
 __all__ = ["LinkVerdicts", "LinkView"]
@@ -47,11 +46,10 @@ class LinkView:
 
     def select(self, columns: Integers) -> None:
         """Keep these columns, in this order. -1 stands for a new link."""
-        before, kept = dict(_named(self._state)), columns >= 0
+        before = self._state
         self._state = new_state(len(columns), self._window_seconds)
         self._scratch = recurrence.new_scratch(len(columns))
-        for name, array in _named(self._state):
-            array[..., kept] = before[name][..., columns[kept]]
+        carry_over(before, self._state, columns)
 
     def accept(self, columns: Integers) -> None:
         """End the faults of these links: what they do now is normal."""
@@ -84,13 +82,7 @@ class LinkView:
         return view
 
     def _arrays(self) -> Arrays:
-        return dict(_named(self._state)) | self._progress._asdict()
-
-
-def _named(state: State) -> Iterator[tuple[str, NDArray[Any]]]:
-    for stage, arrays in state._asdict().items():
-        for name, array in arrays._asdict().items():
-            yield f"{stage}.{name}", array
+        return named(self._state) | self._progress._asdict()
 
 
 def _blank(windows: int, links: int) -> LinkVerdicts:

@@ -11,6 +11,7 @@ from linklens.detect.adaptive.constants import (
     BULK,
     JUMP_SHARING,
     NEGLIGIBLE,
+    OUTRAGE,
     Q_UNREST,
     SEASON_DAYS,
     SHARING,
@@ -53,6 +54,8 @@ class Past(NamedTuple):
     record: Floats
     # [statistics, 3], as of the last review.
     knots: Floats
+    # [statistics]: the most that is recorded, or NaN.
+    most: Floats
     # One number each: the windows ever recorded, the size of an event, and the unrest.
     recorded: Integers
     event: Floats
@@ -62,20 +65,24 @@ class Past(NamedTuple):
 def new_past() -> Past:
     statistics = len(Statistics._fields)
     record, knots = np.full((MEMORY, statistics), np.nan), np.full((statistics, 3), np.nan)
-    return Past(record, knots, np.zeros(1, np.int64), *np.zeros((2, 1)))
+    return Past(record, knots, np.full(statistics, np.nan), np.zeros(1, np.int64), *np.zeros((2, 1)))
 
 
 def review(past: Past, event: float, windows_a_day: int) -> None:
     """Bring the limits up to date."""
-    for which, values in enumerate(np.roll(past.record, -past.recorded.item(), axis=0).T):
-        known = values[~np.isnan(values)]
-        if which == _OF_Q:
-            past.event[0] = _edge_of_bulk(np.sort(known), _size(2 * event**2))
-        # The first days' sketches differ so much that one's densities say nothing of the next one's.
-        elif which != _OF_DENSITY or len(known) >= min(SEASON_DAYS * windows_a_day, MEMORY // 4):
-            # Faults come in bursts, so the median day says little about them.
-            share = UPPER if which == _OF_SURPRISE else 0.5
-            past.knots[which] = voted_knots(known, windows_a_day, share)
+    recorded = np.roll(past.record, -past.recorded.item(), axis=0).T
+    q, stray, density, jump, surprise = (each[~np.isnan(each)] for each in recorded)
+    past.event[0] = _edge_of_bulk(np.sort(q), _size(2 * event**2))
+    past.knots[_OF_STRAY] = voted_knots(stray, windows_a_day)
+    past.knots[_OF_JUMP] = voted_knots(jump, windows_a_day)
+    # Faults come in bursts, so the median day says little about them.
+    past.knots[_OF_SURPRISE] = voted_knots(surprise, windows_a_day, UPPER)
+    # The first days' sketches differ so much that one's densities say nothing of the next one's.
+    if len(density) >= min(SEASON_DAYS * windows_a_day, MEMORY // 4):
+        past.knots[_OF_DENSITY] = voted_knots(density, windows_a_day)
+    # The limits of the first days may be far too low, and must be free to rise.
+    if len(q) >= min(SEASON_DAYS * windows_a_day, MEMORY // 4):
+        past.most[:] = [value_at(_USUAL_POINT + OUTRAGE, knots) for knots in past.knots]
 
 
 def _edge_of_bulk(ordered: Floats, event: float) -> float:
@@ -109,7 +116,7 @@ def decide(past: Past, measures: Records, densities: Floats, point: float, windo
             found["cause"] = _cause(found, scores, point)
             past.unrest[0] = unrest if found["is_learned"] else past.unrest[0]
         for which in range(len(sizes) if found["is_recorded"] else 0):
-            past.record[past.recorded[0] % MEMORY, which] = sizes[which]
+            past.record[past.recorded[0] % MEMORY, which] = smaller(sizes[which], past.most[which])
         past.recorded[0] += found["is_recorded"]
 
 
@@ -140,7 +147,7 @@ def _report_score(scores: Statistics, found: Any, unrest: float, point: float, w
     Returns the unrest, with this window in it.
     """
     stir = max(scores.jump - UNREST_SCORE, 0.0) + Q_UNREST * max(scores.q - UNREST_SCORE, 0.0)
-    unrest += UNREST_GAIN * (min(stir, _USUAL_POINT) - unrest)
+    unrest += UNREST_GAIN * (min(stir, UNREST_WEIGHT) - unrest)
     excess = max(scores.q, scores.stray, scores.density, scores.jump, scores.surprise) - point
     if found["hard_link"] != NOBODY:
         excess = max(excess, 1.0)

@@ -12,6 +12,7 @@ from linklens.arrays import Flags, Floats
 from linklens.compiled import step
 from linklens.detect.adaptive.constants import (
     DISSENT,
+    MARGIN,
     NEGLIGIBLE,
     TAME_SHARE,
     VOTING_DAYS,
@@ -45,6 +46,8 @@ class Norms(NamedTuple):
     # The range of the loads: its middle, and half its width.
     middle: Floats
     reach: Floats
+    # The usual step, unless that has leapt ahead of the other links': then the one before.
+    tame_step: Floats
 
 
 def new_diary(links: int) -> Diary:
@@ -52,7 +55,7 @@ def new_diary(links: int) -> Diary:
 
 
 def new_norms(links: int) -> Norms:
-    return Norms(*np.full((2, HOURS, links), np.nan, np.float32), *np.full((4, links), np.nan))
+    return Norms(*np.full((2, HOURS, links), np.nan, np.float32), *np.full((5, links), np.nan))
 
 
 @step
@@ -77,6 +80,8 @@ def review(diary: Diary, today: int | None, window_seconds: int, norms: Norms) -
     `today` is the page of a day that is not over. What only that has shown is no habit.
     """
     steps, (home, loads) = diary.largest_step, votes(diary.load, DISSENT, 0.5)
+    # Steps go with `home`, which fewer days decide. After a week at a higher load, they must not stay large.
+    shrink = np.fmin(MARGIN * vote(((home + TINY) / (loads + TINY)).reshape(-1, 1)), 1)
     low, high, hourly = np.fmin.reduce(loads), np.fmax.reduce(loads), vote(vote(steps), DISSENT)
     usual = hourly * np.float64(_largest_in_hour(SHORTEST_SLOT) / _largest_in_hour(window_seconds))
     # Constant traffic needs a scale too.
@@ -84,11 +89,15 @@ def review(diary: Diary, today: int | None, window_seconds: int, norms: Norms) -
     around = np.fmax(steps, np.fmax(np.roll(steps, 1, axis=1), np.roll(steps, -1, axis=1)))
     if today is not None:
         around[today] = np.nan
-    habit = np.fmax(vote(around, DISSENT), np.fmax(hourly, usual))
-    rare = np.fmax(vote(np.fmax.reduce(steps, axis=1)), usual)
-    found = habit, home, usual, rare, (high + low) / 2, (high - low) / 2 + usual
+    habit = np.fmax(vote(around, DISSENT), np.fmax(hourly, usual) * shrink)
+    daily = np.fmax.reduce(steps, axis=1)
+    rare = np.fmax(vote(daily), usual) * shrink
+    growth, has_week = usual / norms.tame_step, ~np.isnan(np.sort(daily, axis=0)[VOTING_DAYS // 2])
+    has_leapt = has_week & (growth > WILD * np.fmax(vote(growth[:, None]), 1))
+    tame = np.where(has_leapt, norms.tame_step, usual)
+    found = habit, home, usual, rare, (high + low) / 2, (high - low) / 2 + usual, tame
     for name, newer in zip(Norms._fields, found, strict=True):
-        np.copyto(getattr(norms, name), newer, where=~np.isnan(usual))
+        np.copyto(getattr(norms, name), newer, where=~np.isnan(newer + usual))
 
 
 def tame_mean(steps: Floats) -> float:
@@ -99,7 +108,7 @@ def tame_mean(steps: Floats) -> float:
     moving = np.sort(steps[steps > 0])
     if not moving.size:
         return TINY
-    wild = WILD * moving[int(TAME_SHARE * len(moving))]
+    wild = WILD * moving[min(int(TAME_SHARE * len(moving)), len(moving) - 2)]
     return float(np.minimum(moving, wild * (wild / moving)).sum() / (steps >= 0).sum())
 
 

@@ -1,11 +1,8 @@
 """The network view as the detector uses it."""
 
-from collections.abc import Iterator
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linklens.arrays import Arrays, Integers, SavedArrays, nest
 from linklens.detect.adaptive.constants import EVENT_SHARE, FEWEST_LINKS, VOTING_DAYS
@@ -16,6 +13,7 @@ from linklens.detect.adaptive.network.common import no_components
 from linklens.detect.adaptive.network.fitting import Looks, components_of, fit_model
 from linklens.detect.adaptive.network.recurrence import Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
+from linklens.detect.adaptive.stages import carry_over, named
 from linklens.detect.method import Fit, Order, Stretch
 from linklens.detect.schedule import fewest_windows, training_span
 from linklens.detect.scorer import Scorer
@@ -73,10 +71,9 @@ class NetworkView:
 
     def select(self, columns: Integers) -> None:
         """Keep these links, in this order. -1 stands for a new one."""
-        before, kept = dict(self._by_link()), columns >= 0
+        before = self._state
         self._make_state(len(columns))
-        for name, array in self._by_link():
-            array[..., kept] = before[name][..., columns[kept]]
+        carry_over(before, self._state, columns)
 
     def accept(self, columns: Integers) -> None:
         level.accept(self._state.levels, columns)
@@ -107,7 +104,7 @@ class NetworkView:
         counters, usual, seconds = self._progress[0], self._state.norms, self._settings.window_seconds
         norms.review(self._state.diary, None if day > counters["day"] else counters["page"], seconds, usual)
         links = int((usual.usual_step > 0).sum())
-        counters["scale"] = norms.tame_mean(usual.usual_step)
+        counters["scale"] = min(map(norms.tame_mean, (usual.usual_step, usual.tame_step)))
         counters["event"] = EVENT_SHARE * max(links, FEWEST_LINKS) * counters["scale"]
         decision.review(self._past, counters["event"], DAY // seconds)
         counters["review_at"] = 2 * counters["windows"] + 1
@@ -129,8 +126,4 @@ class NetworkView:
 
     def _arrays(self) -> Arrays:
         whole = nest("past", self._past._asdict()) | {"progress": self._progress.view(np.int64)}
-        return dict(self._by_link()) | whole
-
-    def _by_link(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        for stage, arrays in self._state._asdict().items():
-            yield from nest(stage, arrays._asdict()).items()
+        return named(self._state) | whole
