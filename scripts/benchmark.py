@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times linklens beside its peers in one run, and prints Markdown tables. Run it on an idle Linux machine.
 
-It needs prometheus, victoria-metrics and PostgreSQL.
+It needs prometheus, victoria-metrics, PostgreSQL, and the public data in ../shared.
 
 scripts/setup dev peers && .venv/bin/python scripts/benchmark.py [GROUP...]
 """
@@ -16,11 +16,12 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS
 # For the tests' PostgreSQL server and their encoder of remote write.
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import detector, features, feeds, growth, ranking, scale, similar, sizing, wiring
+from benchmarks import backtests, detector, features, feeds, growth, ranking, scale, similar, sizing, wiring
 from benchmarks.results import print_table
 
 GROUPS = {
     "feeds": feeds.run,
+    "backtests": backtests.run,
     "detector": detector.run,
     "similar": similar.run,
     "scale": scale.run,

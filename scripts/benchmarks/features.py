@@ -2,7 +2,6 @@
 
 import logging
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -72,12 +71,6 @@ def _commands(path: Path, server: Server) -> Iterator[Case]:
         )
 
     command, url = partial(program, *LINKLENS), ("--url", server.url)
-    peers = {
-        name: program(sys.executable, feature_peers.__file__, name, path, "scores.csv")
-        for name in feature_peers.DETECTORS
-    }
-    yield Case("Backtest, file to file", "CLI", command("backtest", path, "--output", "verdicts.csv"), peers)
-    yield Case("Backtest with a report", "CLI", command("backtest", path, "--report", "report.html"))
     yield Case("Import", "CLI", command("import", path, *url), repeats=1)
     yield Case("Export verdicts", "CLI", command("export", "--output", "exported.csv", *url))
     yield Case("List incidents", "CLI", command("incidents", "list", *url))
