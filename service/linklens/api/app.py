@@ -72,9 +72,12 @@ def create_app(
     clock: Callable[[], float] = time.time,
     receivers: Sequence[Receiver] = (),
     console_url: str | None = None,
+    compiles_ahead: bool = True,
 ) -> FastAPI:
     """`loopback_only` promises that only this machine can connect, which alone permits use without tokens."""
     service = Service(database, Gate(database, loopback_only), clock, receivers, console_url)
+    if not compiles_ahead:
+        service.compiled.set()
     app = Application(
         title="linklens",
         summary="Streaming anomaly detection for the traffic on all links of a network.",
@@ -110,5 +113,6 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
 
 
 def _load_kernels(service: Service) -> None:
-    warm_up()
+    if not service.compiled.is_set():
+        warm_up()
     service.compiled.set()

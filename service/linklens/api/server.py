@@ -5,8 +5,7 @@ import gc
 import os
 import socket
 import sys
-from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -14,7 +13,6 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from linklens.api.access import is_loopback
 from linklens.api.app import Application, create_app
-from linklens.notify.receivers import Receiver
 from linklens.store import tokens
 from linklens.store.database import Database
 
@@ -86,13 +84,12 @@ def _tune_process() -> None:
 def make_server(
     database: Database,
     listener: socket.socket,
-    receivers: Sequence[Receiver] = (),
-    console_url: str | None = None,
+    **options: Any,
 ) -> uvicorn.Server:
-    """Start it with `run([listener])`."""
+    """Start it with `run([listener])`. The options are those of `create_app`."""
     _tune_process()
     loopback_only = is_loopback(listener.getsockname()[0])
-    app = create_app(database, loopback_only=loopback_only, receivers=receivers, console_url=console_url)
+    app = create_app(database, loopback_only=loopback_only, **options)
     config = uvicorn.Config(
         app,
         log_config=None,

@@ -88,7 +88,8 @@ def _scratch_service(port: int | None) -> Iterator[str]:
         closing(open_database(str(Path(folder) / "demo.db"))) as database,
         _listen(database, port) as listener,
     ):
-        service = server.make_server(database, listener)
+        # A newcomer should not wait for loops that the demo never runs.
+        service = server.make_server(database, listener, compiles_ahead=False)
         thread = threading.Thread(target=service.run, args=([listener],))
         thread.start()
         try:

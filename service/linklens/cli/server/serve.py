@@ -35,7 +35,9 @@ def serve(
         if options.token_file:
             ensure_token_file(opened, Grant("first-admin", "admin"), options.token_file)
         with server.listen(opened, options.host, options.port) as listener:
-            service = server.make_server(opened, listener, found.receivers, options.console_url)
+            service = server.make_server(
+                opened, listener, receivers=found.receivers, console_url=options.console_url
+            )
             asyncio.run(configuration.apply_networks(found, opened))
             logger.info("serving on %s with the database %s", server.url_of(listener), opened.label)
             service.run([listener])
