@@ -116,20 +116,22 @@ def test_long_wide_data_is_thinned_without_losing_its_peak(monkeypatch):
 
     scores, heatmap, _ = timeline.timeline_section(study).parts
 
-    assert len(scores.figure.data[0].y) < 300
-    assert np.nanmax(scores.figure.data[0].y) == study.verdicts.score[1501]
+    assert len(scores.traces[0]["y"]) < 300
+    assert np.nanmax(scores.traces[0]["y"]) == study.verdicts.score[1501]
     assert len(heatmap.cells["links"]) == timeline.MOST_HEATMAP_LINKS
     assert "r0:ae0" in heatmap.cells["links"]
 
 
-def test_a_wide_network_compares_methods_on_its_busiest_links_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_COMPARED_VALUES", 0)
-    monkeypatch.setattr(page, "FEWEST_COMPARED_LINKS", 4)
-    study = Study(calm(8), SETTINGS)
+def test_a_large_input_compares_methods_on_a_part_and_says_so(tmp_path, monkeypatch):
+    limits = {"MOST_COMPARED_VALUES": 0, "FEWEST_COMPARED_LINKS": 4, "MOST_COMPARED_WINDOWS": 0}
+    for name, value in limits.items():
+        monkeypatch.setattr(page, name, value)
+    table, settings = traffic(35, LINKS[:6]), DetectorSettings(window_seconds=3600)
 
-    page.write_report(study, tmp_path / "report.html", ["traffic.csv"])
+    page.write_report(Study(table, settings), tmp_path / "report.html", ["traffic.csv"])
 
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert study.of_busiest(4).table.links == LINKS[2:6]
-    assert "the 4 busiest of the 6 links" in text
+    assert "4 links and 504 windows of 60 minutes, from 2024-01-15 00:00 to 2024-02-05 00:00" in text
     assert "ROC area" not in text
+    part = Study(table, settings, labels=(np.arange(840) < 600).astype(np.int8)).excerpt(4, 504).table
+    assert (part.links, part.times[-1]) == (LINKS[2:6], table.times[599])

@@ -7,7 +7,6 @@ from sklearn.metrics import adjusted_rand_score
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate.measures import runs
 from linklens.evaluate.report.families import families_section
-from linklens.evaluate.report.section import Chart
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve
 from linklens.monitor.incidents import records as incident_records
@@ -112,7 +111,6 @@ def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may, may_study)
 def test_the_report_shows_families_traces_and_learning(may_study):
     largest, traces, learning = families_section(may_study).parts
     assert largest.rows[0][0] == "CHINng>LOSAng"
-    assert [trace.name for trace in traces.figure.data] == ["Dirichlet process"] * 4 + ["Fixed at 10"] * 4
-    assert isinstance(learning, Chart)
-    assert [trace.name for trace in learning.figure.data] == ["Margin", "Committee", "Random"]
-    assert all(trace.y[-1] < trace.y[0] for trace in learning.figure.data)
+    assert [trace["name"] for trace in traces.traces] == ["Dirichlet process"] * 4 + ["Fixed at 10"] * 4
+    assert [trace["name"] for trace in learning.traces] == ["Margin", "Committee", "Random"]
+    assert all(trace["y"][-1] < trace["y"][0] for trace in learning.traces)

@@ -5,23 +5,19 @@ incidents and what was left of the budget. So it ends as a whole backtest with t
 """
 
 import math
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from linklens.arrays import Arrays, Flags, Floats, Integers, Run
-from linklens.detect.detector import Detector
-from linklens.detect.settings import WEEK
-from linklens.evaluate.backtest import TableHistory, new_detector, pieces
+from linklens.arrays import Flags, Floats, Integers, Run
+from linklens.evaluate.backtest import pieces
+from linklens.evaluate.checkpoint import Checkpoint
 from linklens.evaluate.measures import counts_in_runs
 from linklens.evaluate.planting import SILENCE, STOP, Change
 from linklens.evaluate.study import Study
 from linklens.ingest.limits import MAX_VALUE
-from linklens.paging.observer import Observer
-from linklens.paging.pager import Pager
 from linklens.wiring.relations import Wiring
 
 # Spread over a week, they fall six hours apart on the clock.
@@ -29,7 +25,7 @@ MOMENTS = 4
 FAULT_SECONDS, _FEWEST_WINDOWS = 2 * 3600, 3
 MOST_LINKS = 60
 # A trial copies and runs the whole network, so a wide one gets fewer places for the same work.
-_WORK, _FEWEST_PLACES = 9_000_000, 16
+_WORK, _FEWEST_PLACES = 2_500_000, 16
 # What a trial costs beyond its windows times its links: as much as this many more of each.
 _COPY_IN_WINDOWS, _PAGER_IN_LINKS = 100, 400
 
@@ -81,16 +77,15 @@ def measure_sensitivity(study: Study) -> Sensitivity | None:
     """None if no link carries undisturbed traffic for long enough after the first week."""
     table = study.table
     windows = max(math.ceil(FAULT_SECONDS / table.window_seconds), _FEWEST_WINDOWS)
-    places = _places(study, _spans(study, windows))
-    if not places:
+    start = study.last_week
+    if not (start and (places := _places(study, _spans(study, start.row, windows)))):
         return None
-    columns, times, results, done = [], [], [], 0
-    observer, pager = Observer(new_detector(table, study.settings, study.routing), table.unit), Pager()
+    columns, times, results, done = [], [], [], start.row
+    observer, pager = start.resume(table, study.routing)
     for rows, chosen in places:
         for _, run in pieces(table, done, done := rows.start):
             list(pager.observe(observer.observe(run), study.rules))
-        saved = observer.detector.to_arrays() | observer.to_arrays()
-        trial = partial(_trial, study, table.run.take(rows), saved, pager)
+        trial = partial(_trial, study, table.run.take(rows), Checkpoint(rows.start, observer, pager))
         for column in chosen:
             loads, peak = table.values[rows, column], np.nanmax(table.values[:, column])
             results.append(
@@ -102,15 +97,14 @@ def measure_sensitivity(study: Study) -> Sensitivity | None:
     return Sensitivity(windows * table.window_seconds, np.array(columns), np.array(times), listed > 0, delays)
 
 
-def _spans(study: Study, windows: int) -> list[slice]:
-    """Stretches of the newest week that have neither a gap nor a retrain."""
+def _spans(study: Study, first: int, windows: int) -> list[slice]:
+    """Stretches from the row `first` on that have neither a gap nor a retrain."""
     verdicts = study.verdicts
     unfit = (
         study.after_gap | (verdicts.status != "scored") | (np.diff(verdicts.model_version, prepend=0) != 0)
     )
-    starts = np.arange(len(unfit) - windows + 1)
+    starts = np.arange(first, len(unfit) - windows + 1)
     starts = starts[counts_in_runs(unfit, np.column_stack([starts, starts + windows])) == 0]
-    starts = starts[-WEEK // study.table.window_seconds :]
     parts = np.array_split(starts, MOMENTS)
     return [slice(part[0], part[0] + windows) for part in parts if len(part)]
 
@@ -145,15 +139,10 @@ def _undisturbed(study: Study, rows: slice) -> Flags:
     return usable & [link not in troubled and each.action == "page" for link, each in terms]
 
 
-def _trial(
-    study: Study, run: Run, saved: Arrays, pager: Pager, column: int, loads: Floats
-) -> tuple[bool, float]:
+def _trial(study: Study, run: Run, checkpoint: Checkpoint, column: int, loads: Floats) -> tuple[bool, float]:
     """Whether these loads on this link are listed, and after how many seconds they page."""
     table, link, listed, start = study.table, study.table.links[column], False, run.times.item(0)
-    detector = Detector.from_arrays(saved, study.settings, routing=study.routing, history=TableHistory(table))
-    observer = Observer(detector, table.unit)
-    observer.load(saved)
-    pager = Pager(deepcopy(list(pager.current.values())), pager.to_dict())
+    observer, pager = checkpoint.resume(table, study.routing)
     run = with_loads(run, slice(None), column, loads, observer.surveyor.wiring)
     for what, incident in pager.observe(observer.observe(run), study.rules):
         if what == "paged" and link in incident.paged_links:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest, new_detector, pieces
+from linklens.evaluate.checkpoint import Checkpoint
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
@@ -44,6 +46,7 @@ class Tracked(NamedTuple):
     # Both are oldest first.
     incidents: list[Incident]
     pages: list[Page]
+    last_week: Checkpoint | None
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,8 @@ class Study:
     labels: NDArray[np.int8] | None = None
     # The settings beside the detector's.
     paging: NetworkSettings = field(default_factory=NetworkSettings)
-    # Whether the verdicts have `expected` and `deviation`. They have nothing else by link.
-    keeps_links: bool = True
+    # Whether it keeps `last_week`, and the verdicts' only arrays by link: `expected` and `deviation`.
+    for_report: bool = True
     _variants: dict[DetectorSettings, Outcome] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -80,6 +83,11 @@ class Study:
     @property
     def wiring(self) -> Wiring:
         return self._tracked.wiring
+
+    @property
+    def last_week(self) -> Checkpoint | None:
+        """As things stood a week's windows before the end."""
+        return self._tracked.last_week
 
     @cached_property
     def network(self) -> NetworkSettings:
@@ -173,16 +181,19 @@ class Study:
         return [self._variants[settings] for settings in wanted]
 
     def with_paging(self, **changes: Any) -> "Study":
-        return dataclasses.replace(self, paging=self.paging.model_copy(update=changes), keeps_links=False)
+        return dataclasses.replace(self, paging=self.paging.model_copy(update=changes), for_report=False)
 
-    def of_busiest(self, count: int) -> "Study":
-        """The study of a network that has only so many of these links."""
-        if count >= len(self.table.links):
+    def excerpt(self, links: int, windows: int) -> "Study":
+        """The study of the busiest links alone, over the newest windows. Labels may end before the data."""
+        table = self.table
+        if links >= len(table.links) and windows >= len(table.times):
             return self
-        columns = np.sort(self.busiest_first[:count])
-        links, values = tuple(self.table.links[each] for each in columns), self.table.values.take(columns, 1)
-        table = dataclasses.replace(self.table, links=links, values=values, signals={})
-        return Study(table, self.settings, None, self.labels)
+        end = max(len(table.times) - int((self.normal | self.abnormal)[::-1].argmax()), windows)
+        rows, columns = slice(end - windows, end), np.sort(self.busiest_first[:links])
+        names, values = tuple(table.links[each] for each in columns), table.values[rows].take(columns, 1)
+        labels = None if self.labels is None else self.labels[rows]
+        part = Table(names, table.times[rows], values, table.window_seconds)
+        return Study(part, self.settings, labels=labels, for_report=False)
 
     def tally(self, alarm: Flags) -> Tally:
         alarm = alarm & self.judged
@@ -204,10 +215,13 @@ class Study:
         table, incidents, pages = self.table, dict[int, Incident](), list[Page]()
         observer, pager = Observer(new_detector(table, self.settings, self.routing), table.unit), Pager()
         whole = Verdicts(table.links, table.times, table.values[:, :0])
-        kept = ["expected", "deviation"] if self.keeps_links else []
+        kept = ["expected", "deviation"] if self.for_report else []
         for name in kept:
             setattr(whole, name, np.empty(table.values.shape))
-        for rows, run in pieces(table, 0, len(table.times)):
+        cut, last_week = max(len(table.times) - WEEK // table.window_seconds, 0), None
+        for rows, run in chain(pieces(table, 0, cut), pieces(table, cut, len(table.times))):
+            if rows.start == cut and self.for_report:
+                last_week = Checkpoint(cut, observer, pager)
             evidence = observer.observe(run)
             for name in ("windows", "leaders", *kept):
                 getattr(whole, name)[rows] = getattr(evidence.verdicts, name)
@@ -219,7 +233,8 @@ class Study:
                     pages.append(
                         Page(each.paged or 0, each.severity, describe(each, self.network.unit), each)
                     )
-        return Tracked(whole, observer.surveyor.survey(), [incidents[x] for x in sorted(incidents)], pages)
+        in_order = [incidents[number] for number in sorted(incidents)]
+        return Tracked(whole, observer.surveyor.survey(), in_order, pages, last_week)
 
     def _labelled(self, label: int) -> Flags:
         return self.judged & (self.labels is not None and self.labels == label)

@@ -1,10 +1,10 @@
 """`linklens backtest`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlsplit
 
 import typer
 
@@ -81,7 +81,7 @@ def backtest(
         source.routing(routing),
         source.labels(labels, table) if labels else None,
         paging.model_copy(update={"unit": table.unit, "page_explained": page_explained}),
-        keeps_links=report is not None,
+        for_report=report is not None,
     )
     # The files come first, because a reader of the summary may close the pipe.
     if output:
@@ -108,17 +108,12 @@ def _write_report(study: "Study", path: Path, source: Source, routing: Path | No
     from rich.console import Console
 
     from linklens.evaluate.report.page import write_report
+    from linklens.urls import without_secrets
 
+    # A server has answered at its address, so an `@` in the query ends no password.
+    inputs = [without_secrets(re.split("[?#]", x)[0]) if "://" in x else x for x in source.paths]
     with Console(stderr=True).status("Making the report"):
-        write_report(study, path, [_without_secrets(each) for each in source.paths], routing)
-
-
-def _without_secrets(path: str) -> str:
-    """Reports are passed around, and a server's address may hold a password or a token."""
-    if not path.lower().startswith(("http://", "https://")):
-        return path
-    url = urlsplit(path)
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        write_report(study, path, inputs, routing)
 
 
 def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -> None:

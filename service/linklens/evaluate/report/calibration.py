@@ -4,26 +4,25 @@ from typing import get_args
 
 from linklens.detect.settings import Method
 from linklens.evaluate.measures import share
-from linklens.evaluate.report.section import GREY, Chart, Grid, Section, figure, rate_axis
+from linklens.evaluate.report.section import GREY, Chart, Grid, Section, axis, line
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import percent
 
-REQUESTED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
+REQUESTED_RATES = (0.001, 0.005, 0.02, 0.05)
+_TICKS = [digit * 10.0**power for power in range(-6, 1) for digit in (1, 2, 5)]
+_RATES = {"type": "log", "tickvals": _TICKS, "tickformat": ".2~p"}
 
 
 def calibration_section(study: Study) -> Section:
     requested, labelled = sorted({*REQUESTED_RATES, study.settings.alpha}), study.normal.any()
-    chart = figure(
-        "Requested (α)", "Measured on normal windows" if labelled else "Share of windows that alarm"
-    )
+    traces = []
     for method in get_args(Method):
         outcomes = study.variants({"method": method, "alpha": alpha} for alpha in requested)
         rates = [share(outcome.alarm[study.calm]) for outcome in outcomes]
-        chart.add_scatter(x=requested, y=rates, name=method.capitalize(), mode="lines+markers")
-    chart.add_scatter(
-        x=requested, y=requested, name="As asked", mode="lines", line={"color": GREY, "dash": "dash"}
-    )
-    chart.update_layout(xaxis=rate_axis(), yaxis=rate_axis())
+        traces.append(line(method.capitalize(), requested, rates, "lines+markers"))
+    traces.append(line("As asked", requested, requested, line={"color": GREY, "dash": "dash"}))
+    measured = "Measured on normal windows" if labelled else "Share of windows that alarm"
+    layout = {"xaxis": axis("Requested (α)", **_RATES), "yaxis": axis(measured, **_RATES)}
 
     columns = {"Alarmed": "alarm_share"} | ({"False": "false_alarms"} if labelled else {})
     columns |= {"Caught": "caught"} if study.abnormal.any() else {}
@@ -41,7 +40,9 @@ def calibration_section(study: Study) -> Section:
             else "With no normal labels, real anomalies count too, so the false-alarm rate is at most this."
         ),
         [
-            Chart("Both axes are logarithmic, so a rate of zero is left out.", chart, half_width=True),
+            Chart(
+                "Both axes are logarithmic, so a rate of zero is left out.", traces, layout, half_width=True
+            ),
             Grid(
                 f"What another α would do with the {study.settings.method} detector, in shares of windows.",
                 ["α", *columns, "Runs a week"],

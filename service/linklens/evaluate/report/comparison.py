@@ -5,11 +5,11 @@ from typing import get_args
 from linklens.detect.settings import Method, Retraining
 from linklens.evaluate.baseline import link_z_scores
 from linklens.evaluate.measures import Outcome, average_precision, caught_at, curves, roc_area
-from linklens.evaluate.report.section import Chart, Grid, Section, figure
+from linklens.evaluate.report.section import Chart, Grid, Section, axis, line
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import percent
 
-SWEEP = (1, 2, 4, 6, 10, 15, 20)
+SWEEP = (1, 2, 4, 10, 20)
 METHODS = get_args(Method)
 MOST_CURVE_POINTS = 1000
 
@@ -58,7 +58,7 @@ def _outcomes(study: Study, changes: dict[str, dict[str, str]]) -> dict[str, Out
 
 def _how_to_read(study: Study) -> str:
     if not study.has_both_labels:
-        return "Only the number of alarms can be compared: ROC and precision-recall curves need --labels."
+        return "Only alarms can be counted: ROC and precision-recall curves need --labels of both kinds."
     return (
         "Caught is the share of abnormal windows that alarmed. Ranked is the share that a threshold, set "
         f"with hindsight for {percent(study.settings.alpha)} false alarms, would catch."
@@ -87,8 +87,7 @@ def _figures(study: Study, outcome: Outcome) -> dict[str, str]:
 
 
 def _curves(study: Study, outcomes: dict[str, Outcome]) -> list[Chart]:
-    roc = figure("Normal windows that alarm", "Abnormal windows caught", height=440)
-    precision = figure("Recall: abnormal windows caught", "Precision: alarms that are true", height=440)
+    roc, precision = [], []
     for name, outcome in outcomes.items():
         points = curves(outcome.score[study.normal], outcome.score[study.abnormal])
         kept = slice(None, None, len(points.recall) // MOST_CURVE_POINTS + 1)
@@ -96,16 +95,23 @@ def _curves(study: Study, outcomes: dict[str, Outcome]) -> list[Chart]:
         least = 0.5 / study.normal.sum()
         false_alarms, recall = points.false_alarms[kept].clip(least), points.recall[kept]
         # A window counts as caught only once its false alarms are paid for: across first, then up.
-        line = {"name": name, "mode": "lines"}
-        roc.add_scatter(x=[least, *false_alarms, 1], y=[0, *recall, 1], line_shape="hv", **line)
+        roc.append(line(name, [least, *false_alarms, 1], [0, *recall, 1], line={"shape": "hv"}))
         exact = points.precision[kept]
-        precision.add_scatter(x=[0, *recall], y=[exact[0], *exact], line_shape="vh", **line)
+        precision.append(line(name, [0, *recall], [exact[0], *exact], line={"shape": "vh"}))
     whole = {"range": [0, 1.02], "tickformat": ".0%"}
-    roc.update_layout(xaxis={"type": "log", "dtick": 1, "tickformat": ".2~p"}, yaxis=whole)
-    precision.update_layout(xaxis=whole, yaxis=whole)
+    roc_layout = {
+        "height": 440,
+        "xaxis": axis("Normal windows that alarm", type="log", dtick=1, tickformat=".2~p"),
+        "yaxis": axis("Abnormal windows caught", **whole),
+    }
+    layout = roc_layout | {
+        "xaxis": axis("Recall: abnormal windows caught", **whole),
+        "yaxis": axis("Precision: alarms that are true", **whole),
+    }
+    caption = "ROC curves. The far left, where false alarms are rare, matters most."
     return [
-        Chart("ROC curves. The far left, where false alarms are rare, matters most.", roc, half_width=True),
-        Chart("Precision-recall curves.", precision, half_width=True),
+        Chart(caption, roc, roc_layout, half_width=True),
+        Chart("Precision-recall curves.", precision, layout, half_width=True),
     ]
 
 
@@ -116,13 +122,14 @@ def _sweep(study: Study) -> list[Chart]:
     measures = {"false_alarms": "False alarms", "caught": "Abnormal windows caught"}
     charts = []
     for name, title in (measures if study.has_both_labels else {"alarm_share": "Windows that alarm"}).items():
-        chart = figure("Components (k)", title, height=320)
+        traces = []
         for method in METHODS:
             outcomes = study.variants({"method": method, "components": size} for size in sizes)
             shares = [getattr(study.tally(outcome.alarm), name) for outcome in outcomes]
-            chart.add_scatter(
-                x=sizes, y=shares, name=method.capitalize(), mode="lines+markers", cliponaxis=False
-            )
-        chart.update_layout(xaxis_tickvals=sizes, yaxis={"rangemode": "tozero", "tickformat": ".2~p"})
-        charts.append(Chart(f"{title}, over a sweep of k.", chart, half_width=study.has_both_labels))
+            traces.append(line(method.capitalize(), sizes, shares, "lines+markers", cliponaxis=False))
+        layout = {
+            "xaxis": axis("Components (k)", tickvals=sizes),
+            "yaxis": axis(title, rangemode="tozero", tickformat=".2~p"),
+        }
+        charts.append(Chart(f"{title}, over a sweep of k.", traces, layout, study.has_both_labels))
     return charts

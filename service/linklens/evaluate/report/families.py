@@ -1,15 +1,13 @@
 """The families of the backtest's incidents, the sampler's traces, and what marks would teach."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import get_args
 
 import numpy as np
 
 from linklens.amounts import counted
 from linklens.arrays import Flags, Integers
-from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, figure
+from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Section, axis, line
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve, pool_size
 from linklens.evaluate.wording import amount, percent
@@ -21,7 +19,7 @@ from linklens.triage.sampler import CONVERGED_BELOW, Clustering, cluster
 
 _LEAST_INCIDENTS = 2
 # The sampler would take longer over more than all the rest of the report.
-_MOST_INCIDENTS = 300
+_MOST_INCIDENTS = 150
 _LISTED_FAMILIES = 10
 _LISTED_LINKS = 3
 # What a reader might guess without the Dirichlet process.
@@ -29,7 +27,7 @@ _FIXED_FAMILIES = 10
 _RECURRING = 4
 _LEAST_OF_EACH_MARK = 5
 _MOST_MARKS = 30
-_SEEDS = 10
+_SEEDS = 3
 
 
 def families_section(study: Study) -> Section | None:
@@ -39,8 +37,7 @@ def families_section(study: Study) -> Section | None:
         return None
     examples = incident_records.examples(incidents)
     fixed_number = min(_FIXED_FAMILIES, len(incidents))
-    with ThreadPoolExecutor() as pool:
-        free, fixed = pool.map(partial(cluster, examples.patterns), (None, fixed_number))
+    free, fixed = cluster(examples.patterns), cluster(examples.patterns, fixed_number)
     sizes = np.sort(np.bincount(free.labels))[::-1]
     which = f"The newest {len(incidents):,}" if len(found) > len(incidents) else "They"
     number = "1 family" if len(sizes) == 1 else f"{len(sizes):,} families"
@@ -83,22 +80,24 @@ def _largest(study: Study, incidents: list[Incident], labels: Integers) -> Grid:
 
 
 def _traces(free: Clustering, fixed: Clustering, fixed_number: int, half_width: bool) -> Chart:
-    chart = figure("Sweep", "Families in use", height=320)
-    for name, found, colour in (
-        ("Dirichlet process", free, BLUE),
-        (f"Fixed at {fixed_number}", fixed, ORANGE),
-    ):
-        for chain, counts in enumerate(found.family_counts):
-            line = {"color": colour, "width": 1}
-            chart.add_scatter(
-                y=counts, mode="lines", line=line, name=name, legendgroup=name, showlegend=not chain
-            )
-    chart.add_vrect(0, free.burn_in, fillcolor=GREY, opacity=0.15, line_width=0)
-    chart.update_layout(xaxis_range=[0, free.family_counts.shape[1]], yaxis_rangemode="tozero")
+    sweeps = free.family_counts.shape[1]
+    kinds = ("Dirichlet process", free, BLUE), (f"Fixed at {fixed_number}", fixed, ORANGE)
+    traces = [
+        line(name, None, counts, line={"color": colour, "width": 1}, legendgroup=name, showlegend=not chain)
+        for name, found, colour in kinds
+        for chain, counts in enumerate(found.family_counts)
+    ]
+    shade = {"type": "rect", "yref": "paper", "fillcolor": GREY, "opacity": 0.15, "line": {"width": 0}}
+    layout = {
+        "xaxis": axis("Sweep", range=[0, sweeps]),
+        "yaxis": axis("Families in use", rangemode="tozero"),
+        "shapes": [shade | {"x0": 0, "x1": free.burn_in, "y0": 0, "y1": 1}],
+    }
     return Chart(
         f"The number of families in each chain, with burn-in shaded. R-hat is {free.r_hat:.2f} for the "
         f"Dirichlet process and {fixed.r_hat:.2f} for the fixed number; below {CONVERGED_BELOW} they agree.",
-        chart,
+        traces,
+        layout,
         half_width,
     )
 
@@ -114,15 +113,16 @@ def _learning(study: Study, incidents: list[Incident], examples: Examples, label
     if not _can_teach(real):
         return None
     marks = min(_MOST_MARKS, pool_size(len(rows)))
-    chart = figure("Marks", "Judged wrongly", height=320)
-    for choice in get_args(Choice):
-        errors = learning_curve(examples[rows], real, choice, marks, _SEEDS)
-        chart.add_scatter(x=np.arange(1, marks + 1), y=errors, mode="lines", name=choice.capitalize())
-    chart.update_yaxes(rangemode="tozero", tickformat=".0%")
+    counts, examples = np.arange(1, marks + 1), examples[rows]
+    traces = [
+        line(choice.capitalize(), counts, learning_curve(examples, real, choice, marks, _SEEDS))
+        for choice in get_args(Choice)
+    ]
     return Chart(
         f"The classifier's error on held-out incidents, for three ways to choose the next one to mark, over "
         f"{_SEEDS} seeds. The marks are simulated: an incident is {rule}.",
-        chart,
+        traces,
+        {"xaxis": axis("Marks"), "yaxis": axis("Judged wrongly", rangemode="tozero", tickformat=".0%")},
         half_width=True,
     )
 

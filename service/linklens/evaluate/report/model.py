@@ -3,7 +3,7 @@
 import numpy as np
 
 from linklens.amounts import counted
-from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, figure
+from linklens.evaluate.report.section import BLUE, GREY, Chart, Grid, Section, axis
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import moment, percent
 
@@ -18,13 +18,13 @@ def model_section(study: Study) -> Section:
     numbers = np.arange(1, len(shares) + 1)
     # Eigenvalues at the level of rounding would stretch the axis over nothing.
     shares[shares < 1e-9] = np.nan
-    chart = figure("Component", "Share of variance")
-    for name, part, colour in (
-        (f"Normal subspace, k = {size}", slice(size), BLUE),
-        ("Residual", slice(size, None), GREY),
-    ):
-        chart.add_bar(x=numbers[part], y=shares[part], name=name, marker_color=colour)
-    chart.update_layout(yaxis_type="log", yaxis_tickformat=".2~p", yaxis_dtick=1, barmode="overlay")
+    parts = (f"Normal subspace, k = {size}", slice(size), BLUE), ("Residual", slice(size, None), GREY)
+    bars = [
+        {"type": "bar", "name": name, "x": numbers[part], "y": shares[part], "marker": {"color": colour}}
+        for name, part, colour in parts
+    ]
+    y_axis = axis("Share of variance", type="log", tickformat=".2~p", dtick=1)
+    layout = {"xaxis": axis("Component"), "yaxis": y_axis, "barmode": "overlay"}
     rows = [
         [
             moment(summary["trained_at"]),
@@ -40,7 +40,7 @@ def model_section(study: Study) -> Section:
         f"{newest['components_reason']}. A spectrum that falls steeply means that the links move together, "
         "which is what the method relies on.",
         [
-            Chart("The leading eigenvalues of the newest model.", chart),
+            Chart("The leading eigenvalues of the newest model.", bars, layout),
             Grid(
                 "The newest models.", ["Trained (UTC)", "Version", "Windows", "k", "Variance explained"], rows
             ),

@@ -1,12 +1,13 @@
 """Puts the sections together. To add one, write a function that returns a Section and list it here."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
+from pydantic_core import to_json
 
+from linklens.detect.settings import WEEK
 from linklens.evaluate.findings import describe_data
 from linklens.evaluate.report.answer import answer
 from linklens.evaluate.report.calibration import calibration_section
@@ -15,7 +16,7 @@ from linklens.evaluate.report.families import families_section
 from linklens.evaluate.report.incidents import incidents_section
 from linklens.evaluate.report.model import model_section
 from linklens.evaluate.report.reach import reach_section
-from linklens.evaluate.report.section import BLUE, GREY, INK, RED, TEMPLATE, Section
+from linklens.evaluate.report.section import BLUE, GREY, INK, LAYOUT, RED, Section
 from linklens.evaluate.report.timeline import timeline_section
 from linklens.evaluate.report.wiring import wiring_section
 from linklens.evaluate.sensitivity import Sensitivity, measure_sensitivity
@@ -23,8 +24,9 @@ from linklens.evaluate.study import Study
 from linklens.evaluate.wording import moment
 
 LEAST_CHARTED_WINDOWS = 6
-# Methods are compared by some thirty backtests, so of a large input only the busiest links take part.
-MOST_COMPARED_VALUES, FEWEST_COMPARED_LINKS = 300_000, 50
+# Methods are compared by some twenty backtests, so only a part of a large input takes part.
+MOST_COMPARED_VALUES, FEWEST_COMPARED_LINKS = 200_000, 50
+MOST_COMPARED_WINDOWS, FEWEST_COMPARED_WEEKS = 8064, 3
 _NAMED_INPUTS = 3
 
 
@@ -38,7 +40,7 @@ def write_report(study: Study, path: Path, inputs: Sequence[str], routing_file: 
         trim_blocks=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
-    environment.filters["plotly"] = lambda figure: json.loads(figure.to_json())
+    environment.policies["json.dumps_function"] = _json
     environment.filters["moment"] = moment
     more = f" and {len(inputs) - _NAMED_INPUTS:,} more" if len(inputs) > _NAMED_INPUTS else ""
     page = environment.get_template("page.html").render(
@@ -46,16 +48,22 @@ def write_report(study: Study, path: Path, inputs: Sequence[str], routing_file: 
         data=describe_data(study),
         answer=answer(study, sensitivity, routing_file),
         sections=_sections(study, sensitivity),
-        look={"template": TEMPLATE.to_plotly_json(), "blue": BLUE, "red": RED, "grey": GREY, "ink": INK},
+        look={"layout": LAYOUT, "blue": BLUE, "red": RED, "grey": GREY, "ink": INK},
         plotly_js=get_plotlyjs(),
     )
     path.write_text(page, encoding="utf-8")
 
 
+def _json(value: object, **_: object) -> str:
+    return to_json(value, inf_nan_mode="null", fallback=lambda array: array.tolist()).decode()
+
+
 def _sections(study: Study, sensitivity: Sensitivity | None) -> list[Section]:
     if study.judged.sum() < LEAST_CHARTED_WINDOWS:
         return []
-    compared = study.of_busiest(max(MOST_COMPARED_VALUES // len(study.table.times), FEWEST_COMPARED_LINKS))
+    weeks = FEWEST_COMPARED_WEEKS * WEEK // study.table.window_seconds
+    windows = min(max(MOST_COMPARED_WINDOWS, weeks), len(study.table.times))
+    compared = study.excerpt(max(MOST_COMPARED_VALUES // windows, FEWEST_COMPARED_LINKS), windows)
     sections = [
         incidents_section(study),
         wiring_section(study),
@@ -79,8 +87,8 @@ def _methods_section(study: Study, compared: Study) -> Section:
     )
     if compared is not study:
         summary += (
-            f" The next two sections treat the {len(compared.table.links):,} busiest of the "
-            f"{len(study.table.links):,} links as a network of their own, so their figures differ from those "
-            "above, and they miss events on the other links."
+            " The next two sections treat a part of the data as a network of its own, so their figures "
+            "differ from those above, and they miss events outside it. It has the busiest links, and the "
+            f"newest windows{'' if study.labels is None else ' with labels'}: {describe_data(compared)}"
         )
     return Section("The study of methods", summary)

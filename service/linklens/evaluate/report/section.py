@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from linklens.arrays import Integers
@@ -14,6 +13,9 @@ from linklens.arrays import Integers
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, GREY = "#1f2933", "#7b8794"
 
+# Plotly's own JSON. Its Python classes take longer to check a figure than the backtest takes to run.
+Plot = dict[str, Any]
+
 _AXIS = {
     "gridcolor": "#e4e7eb",
     "zeroline": False,
@@ -21,24 +23,23 @@ _AXIS = {
     "exponentformat": "power",
     "ticklabelstandoff": 4,
 }
-TEMPLATE = go.layout.Template(
-    layout={
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
-        "colorway": [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY],
-        "margin": {"l": 40, "r": 16, "t": 28, "b": 40},
-        "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 0, "yref": "container"},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
-    }
-)
+LAYOUT = {
+    "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
+    "colorway": [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY],
+    "margin": {"l": 40, "r": 16, "t": 28, "b": 40},
+    "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 0, "yref": "container"},
+    "xaxis": _AXIS,
+    "yaxis": _AXIS,
+}
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Half-width charts sit side by side. Plotly reads tags, so `figure` holds no text from users."""
+    """Half-width charts sit side by side. Plotly reads tags, so its parts hold no text from users."""
 
     caption: str
-    figure: go.Figure
+    traces: Sequence[Plot]
+    layout: Plot
     half_width: bool = False
 
 
@@ -98,10 +99,12 @@ class Section:
     parts: Sequence[Chart | Grid | Heatmap | WiringMap | Stories] = ()
 
 
-def figure(x_title: str = "", y_title: str = "", height: int = 360) -> go.Figure:
-    return go.Figure(
-        layout={"template": TEMPLATE, "height": height, "xaxis_title": x_title, "yaxis_title": y_title}
-    )
+def axis(title: str, **options: Any) -> Plot:
+    return {"title": {"text": title}, **options}
+
+
+def line(name: str, x: Any, y: Any, mode: str = "lines", **options: Any) -> Plot:
+    return {"name": name, "x": x, "y": y, "mode": mode, **options}
 
 
 def packed(values: NDArray[Any], dtype: str) -> dict[str, str]:
@@ -113,9 +116,3 @@ def date_texts(times: Integers) -> list[str]:
     """Plotly reads a number on a date axis in the reader's own zone, and a text as it is."""
     texts: list[str] = times.astype("datetime64[s]").astype(str).tolist()
     return texts
-
-
-def rate_axis() -> dict[str, object]:
-    """A logarithmic axis of shares, marked in per cent."""
-    ticks = [digit * 10.0**power for power in range(-6, 1) for digit in (1, 2, 5)]
-    return {"type": "log", "tickvals": ticks, "tickformat": ".2~p"}

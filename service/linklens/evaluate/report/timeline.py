@@ -1,10 +1,9 @@
 """What happened when: scores and limits over time, the link heatmap and the strongest alarms."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
 from linklens.arrays import Flags, Floats
 from linklens.evaluate.findings import describe_alarms, strongest_runs, top_pages
@@ -17,9 +16,11 @@ from linklens.evaluate.report.section import (
     Chart,
     Grid,
     Heatmap,
+    Plot,
     Section,
+    axis,
     date_texts,
-    figure,
+    line,
     packed,
 )
 from linklens.evaluate.study import Study
@@ -80,41 +81,42 @@ def timeline_section(study: Study) -> Section:
 
 def _scores(study: Study, spans: _Spans) -> Chart:
     verdicts = study.verdicts
-    chart = make_subplots(
-        4,
-        1,
-        shared_xaxes=True,
-        row_heights=[0.13, 0.37, 0.25, 0.25],
-        vertical_spacing=0.04,
-        figure=figure(height=680),
-    )
     panels = (
-        ("Score", verdicts.score, verdicts.score_limit, np.fmax),
-        ("Q", verdicts.q, verdicts.q_limit, np.fmax),
-        ("Density", verdicts.density, verdicts.density_limit, np.fmin),
+        ("Score", verdicts.score, verdicts.score_limit, np.fmax, [0.52, 0.845]),
+        ("Q", verdicts.q, verdicts.q_limit, np.fmax, [0.26, 0.48]),
+        ("Density", verdicts.density, verdicts.density_limit, np.fmin, [0, 0.22]),
     )
-    for row, (name, values, limits, pick) in enumerate(panels, 2):
-        _add_panel(chart, row, name, spans, spans.extreme(values, pick), spans.extreme(limits))
-    chart.update_traces(mode="lines")
-    chart.update_yaxes(showline=True, linecolor=GREY, title_standoff=12)
-    _add_marks(chart, study, spans)
-    chart.update_xaxes(type="date", range=spans.times[[0, -1]])
-    chart.update_xaxes(title="Time (UTC)", row=4)
+    new_models = spans.times[spans.any(np.diff(verdicts.model_version, prepend=0) > 0)]
+    dotted = {
+        "type": "line",
+        "y0": 0,
+        "y1": 1,
+        "yref": "paper",
+        "line": {"color": GREY, "width": 1, "dash": "dot"},
+    }
+    frame = {"showline": True, "linecolor": GREY}
+    layout = {
+        "height": 680,
+        "xaxis": axis("Time (UTC)", type="date", range=spans.times[[0, -1]], anchor="y4"),
+        "yaxis": frame | {"type": "category", "showgrid": False, "fixedrange": True, "domain": [0.885, 1]},
+        "shapes": [dotted | {"x0": time, "x1": time} for time in new_models.tolist()],
+    }
+    traces = []
+    for row, (name, values, limits, pick, domain) in enumerate(panels, 2):
+        values, limits = spans.extreme(values, pick), spans.extreme(limits)
+        scale = {"nticks": 4} if name == "Score" else _log_scale(np.append(values, limits))
+        layout[f"yaxis{row}"] = frame | scale | {"title": {"text": name, "standoff": 12}, "domain": domain}
+        limit = {"line": {"color": INK, "width": 1.5}, "legendgroup": "limit", "showlegend": row == 2}
+        own = {"line": {"color": BLUE, "width": 1}, "showlegend": False}
+        for label, series, look in ((name, values, own), ("Limit", limits, limit)):
+            traces.append(line(label, spans.times, series, yaxis=f"y{row}") | look)
     return Chart(
         "The score decides the alarm. Q is the part of a window that the normal subspace does not explain, "
         "and the density is low when few recent windows look alike. Dotted lines mark new models."
         f"{spans.note}",
-        chart,
+        [*traces, *_marks(study, spans)],
+        layout,
     )
-
-
-def _add_panel(chart: go.Figure, row: int, name: str, spans: _Spans, values: Floats, limits: Floats) -> None:
-    place = {"x": spans.times, "row": row, "col": 1}
-    chart.add_scatter(y=values, name=name, line={"color": BLUE, "width": 1}, showlegend=False, **place)
-    line = {"color": INK, "width": 1.5}
-    chart.add_scatter(y=limits, name="Limit", line=line, legendgroup="limit", showlegend=row == 2, **place)
-    scale = {"nticks": 4} if name == "Score" else _log_scale(np.append(values, limits))
-    chart.update_yaxes(scale, title=name, row=row)
 
 
 def _log_scale(values: Floats) -> dict[str, object]:
@@ -124,7 +126,7 @@ def _log_scale(values: Floats) -> dict[str, object]:
     return {"type": "log", "tickvals": sorted({float(f"{tick:.2g}") for tick in ticks}), "tickformat": ".2~g"}
 
 
-def _add_marks(chart: go.Figure, study: Study, spans: _Spans) -> None:
+def _marks(study: Study, spans: _Spans) -> Iterator[Plot]:
     verdicts = study.verdicts
     marks = {
         "Page": (np.isin(verdicts.time, [page.time for page in study.pages]), INK),
@@ -136,18 +138,7 @@ def _add_marks(chart: go.Figure, study: Study, spans: _Spans) -> None:
         times = spans.times[spans.any(flags)]
         lane = {"Labelled abnormal": "Label", "Page": "Page"}.get(name, "Alarm")
         marker = {"symbol": "line-ns-open", "color": colour, "size": 14}
-        chart.add_scatter(
-            x=times, y=[lane] * len(times), name=name, mode="markers", marker=marker, row=1, col=1
-        )
-    chart.update_yaxes(type="category", showgrid=False, fixedrange=True, row=1)
-    changes = spans.times[spans.any(np.diff(verdicts.model_version, prepend=0) > 0)]
-    line = {"color": GREY, "width": 1, "dash": "dot"}
-    chart.update_layout(
-        shapes=[
-            {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}
-            for x in changes
-        ]
-    )
+        yield line(name, times, [lane] * len(times), "markers", marker=marker)
 
 
 def _heatmap(study: Study, spans: _Spans) -> Heatmap:

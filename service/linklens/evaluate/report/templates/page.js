@@ -10,7 +10,7 @@ const config = {
 function plot(element, data, layout) {
   // A finger that crosses a chart scrolls the page, until the zoom button is tapped.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
-  Plotly.newPlot(element, data, { template: look.template, ...layout, width: element.clientWidth, dragmode }, config);
+  Plotly.newPlot(element, data, { template: { layout: look.layout }, height: 360, ...layout, width: element.clientWidth, dragmode }, config);
 }
 
 function drawFigure(element, { data, layout }) {
