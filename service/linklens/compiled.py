@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets them use vector instructions. NaN keeps its meaning, and results stay repeatable.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+# Nothing calls a loop from C, and the wrapper for that takes a while to compile.
+_ALWAYS: dict[str, Any] = {"no_cfunc_wrapper": True}
 
 
 def entry(function: Function) -> Function:
@@ -33,7 +35,7 @@ def borrowing_entry(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """A part of such a loop, from the same package. Called from Python, it runs as plain Python."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_ALWAYS, **_OPTIONS)(function)
 
 
 def exact_entry(function: Function) -> Function:
@@ -43,7 +45,7 @@ def exact_entry(function: Function) -> Function:
 
 def exact_step(function: Function) -> Function:
     """A part of an exact entry."""
-    return register_jitable(fastmath=False)(function)
+    return register_jitable(fastmath=False, **_ALWAYS)(function)
 
 
 @step
@@ -59,7 +61,7 @@ def dot(first: Floats, second: Floats) -> float:
 def _compile(function: Function, **options: Any) -> Function:
     # Numba renews a cached loop only when its own file changes, but steps and constants are compiled in too.
     function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
-    loop = njit(nogil=True, **options)(function)
+    loop = njit(nogil=True, **_ALWAYS, **options)(function)
     # A user who can write nowhere compiles at every start. Under NUMBA_DISABLE_JIT the loop is the function.
     if loop is not function:
         with suppress(RuntimeError):
