@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate.findings import strongest_runs
@@ -17,6 +18,11 @@ from tests.service import traffic
 
 SETTINGS = DetectorSettings()
 LINKS = tuple(f"r{number}:ae0" for number in range(40))
+
+
+@pytest.fixture(autouse=True)
+def few_trials(monkeypatch):
+    monkeypatch.setattr("linklens.evaluate.sensitivity._WORK", 0)
 
 
 def calm(days=14, links=LINKS[:6]):

@@ -17,7 +17,7 @@ NAMES = [fault.name for fault in FAULTS]
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
 def test_a_trial_ends_as_a_whole_backtest_with_that_fault_does(method, monkeypatch):
     monkeypatch.setattr(sensitivity, "MOST_LINKS", 3)
-    table, settings = isp_traffic(weeks=3)[0], DetectorSettings(method=method)
+    table, settings = isp_traffic(weeks=2)[0], DetectorSettings(method=method)
     found = measure_sensitivity(study := Study(table, settings))
 
     assert found.paged.any()

@@ -20,6 +20,10 @@ class TableHistory:
     def __init__(self, table: Table) -> None:
         self._table = table
 
+    def __deepcopy__(self, memo: object) -> "TableHistory":
+        """The copies of a detector share it."""
+        return self
+
     def add(self, times: Integers, values: Floats) -> None:
         pass
 

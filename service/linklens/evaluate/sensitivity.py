@@ -13,10 +13,9 @@ import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers, Run
 from linklens.evaluate.backtest import pieces
-from linklens.evaluate.checkpoint import Checkpoint
 from linklens.evaluate.measures import counts_in_runs
 from linklens.evaluate.planting import SILENCE, STOP, Change
-from linklens.evaluate.study import Study
+from linklens.evaluate.study import Checkpoint, Study
 from linklens.ingest.limits import MAX_VALUE
 from linklens.wiring.relations import Wiring
 
@@ -80,8 +79,8 @@ def measure_sensitivity(study: Study) -> Sensitivity | None:
     start = study.last_week
     if not (start and (places := _places(study, _spans(study, start.row, windows)))):
         return None
-    columns, times, results, done = [], [], [], start.row
-    observer, pager = start.resume(table, study.routing)
+    columns, times, results = [], [], []
+    done, observer, pager = start.copy()
     for rows, chosen in places:
         for _, run in pieces(table, done, done := rows.start):
             list(pager.observe(observer.observe(run), study.rules))
@@ -142,7 +141,7 @@ def _undisturbed(study: Study, rows: slice) -> Flags:
 def _trial(study: Study, run: Run, checkpoint: Checkpoint, column: int, loads: Floats) -> tuple[bool, float]:
     """Whether these loads on this link are listed, and after how many seconds they page."""
     table, link, listed, start = study.table, study.table.links[column], False, run.times.item(0)
-    observer, pager = checkpoint.resume(table, study.routing)
+    _, observer, pager = checkpoint.copy()
     run = with_loads(run, slice(None), column, loads, observer.surveyor.wiring)
     for what, incident in pager.observe(observer.observe(run), study.rules):
         if what == "paged" and link in incident.paged_links:

@@ -1,9 +1,9 @@
 """Writes verdicts, windows and incidents as CSV files, in which users' text stays text."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,8 @@ import polars.selectors as cs
 from linklens.detect.verdicts import STATUSES, WINDOW, Verdicts
 from linklens.ingest.formulas import guarded
 from linklens.monitor.times import iso
+from linklens.paging.incident import Incident
 from linklens.paging.wording import describe, why_unpaged
-
-if TYPE_CHECKING:
-    from linklens.paging.incident import Incident
 
 # Each column's type, and where a verdict in the wire format holds it.
 VERDICT_COLUMNS: dict[str, tuple[type[pl.DataType], *tuple[str, ...]]] = {
@@ -79,34 +77,21 @@ def write_verdicts(verdicts: Verdicts, path: Path) -> None:
         write_frames(file, list(VERDICT_COLUMNS), frame.select(*VERDICT_COLUMNS).iter_slices())
 
 
-def write_incidents(incidents: Sequence["Incident"], unit: str | None, path: Path) -> None:
-    rows = [
-        (
-            each.id,
-            *(None if time is None else iso(time) for time in (each.start, each.paged, each.end)),
-            each.kind,
-            each.severity,
-            describe(each, unit),
-            json.dumps(each.paged_links, ensure_ascii=False),
-            each.closed_as,
-            json.dumps(each.paged_place or each.peak.place, ensure_ascii=False),
-            why_unpaged(each),
-        )
-        for each in incidents
-    ]
-    texts = (
-        "start",
-        "paged",
-        "end",
-        "kind",
-        "severity",
-        "summary",
-        "paged_links",
-        "closed_as",
-        "place",
-        "unpaged_because",
-    )
-    frame = pl.DataFrame(rows, {"id": pl.Int64, **dict.fromkeys(texts, pl.String)}, orient="row")
+def write_incidents(incidents: Sequence[Incident], unit: str | None, path: Path) -> None:
+    columns: dict[str, Callable[[Incident], object]] = {
+        "id": lambda x: x.id,
+        "start": lambda x: iso(x.start),
+        "paged": lambda x: None if x.paged is None else iso(x.paged),
+        "end": lambda x: None if x.end is None else iso(x.end),
+        "kind": lambda x: x.kind,
+        "severity": lambda x: x.severity,
+        "summary": lambda x: describe(x, unit),
+        "paged_links": lambda x: json.dumps(x.paged_links, ensure_ascii=False),
+        "closed_as": lambda x: x.closed_as,
+        "place": lambda x: json.dumps(x.paged_place or x.peak.place, ensure_ascii=False),
+        "unpaged_because": why_unpaged,
+    }
+    frame = pl.DataFrame({name: list(map(cell, incidents)) for name, cell in columns.items()})
     with path.open("wb") as file:
         write_frames(file, frame.columns, [frame])
 

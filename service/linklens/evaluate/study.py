@@ -2,11 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,6 @@ from linklens.detect.settings import WEEK, DetectorSettings
 from linklens.detect.verdicts import Verdicts
 from linklens.diagnose.routing import Routing
 from linklens.evaluate.backtest import backtest, new_detector, pieces
-from linklens.evaluate.checkpoint import Checkpoint
 from linklens.evaluate.measures import Outcome, counts_in_runs, false_runs, runs, share
 from linklens.ingest.facts import LinkFacts
 from linklens.ingest.files.labels import ABNORMAL, NORMAL
@@ -29,6 +29,8 @@ from linklens.paging.rules import Ports, Rules
 from linklens.paging.wording import describe
 from linklens.wiring.relations import Wiring
 
+Name = TypeVar("Name")
+
 
 class Page(NamedTuple):
     """As it read when it went out. Its incident may have grown worse since."""
@@ -37,6 +39,19 @@ class Page(NamedTuple):
     severity: Severity
     summary: str
     incident: Incident
+
+
+class Checkpoint(NamedTuple):
+    """A backtest as it stands before the window `row`."""
+
+    row: int
+    observer: Observer
+    pager: Pager
+
+    def copy(self) -> "Checkpoint":
+        """One that carries on by itself."""
+        pager = Pager(deepcopy(list(self.pager.current.values())), self.pager.to_dict())
+        return Checkpoint(self.row, deepcopy(self.observer), pager)
 
 
 class Tracked(NamedTuple):
@@ -139,10 +154,6 @@ class Study:
     def pages_a_week(self) -> float:
         return len(self.pages) / self.weeks
 
-    @property
-    def outcome(self) -> Outcome:
-        return Outcome(self.verdicts.score, self.verdicts.alarm)
-
     @cached_property
     def provisional(self) -> bool:
         """Whether the data ends before the detector is past its first week."""
@@ -166,22 +177,14 @@ class Study:
     def has_both_labels(self) -> bool:
         return bool(self.normal.any() and self.abnormal.any())
 
-    @property
-    def calm(self) -> Flags:
-        """The windows on which an alarm counts as false: with no normal labels, all that are judged."""
-        return self.normal if self.normal.any() else self.judged & ~self.abnormal
-
-    def variants(self, changes: Iterable[Mapping[str, Any]]) -> list[Outcome]:
+    def variants(self, changes: Mapping[Name, Mapping[str, Any]]) -> dict[Name, Outcome]:
         """The outcomes of the same data under other settings. Each takes a backtest, but only once."""
-        wanted = [dataclasses.replace(self.settings, **change) for change in changes]
-        self._variants[self.settings] = self.outcome
-        for settings in set(wanted).difference(self._variants):
+        wanted = {name: dataclasses.replace(self.settings, **change) for name, change in changes.items()}
+        self._variants[self.settings] = Outcome(self.verdicts.score, self.verdicts.alarm)
+        for settings in set(wanted.values()).difference(self._variants):
             verdicts = backtest(self.table, settings)
             self._variants[settings] = Outcome(verdicts.score, verdicts.alarm)
-        return [self._variants[settings] for settings in wanted]
-
-    def with_paging(self, **changes: Any) -> "Study":
-        return dataclasses.replace(self, paging=self.paging.model_copy(update=changes), for_report=False)
+        return {name: self._variants[settings] for name, settings in wanted.items()}
 
     def excerpt(self, links: int, windows: int) -> "Study":
         """The study of the busiest links alone, over the newest windows. Labels may end before the data."""
@@ -221,7 +224,7 @@ class Study:
         cut, last_week = max(len(table.times) - WEEK // table.window_seconds, 0), None
         for rows, run in chain(pieces(table, 0, cut), pieces(table, cut, len(table.times))):
             if rows.start == cut and self.for_report:
-                last_week = Checkpoint(cut, observer, pager)
+                last_week = Checkpoint(cut, observer, pager).copy()
             evidence = observer.observe(run)
             for name in ("windows", "leaders", *kept):
                 getattr(whole, name)[rows] = getattr(evidence.verdicts, name)

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -100,10 +100,14 @@ def _setup(network: NetworkSettings, routing_file: Path | None) -> Command:
         mode="json", exclude={"routing"}, exclude_defaults=True
     )
     settings = {name: getattr(network, name) for name in _ALWAYS_SHOWN} | chosen
+    words = ["linklens", "networks", "set", "default"] + [
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in settings.items()
+    ]
     return Command(
         "Set the service up like this backtest. Then give linklens import the same input, and it can page "
         "from the first day.",
-        _set_command(settings, ["--routing", str(routing_file)] if routing_file else []),
+        shlex.join([*words, "--routing", str(routing_file)] if routing_file else words),
     )
 
 
@@ -117,18 +121,11 @@ def _quieter(study: Study) -> list[Command]:
     if round(study.pages_a_week, 1) <= BEARABLE or not noisy:
         return []
     group = Group(name="noisy", links=noisy, action="list")
-    left = study.with_paging(groups=(group,)).pages_a_week
+    paging = study.paging.model_copy(update={"groups": (group,)})
+    left = replace(study, paging=paging, for_report=False).pages_a_week
     purpose = (
         f"{counted(len(noisy), 'port')} paged again and again. If that needs no repair, list their faults, "
         f"even a death, without paging, which leaves {left:.1f} pages a week."
     )
     words = ["linklens", "networks", "add-to-group", "--action", "list", "--", "default", group.name, *noisy]
     return [Command(purpose, shlex.join(words))]
-
-
-def _set_command(settings: dict[str, object], options: list[str]) -> str:
-    words = [
-        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in settings.items()
-    ]
-    return shlex.join(["linklens", "networks", "set", "default", *words, *options])

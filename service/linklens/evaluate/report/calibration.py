@@ -15,10 +15,10 @@ _RATES = {"type": "log", "tickvals": _TICKS, "tickformat": ".2~p"}
 
 def calibration_section(study: Study) -> Section:
     requested, labelled = sorted({*REQUESTED_RATES, study.settings.alpha}), study.normal.any()
-    traces = []
+    traces, calm = [], study.normal if labelled else study.judged & ~study.abnormal
     for method in get_args(Method):
-        outcomes = study.variants({"method": method, "alpha": alpha} for alpha in requested)
-        rates = [share(outcome.alarm[study.calm]) for outcome in outcomes]
+        outcomes = study.variants({alpha: {"method": method, "alpha": alpha} for alpha in requested})
+        rates = [share(outcome.alarm[calm]) for outcome in outcomes.values()]
         traces.append(line(method.capitalize(), requested, rates, "lines+markers"))
     traces.append(line("As asked", requested, requested, line={"color": GREY, "dash": "dash"}))
     measured = "Measured on normal windows" if labelled else "Share of windows that alarm"
@@ -27,7 +27,7 @@ def calibration_section(study: Study) -> Section:
     columns = {"Alarmed": "alarm_share"} | ({"False": "false_alarms"} if labelled else {})
     columns |= {"Caught": "caught"} if study.abnormal.any() else {}
     rows = []
-    for alpha, outcome in zip(requested, study.variants({"alpha": each} for each in requested), strict=True):
+    for alpha, outcome in study.variants({each: {"alpha": each} for each in requested}).items():
         tally = study.tally(outcome.alarm)
         shares = [percent(getattr(tally, name)) for name in columns.values()]
         rows.append([percent(alpha), *shares, f"{tally.runs_a_week:.1f}"])

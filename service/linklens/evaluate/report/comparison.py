@@ -16,7 +16,7 @@ MOST_CURVE_POINTS = 1000
 
 def comparison_section(study: Study) -> Section:
     verdicts = study.verdicts
-    detectors = _outcomes(study, {method.capitalize(): {"method": method} for method in METHODS}) | {
+    detectors = study.variants({method.capitalize(): {"method": method} for method in METHODS}) | {
         "Q alone": Outcome(verdicts.q / verdicts.q_limit, verdicts.q_alarm),
         "Density alone": Outcome(-verdicts.density, verdicts.density_alarm),
         "Per-link z-score": link_z_scores(study.table, study.settings.alpha),
@@ -41,19 +41,15 @@ def comparison_section(study: Study) -> Section:
                 detectors,
             ),
             *(_curves(study, detectors) if study.has_both_labels else ()),
-            _grid(study, "The analytic limit of Q.", _outcomes(study, limits)),
+            _grid(study, "The analytic limit of Q.", study.variants(limits)),
             _grid(
                 study,
                 "Online retraining refits every week. Offline keeps the first week's model.",
-                _outcomes(study, retraining),
+                study.variants(retraining),
             ),
             *_sweep(study),
         ],
     )
-
-
-def _outcomes(study: Study, changes: dict[str, dict[str, str]]) -> dict[str, Outcome]:
-    return dict(zip(changes, study.variants(changes.values()), strict=True))
 
 
 def _how_to_read(study: Study) -> str:
@@ -124,8 +120,8 @@ def _sweep(study: Study) -> list[Chart]:
     for name, title in (measures if study.has_both_labels else {"alarm_share": "Windows that alarm"}).items():
         traces = []
         for method in METHODS:
-            outcomes = study.variants({"method": method, "components": size} for size in sizes)
-            shares = [getattr(study.tally(outcome.alarm), name) for outcome in outcomes]
+            outcomes = study.variants({size: {"method": method, "components": size} for size in sizes})
+            shares = [getattr(study.tally(outcome.alarm), name) for outcome in outcomes.values()]
             traces.append(line(method.capitalize(), sizes, shares, "lines+markers", cliponaxis=False))
         layout = {
             "xaxis": axis("Components (k)", tickvals=sizes),

@@ -16,7 +16,7 @@ from linklens.evaluate.wording import moment
 from linklens.monitor.incidents.records import exhibit_of
 from linklens.naming.units import unprefixed
 from linklens.paging.incident import Incident
-from linklens.paging.wording import EXCUSES, describe
+from linklens.paging.wording import describe, why_unpaged
 
 # These keep the file at a size that can be mailed.
 MOST_UNPAGED, MOST_LINKS, MOST_POINTS = 2000, 12, 200
@@ -50,8 +50,8 @@ def _story(study: Study, incident: Incident, time: int, severity: str, summary: 
     details = [f"Incident {incident.id}, from {moment(incident.start)}: {lasted(incident)}."]
     if incident.peak.place:
         details.append(f"Its place: {', '.join(incident.peak.place)}.")
-    if incident.paged is None:
-        details.append(EXCUSES[incident.excuse or "slight"])
+    if excuse := why_unpaged(incident):
+        details.append(excuse)
     if worst != summary:
         details.append(f"At its worst: {worst}.")
     if len(links) > MOST_LINKS:
