@@ -130,14 +130,16 @@ def test_windows_without_a_score_never_hide_one(client, monkeypatch):
     assert sum(point["windows"] for point in points) == 72
 
 
-def test_a_wide_heatmap_shows_the_links_that_deviated_most(client):
-    table = traffic(3, [f"Link{number:03}" for number in range(120)])
+def test_a_wide_heatmap_shows_the_links_that_paged_or_deviated_most(client):
+    table = traffic(9, [f"Link{number:03}" for number in range(120)])
     table.values[60, 117] *= 4
+    table.values[-8:, 90] = np.nan
     create(client)
     post(client, table)
     heatmap = chart(client, "heatmap")
     assert (len(heatmap["links"]), heatmap["matching"]) == (50, 120)
     assert "Link117" in heatmap["links"]
+    assert "Link090" in chart(client, "heatmap", start=table.times.item(-6))["links"]
     assert chart(client, "heatmap", containing="link00")["links"] == list(table.links[:10])
 
 

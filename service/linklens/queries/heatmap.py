@@ -5,11 +5,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from linklens.arrays import Integers
+from linklens.monitor.incidents import records
 from linklens.monitor.inventory import stored_facts
 from linklens.naming.patterns import finder
 from linklens.queries.buckets import Buckets, affordable, pages_at
+from linklens.queries.incidents import lasting_until
 from linklens.queries.link_search import words_of
-from linklens.queries.networks import NetworkView
+from linklens.queries.networks import NetworkView, Span
+from linklens.store import tables
 from linklens.store.arrays import fitted_matrices
 
 # A cell must be a few pixels wide to be seen, and a row high enough for its name.
@@ -19,7 +22,7 @@ _MOST_ROWS = 50
 
 class Heatmap(BaseModel):
     buckets: Buckets
-    links: list[str] = Field(description=f"The {_MOST_ROWS} that deviated most, by name.")
+    links: list[str] = Field(description=f"Up to {_MOST_ROWS}, by name: those that paged or deviated most.")
     leading: str | None = Field(description="The one of them that deviated most.")
     matching: int = Field(description="The number of links that they were chosen from.")
     deviations: list[list[float | None]] = Field(
@@ -40,16 +43,25 @@ def heatmap(
     if containing:
         facts, settings = stored_facts(view.reader, names), view.profile.settings
         matching = [x for x in matching if finds(words_of(names[x], facts[x].description, settings))]
-    ranked = sorted(matching, key=lambda column: -sizes[column])[:_MOST_ROWS]
+    paged = _paged(view, buckets)
+    ranked = sorted(matching, key=lambda column: (column not in paged, -sizes[column]))[:_MOST_ROWS]
     shown = sorted(ranked, key=names.__getitem__)
     return Heatmap(
         buckets=buckets,
         links=[names[column] for column in shown],
-        leading=names[ranked[0]] if ranked else None,
+        leading=names[max(ranked, key=sizes.item)] if ranked else None,
         matching=len(matching),
         deviations=peaks[:, shown].T.astype(np.float64).round(1).tolist(),
         complete=found.is_complete,
     )
+
+
+def _paged(view: NetworkView, buckets: Buckets) -> set[int | None]:
+    """The leading links of the period's newest pages. One that does not report has no deviation."""
+    columns, end = tables.incidents.c, buckets.start + buckets.count * buckets.step
+    span = Span(start=None, end=end, limit=_MOST_ROWS // 2, newest_first=True)
+    rows, _ = view.page(columns.start, span, columns.paged.is_not(None), lasting_until(view, buckets.start))
+    return {view.links.columns.get(link) for row in rows for link in records.from_row(row).links[:1]}
 
 
 def _peaks(view: NetworkView, buckets: Buckets, times: Integers) -> NDArray[np.float32]:

@@ -29,7 +29,7 @@ function openIncidentAt(name, time) {
 function heatmapRemark({ links, matching, buckets, complete }) {
   if (!links.length) return "No link matches.";
   return [
-    matching > links.length && `The ${links.length} of ${whole(matching)} links that deviated most.`,
+    matching > links.length && `The ${links.length} of ${whole(matching)} links that paged or deviated most.`,
     `A cell is the largest deviation in ${duration(buckets.step)}, and blank without one. Click it to see the link.`,
     !complete && SAMPLED,
   ]
