@@ -3,9 +3,12 @@
 import os
 import random
 import sys
+import threading
 import time
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
+from urllib.parse import unquote
 
 import cramjam
 import httpx
@@ -18,7 +21,7 @@ from tests.deploy import snmp_router
 from tests.deploy.snmp_router import OTHERS, ROUTERS, TABLE, UPTIME, X_TABLE, calm, dotted
 from tests.notify.stand_ins import stand_in
 from tests.prometheus_server import prometheus
-from tests.service import LINKLENS, write_traffic
+from tests.service import LINKLENS, invoke, write_traffic
 from tests.support import free_port, http_server, program, run, server_process, wait_for
 
 _METRICS = {
@@ -44,24 +47,58 @@ WriteRequest = build_messages(
 
 
 @contextmanager
-def pager(folder, poll_seconds=60):
-    """Yields the webhook, and a function that gives the routers' time in minutes from the first poll.
+def pager(folder, hurried=False):
+    """Yields the webhook, and the relay, which knows the routers' time in minutes from the first poll.
 
-    With quicker polls, the routers still live a minute between two, and a relay stamps their samples so.
+    Hurried, each poll follows as soon as the last has arrived. The routers still live a minute between
+    two, and the relay stamps their samples so.
     """
-    first_poll = time.time() - (poll_seconds < 60) * 4 * 3600
+    first_poll = time.time() - hurried * 4 * 3600
     with ExitStack() as stack:
         hook = stack.enter_context(stand_in())
         url = stack.enter_context(_linklens(folder, hook.url, first_poll))
-        relay = _Relay(url, first_poll if poll_seconds < 60 else None)
+        relay = _Relay(url, first_poll if hurried else None)
+        stack.callback(relay.http.close)
         target = stack.enter_context(http_server(relay.handler()))
         agents = {
             name: stack.enter_context(snmp_agent(folder, name, first_poll, "others")) for name in ROUTERS
         }
         exporter = stack.enter_context(snmp_exporter(folder))
-        config = _prometheus_config(agents, exporter, f"http://{target}", folder / "write", poll_seconds)
+        if hurried:
+            exporter = stack.enter_context(_pacer(exporter, agents, relay))
+        config = _prometheus_config(agents, exporter, f"http://{target}", folder / "write", hurried)
         stack.enter_context(prometheus(folder, config))
         yield hook, relay
+
+
+@contextmanager
+def _pacer(exporter, agents, relay):
+    """Repeats the exporter's pages until the relay has them, so that no timeout loses a poll."""
+    pages, lock = {}, threading.Lock()
+
+    def poll():
+        url = f"http://{exporter}/snmp"
+        return {name: relay.http.get(url, params={"target": at}).content for name, at in agents.items()}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            nonlocal pages, coming, minute
+            with lock:
+                answering = [name for name, page in pages.items() if b"\nUptime " in page]
+                has_arrived = all(relay.minute(name) >= minute for name in answering)
+                # The service closes no window in a feed's first ten seconds, in case more shards follow.
+                is_held = minute == 2 and time.time() < max(each[0] for each in relay.polls.values()) + 11
+                if coming.done() and has_arrived and not is_held:
+                    pages, coming, minute = coming.result(), pool.submit(poll), minute + 1
+            (name,) = (name for name, at in agents.items() if unquote(self.path).endswith(at))
+            with suppress(ConnectionError):
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(pages.get(name, b"") if relay.minute(name) < minute else b"")
+
+    with ThreadPoolExecutor(1) as pool, http_server(Handler) as address:
+        coming, minute = pool.submit(poll), -1
+        yield address
 
 
 @contextmanager
@@ -70,7 +107,7 @@ def _linklens(folder, hook_url, first_poll):
     port, database = free_port(), ["--database", folder / "linklens.db"]
     (folder / "linklens.toml").write_text(f'[[receivers]]\nkind = "webhook"\nurl = "{hook_url}"\n')
     for scope in ("admin", "write"):
-        run(*LINKLENS, "token", "create", scope, "--scope", scope, "--file", folder / scope, *database)
+        invoke("token", "create", scope, "--scope", scope, "--file", folder / scope, *database)
     times, chance = int(first_poll) // 600 * 600 + 600 * np.arange(-2016, 0), random.Random(0)
     rows = [
         {
@@ -140,11 +177,11 @@ def snmp_exporter(folder):
         yield address
 
 
-def _prometheus_config(agents, exporter, target, token_file, poll_seconds):
+def _prometheus_config(agents, exporter, target, token_file, hurried):
     job = {
         "job_name": "snmp",
         "metrics_path": "/snmp",
-        "scrape_interval": f"{round(poll_seconds * 1000)}ms",
+        "scrape_interval": "100ms" if hurried else "1m",
         "static_configs": [
             {"targets": [exporter], "labels": {"instance": name, "__param_target": address}}
             for name, address in agents.items()
@@ -154,8 +191,8 @@ def _prometheus_config(agents, exporter, target, token_file, poll_seconds):
         "url": f"{target}/v1/networks/core/remote-write",
         "authorization": {"credentials_file": str(token_file)},
     }
-    hurried = {"queue_config": {"max_shards": 1, "batch_send_deadline": "100ms"}} if poll_seconds < 60 else {}
-    return {"scrape_configs": [job], "remote_write": [remote | hurried]}
+    queue = {"queue_config": {"max_shards": 1, "batch_send_deadline": "30ms"}} if hurried else {}
+    return {"scrape_configs": [job], "remote_write": [remote | queue]}
 
 
 class _Relay:
@@ -166,6 +203,7 @@ class _Relay:
 
     def __init__(self, url, first_poll):
         self._url, self._first_poll = url, first_poll
+        self.http = httpx.Client(timeout=60, verify=False)
         self._minutes, self.polls = {}, {name: {} for name in ROUTERS}
 
     def minute(self, router):
@@ -178,11 +216,8 @@ class _Relay:
                 headers = {
                     name: self.headers[name] for name in ("Authorization", "Content-Type", "Content-Encoding")
                 }
-                self.send_response(
-                    httpx.post(
-                        relay._url + self.path, content=body, headers=headers, timeout=60, verify=False
-                    ).status_code
-                )
+                reply = body and relay.http.post(relay._url + self.path, content=body, headers=headers)
+                self.send_response(reply.status_code if reply else 204)
                 self.end_headers()
 
         return Handler
@@ -192,7 +227,7 @@ class _Relay:
         for series in request.timeseries:
             labels, (sample,) = {each.name: each.value for each in series.labels}, series.samples
             poll, value = (labels["instance"], sample.timestamp), np.uint64(sample.bits).view(np.float64)
-            if labels["__name__"] == "Uptime" and value >= 0:
+            if labels["__name__"] == "Uptime" and value >= 0 and value // 6000 > self.minute(poll[0]):
                 self._minutes[poll] = int(value) // 6000
                 self.polls[poll[0]][self._minutes[poll]] = sample.timestamp / 1000
             if self._first_poll and poll in self._minutes:
@@ -200,4 +235,6 @@ class _Relay:
                 stamped.append(series)
         if self._first_poll is None:
             return body
-        return bytes(cramjam.snappy.compress_raw(WriteRequest(timeseries=stamped).SerializeToString()))
+        return stamped and bytes(
+            cramjam.snappy.compress_raw(WriteRequest(timeseries=stamped).SerializeToString())
+        )

@@ -15,8 +15,9 @@ PAGES = {
 
 
 def test_each_fault_of_a_router_gives_one_right_page_and_one_resolution(tmp_path):
-    with pager(tmp_path, poll_seconds=0.6) as (hook, relay):
+    with pager(tmp_path, hurried=True) as (hook, relay):
         wait_for(lambda: min(map(relay.minute, ROUTERS)) > FAULTS[-1].end + 55, seconds=400)
+        wait_for(lambda: sum(each["event"] == "resolved" for each in hook.events) >= len(FAULTS), seconds=30)
 
     pages = [each["incident"] for each in hook.events if each["event"] == "paged"]
     for each in hook.events:
