@@ -39,7 +39,7 @@ def sqlite_url(tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, sqlite_url):
     """An empty database of each kind."""
-    return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").emptied_database()
 
 
 @pytest.fixture

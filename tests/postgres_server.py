@@ -32,6 +32,7 @@ class Postgres:
             shutil.chown(self.folder, _USER)
         self._run("initdb", "--options=--username=test --auth=trust --encoding=UTF8 --no-sync")
         self.start()
+        self.execute("CREATE DATABASE reused")
         return self
 
     def __exit__(self, *_):
@@ -60,8 +61,14 @@ class Postgres:
         self.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
-    def execute(self, statement):
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+    def emptied_database(self):
+        """The same one each time, as making and deleting the files of a database takes long."""
+        self.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'reused'")
+        self.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public", "reused")
+        return self._url("reused")
+
+    def execute(self, statement, database="postgres"):
+        with psycopg.connect(self._url(database), autocommit=True) as connection:
             connection.execute(statement)
 
     def _url(self, name):
