@@ -216,3 +216,25 @@ def test_the_wiring_is_served_survives_a_restart_and_can_be_overruled(database_u
         create(client, window_seconds=600, cables=[["r3:b", "r1:b"]], not_cables=[["r1:a", "r2:a"]])
 
         assert ok(client.get(f"{NET}/topology"))["cables"] == [["r1:b", "r3:b"]]
+
+
+def test_a_retired_port_leaves_the_wiring_and_is_found_again_whatever_the_batches(lite):
+    ports = ("r1:a", "r2:a", "r1:b", "r3:b")
+    table = traffic(3, [f"{port}:{way}" for port in ports for way in ("in", "out")], 600)
+    table.values[:, [3, 2, 7, 6]] = table.values[:, [0, 1, 4, 5]]
+    table.values[144:200, :2] = np.nan
+    table.values[250:, 6] *= 0.9
+    found = []
+    for name, size in (("whole", 288), ("pieces", 7)):
+        create(lite, name, 600)
+        post(lite, table, slice(144), name)
+        create(lite, name, 600, links=table.links[2:])
+        assert ok(lite.get(f"/v1/networks/{name}/topology"))["cables"] == [["r1:b", "r3:b"]]
+        for first in range(144, 432, size):
+            post(lite, table, slice(first, first + size), name)
+        losses = [each["place"] for each in listed(lite, "incidents", name) if each["kind"] == "loss"]
+        found.append((ok(lite.get(f"/v1/networks/{name}/topology")), losses))
+
+    assert found[0] == found[1]
+    assert found[0][0]["cables"] == [["r1:a", "r2:a"], ["r1:b", "r3:b"]]
+    assert found[0][1] == [["r3:b", "r1:b"]]

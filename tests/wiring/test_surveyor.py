@@ -57,7 +57,6 @@ def test_the_wiring_stays_one_object_while_nothing_changes():
     feed.losses(surveyor, slice(0, DAY))
     wiring = surveyor.wiring
     feed.losses(surveyor, slice(DAY, None))
-    surveyor.set_links(feed.links)
     surveyor.overrule([], [])
     assert surveyor.survey() is wiring
 
@@ -69,7 +68,7 @@ def test_links_may_be_added_and_renamed_during_a_loss():
     feed.links = [link.replace("south", "sud") for link in feed.links]
     feed.add("sud:new", "sud:Gi0/2/5")
 
-    surveyor.set_links(feed.links)
+    surveyor.set_links(feed.links, np.r_[: len(feed.links) - 2, -1, -1])
 
     losses = feed.losses(surveyor, slice(START + 9, None))
     assert {place: entries[0][0] for place, entries in losses.items()} == dict.fromkeys(

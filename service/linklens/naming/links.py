@@ -9,6 +9,7 @@ MAX_LINK_NAME = 200
 Way = Literal["in", "out"]
 WAYS: tuple[Way, Way] = ("in", "out")
 
+_WAY_NAMED: dict[str, Way] = {way: way for way in WAYS}
 _ALLOWED = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_LINK_NAME}}}")
 _NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 # A device that is polled at HOST:NUMBER keeps its number, and one at an IPv6 address its brackets.
@@ -26,8 +27,9 @@ class LinkName(NamedTuple):
 def parse_link(name: str) -> LinkName:
     """Any name can be read: FROM:TO has a device and no way, and a plain word has neither."""
     device = _DEVICE.match(name)
-    way = next((way for way in WAYS if name.endswith(f":{way}")), None)
-    return LinkName(device[1] if device else None, name.removesuffix(f":{way}") if way else name, way)
+    port, colon, end = name.rpartition(":")
+    way = _WAY_NAMED.get(end) if colon else None
+    return LinkName(device[1] if device else None, port if way else name, way)
 
 
 def links_of(port: str) -> list[str]:

@@ -43,6 +43,13 @@ class Wiring:
         far, bundle = np.full((2, width), -1)
         return cls(far, bundle, np.zeros(width, np.bool_), *np.full((3, width), np.nan))
 
+    def spread_over(self, columns: Integers, width: int) -> "Wiring":
+        """Among so many links, of which its own have these columns."""
+        wide, pointed = self.none(width), np.append(columns, -1)
+        for name, values in vars(self).items():
+            getattr(wide, name)[columns] = pointed[values] if name in ("far", "bundle") else values
+        return wide
+
     @property
     def is_bundle(self) -> Flags:
         """[links], whether it has members."""

@@ -92,17 +92,17 @@ class Surveyor:
             self._survey()
         return self.wiring
 
-    def set_links(self, names: Sequence[str]) -> None:
-        """Columns keep their past, whatever they are now called. New ones come last."""
-        if tuple(names) == self._links:
-            return
-        watch, known, held, width = self._watch, self._known, self._held, len(self._links)
+    def set_links(self, names: Sequence[str], sources: Integers) -> None:
+        """Each link keeps the past of its column in `sources`, under any name. A new one has -1."""
+        watch, known, held, kept = self._watch, self._known, self._held, np.flatnonzero(sources >= 0)
+        moved = np.full(len(self.links) + 1, -1)
+        moved[sources[kept]] = kept
         self._name(names)
         if held.shape[1] == self._held.shape[1]:
-            self._held[..., :width] = held
+            self._held[..., kept] = held[..., sources[kept]]
         for name, values in known.items():
-            self._known[name][:width] = values
-        self._watch.carry_over(watch)
+            self._known[name][kept] = (moved[values] if _KNOWN[name] == -1 else values)[sources[kept]]
+        self._watch.carry_over(watch, kept, sources[kept])
         self.wiring = self._watch.rewire(*self._relations())
 
     def overrule(self, added: Iterable[Sequence[str]], denied: Iterable[Sequence[str]]) -> None:
@@ -114,7 +114,7 @@ class Surveyor:
 
     def to_arrays(self) -> Arrays:
         facts = {
-            "links": self._links,
+            "links": self.links,
             "window_seconds": self._window_seconds,
             "overruled": (self._added, self._denied),
             "progress": (self._last, self._count, self._surveyed, self._all_asked),
@@ -143,7 +143,7 @@ class Surveyor:
         return surveyor
 
     def _name(self, links: Sequence[str]) -> None:
-        self._links, self._ports = tuple(links), Ports(links)
+        self.links, self._ports = tuple(links), Ports(links)
         self._watch = Watch(self._ports, self._window_seconds)
         self._known = {name: np.full(len(links), value) for name, value in _KNOWN.items()}
         # A ring of [bits and packets, windows, links].

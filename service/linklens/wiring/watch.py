@@ -93,16 +93,15 @@ class Watch:
             np.where(balanced, self._by_link(spreads), np.nan),
         )
 
-    def carry_over(self, old: "Watch") -> None:
-        """The old links are the first. A device that loses a counted link by a rename starts over."""
-        kept = np.arange(old._width)
-        self._books.links[kept] = old._books.links
+    def carry_over(self, old: "Watch", kept: Integers, sources: Integers) -> None:
+        """These links had those columns. A device that loses a counted link starts over."""
+        self._books.links[kept] = old._books.links[sources]
         is_counted = old._layout.role == COUNTED
-        counted = kept[is_counted & (self._ports.device[kept] >= 0)]
-        devices, before = self._ports.device[counted], old._ports.device[counted]
+        counted = is_counted[sources] & (self._ports.device[kept] >= 0)
+        devices, before = self._ports.device[kept[counted]], old._ports.device[sources[counted]]
         is_whole = np.bincount(devices)[devices] == old._by_device(is_counted)[before]
         new = np.append(kept, self._width + devices[is_whole])
-        source = np.append(kept, old._width + before[is_whole])
+        source = np.append(sources, old._width + before[is_whole])
         self._books.usual[new], self._books.runs[new] = old._books.usual[source], old._books.runs[source]
 
     def to_arrays(self) -> Arrays:

@@ -55,7 +55,7 @@ class Journal:
 
     @property
     def wiring(self) -> Wiring:
-        return self.state.observer.surveyor.wiring
+        return self.state.observer.wiring
 
     def append(self, kind: EntryKind, body: dict[str, Any]) -> None:
         entry = {"position": self.state.position + 1, "kind": kind, "body": orjson.dumps(body)}

@@ -12,11 +12,12 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 
-from linklens.arrays import Arrays, Integers, Run, SavedArrays
+from linklens.arrays import Arrays, Run, SavedArrays
 from linklens.detect.adaptive.constants import MEMORY
 from linklens.detect.detector import Detector
 from linklens.detect.roster import Roster
 from linklens.detect.saved import Outline
+from linklens.detect.settings import FOREVER
 from linklens.detect.verdicts import Retrain
 from linklens.diagnose.routing import Routing
 from linklens.monitor.log import models
@@ -85,10 +86,10 @@ class ModelState:
         self._replay_windows(end)
 
     def score(self, run: Run) -> Iterator[Evidence]:
-        """Score windows in the order given, in stretches that end where a retrain falls due."""
+        """Score windows in the order given, in stretches that end before a retrain or a link's return."""
         while len(run.times):
             self._timed(self.detector.retrain_if_due, run.times.item(0))
-            stretch = run.take(slice(self._stretch(run.times)))
+            stretch = run.take(slice(self._stretch(run)))
             evidence = self.observer.observe(
                 stretch, self.profile.learnable(stretch.times, self.detector.links)
             )
@@ -143,18 +144,20 @@ class ModelState:
                 self.detector.pin(models.read(self.reader, body["version"]))
             case "release":
                 self.detector.release()
+        self.observer.follow_links()
 
     def _note_exclusion(self, period: Maintenance) -> None:
         last_time = self.detector.last_time
         if period.exclude and last_time is not None and period.start <= last_time:
             self.detector.note_changed_history()
 
-    def _stretch(self, times: Integers) -> int:
+    def _stretch(self, run: Run) -> int:
         # The first window of all sets the schedule.
-        if self.detector.last_time is None:
+        if (last_time := self.detector.last_time) is None:
             return 1
-        due = self.detector.next_retrain
-        return len(times) if due is None or times.max() < due else max(1, int(np.argmax(times >= due)))
+        returns = ~np.isnan(run.values[:, self.detector.roster.retired]).all(axis=1) & (run.times > last_time)
+        stops = returns | (run.times >= (self.detector.next_retrain or FOREVER))
+        return max(1, int(stops.argmax())) if stops.any() else len(stops)
 
     def _routing(self) -> Routing | None:
         routing = self.profile.settings.routing_matrix()

@@ -48,7 +48,7 @@ class Tally(NamedTuple):
         loads, sums = np.full((width, len(times)), -1, np.float32), np.full((len(COUNTED), width), np.nan)
         size = max(1, windows_per_page(width))
         for first in range(0, len(times), size):
-            rows = list(reader.windows_at(times[first : first + size], ("observed", "signals")))
+            rows = reader.windows_at(times[first : first + size], ("observed", "signals"))
             observed = observed_matrix([row.observed for row in rows], width)
             loads[:, first : first + len(rows)] = np.fmax(observed, -1).T
             signals = signal_matrices([row.signals for row in rows], width)
@@ -91,7 +91,10 @@ def days_after(reader: NetworkReader, after: int, until: int, width: int) -> Ite
             rows = [(each, Tally.read(reader, each[0].tolist(), width)) for each in found]
         for (times, positions), tally in rows:
             covered = {"day": day, "windows": len(times), "position": int(positions.max())}
-            yield covered | {"arrays": pack(tally._asdict())}
+            # Only the blanks of retired links shrink enough to repay the time.
+            yield covered | {
+                "arrays": pack(tally._asdict(), compressed=np.mean(tally.known == 0).item() > 0.2)
+            }
 
 
 def _by_day(reader: NetworkReader, *conditions: Condition) -> dict[int, Integers]:
