@@ -16,7 +16,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS
 # For the tests' PostgreSQL server and their encoder of remote write.
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import backtests, detector, features, feeds, growth, ranking, scale, similar, sizing, wiring
+from benchmarks import backtests, detector, features, feeds, growth, reading, scale, similar, sizing
 from benchmarks.results import print_table
 
 GROUPS = {
@@ -28,8 +28,7 @@ GROUPS = {
     "features": features.run,
     "growth": growth.run,
     "sizing": sizing.run,
-    "wiring": wiring.run,
-    "ranking": ranking.run,
+    "reading": reading.run,
 }
 
 if __name__ == "__main__":

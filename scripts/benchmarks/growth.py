@@ -1,8 +1,8 @@
-"""How time and memory grow with ten times the links, the history and the networks."""
+"""How time and memory grow with ten times the links, the history and the networks, and over a year."""
 
 from collections.abc import Callable, Iterator
 
-from benchmarks import load, scale, traffic
+from benchmarks import churn, load, scale, traffic
 from benchmarks.results import Row, duration, megabytes, seconds
 from benchmarks.servers import Server, service
 from benchmarks.traffic import DAY, WEEK
@@ -14,6 +14,10 @@ def run() -> Iterator[Row]:
     yield from _compare("links", _with_links, 400)
     yield from _compare("weeks of history", _with_history, 26)
     yield from _compare("networks", _with_networks, 200)
+    months = (2, 6, 12)
+    early, *later = churn.year(months)
+    for month, found in zip(months[1:], later, strict=True):
+        yield from _rows(f"month {months[0]} to {month}, {churn.REPLACED} links replaced a day", early, found)
 
 
 def _compare(what: str, measure: Callable[[Server, int], Measures], size: int) -> Iterator[Row]:
@@ -21,14 +25,18 @@ def _compare(what: str, measure: Callable[[Server, int], Measures], size: int) -
     for each in size, 10 * size:
         with service() as server:
             found.append(measure(server, each) | {"peak memory": server.peak_memory()})
-    for name, small in found[0].items():
-        show, large = megabytes if name == "peak memory" else duration, found[1][name]
+    yield from _rows(f"{what}, {size:,} to {10 * size:,}", *found)
+
+
+def _rows(what: str, before: Measures, after: Measures) -> Iterator[Row]:
+    for name, small in before.items():
+        show = megabytes if "memory" in name else "{:,}".format if "bytes" in name else duration
         yield {
-            "Ten times the": f"{what}, {size:,} to {10 * size:,}",
+            "What grows": what,
             "Measure": name,
             "Before": show(small),
-            "After": show(large),
-            "Growth": f"{large / small:.1f}×",
+            "After": show(after[name]),
+            "Growth": f"{after[name] / small:.1f}×",
         }
 
 
