@@ -3,19 +3,14 @@
 import time
 import traceback
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from starlette.concurrency import run_in_threadpool
 
 from linklens.api.bodies import BoundedRequest
 from linklens.api.errors import EXPECTED_ERRORS, PROBLEMS, error_response, status_and_detail
 from linklens.api.service import Service
-from linklens.monitor.settings import NETWORK_NAME
-from linklens.store import reader
-from linklens.store.database import StoreUnavailableError
 from linklens.store.tokens import Grant, Scope
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -68,7 +63,7 @@ class GuardedRoute(APIRoute):
                 traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
                 if takes_data and response.status_code not in (404, 500, 503):
-                    await _note_refusal(service, network, *status_and_detail(error))
+                    service.instruments.note_refusal(network, int(service.clock()), *status_and_detail(error))
             finally:
                 if request.taken:
                     service.bodies.give_back(request.taken)
@@ -82,20 +77,3 @@ class GuardedRoute(APIRoute):
 
 def guarded_router(tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:
     return APIRouter(route_class=route_class, tags=[tag], responses=PROBLEMS)
-
-
-async def _note_refusal(service: Service, network: str | None, status: int, detail: str) -> None:
-    if network is None or not NETWORK_NAME.fullmatch(network):
-        return
-    service.instruments.note_refusal(network, int(service.clock()), status, detail)
-    # Anyone can send a wrong token. The status shows it, but the metric counts only known senders.
-    if status in (401, 403):
-        return
-    refusals = service.instruments.refusals
-    if network not in refusals:
-        found = None
-        with suppress(StoreUnavailableError):
-            found = await run_in_threadpool(reader.find_network, service.database, network)
-        if found is None:
-            return
-    refusals[network] = refusals.get(network, 0) + 1

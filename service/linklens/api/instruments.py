@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from linklens.monitor.limits import MAX_NETWORKS
+from linklens.monitor.settings import NETWORK_NAME
 from linklens.queries.networks import Refusals
 
 _FAILURE_STATUSES = (400, 401, 403, 404, 408, 409, 413, 415, 422, 500, 503)
@@ -35,16 +36,17 @@ class Instruments:
         # Prometheus sees no increase in a series that is born at 1.
         for status in _FAILURE_STATUSES:
             self.failures.labels(status)
-        # By network name. Only known networks are counted, so that a client cannot mint labels.
-        self.refusals: dict[str, int] = {}
-        self.last_refusals: dict[str, Refusals] = {}
+        self.refusals: dict[str, Refusals] = {}
 
-    def note_refusal(self, network: str, time: int, status: int, detail: str) -> None:
+    def note_refusal(self, network: str | None, time: int, status: int, detail: str) -> None:
         """The network need not exist, so the name that was refused longest ago makes room."""
-        earlier = self.last_refusals.pop(network, None)
-        count = earlier.count + 1 if earlier else 1
-        self.last_refusals[network] = Refusals(
-            count=count, time=time, status=status, detail=detail[:_LONGEST_DETAIL]
+        if network is None or not NETWORK_NAME.fullmatch(network):
+            return
+        earlier = self.refusals.pop(network, None)
+        count, admitted = (earlier.count, earlier.admitted) if earlier else (0, 0)
+        admitted += status not in (401, 403)
+        self.refusals[network] = Refusals(
+            count=count + 1, admitted=admitted, time=time, status=status, detail=detail[:_LONGEST_DETAIL]
         )
-        if len(self.last_refusals) > MAX_NETWORKS:
-            del self.last_refusals[next(iter(self.last_refusals))]
+        if len(self.refusals) > MAX_NETWORKS:
+            del self.refusals[next(iter(self.refusals))]

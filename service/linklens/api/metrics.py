@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 
 from linklens.api import series
 from linklens.ingest.samples import TO_BE_MENDED
-from linklens.queries.networks import NetworkView, exposed_incidents
+from linklens.queries.networks import NetworkView, Refusals, exposed_incidents
 from linklens.store import batches, reader
 from linklens.store.arrays import fitted_matrices
 from linklens.store.database import Database
@@ -23,7 +23,7 @@ class Scrape:
     """One scrape of all networks, or of the one named."""
 
     def __init__(
-        self, database: Database, refusals: Mapping[str, int], now: float, network: str | None
+        self, database: Database, refusals: Mapping[str, Refusals], now: float, network: str | None
     ) -> None:
         self._database = database
         self._refusals = refusals
@@ -70,7 +70,7 @@ class Scrape:
             "retrain_failures": summary.retrain_failures,
             "family_refits": summary.family_refits,
             "family_refit_failures": summary.family_refit_failures,
-            "refusals": self._refusals.get(view.name, 0),
+            "refusals": refused.admitted if (refused := self._refusals.get(view.name)) else 0,
         }
         self._families.add(labels, values.items())
         self._families.add(labels | {"status": view.status}, [("status", 1)])

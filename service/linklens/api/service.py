@@ -11,7 +11,7 @@ from linklens.api.access import Gate
 from linklens.api.bodies import BodyBudget
 from linklens.api.instruments import Instruments
 from linklens.monitor.runtime.inbox import Inbox
-from linklens.monitor.runtime.registry import Registry
+from linklens.monitor.runtime.registry import Operation, Registry, T
 from linklens.notify.notifier import Notifier
 from linklens.notify.receivers import Receiver
 from linklens.queries.networks import NetworkView
@@ -45,6 +45,10 @@ class Service:
 def service_of(request: Request) -> Service:
     service: Service = request.scope["app"].service
     return service
+
+
+async def in_turn(request: Request, name: str, operation: Operation[T], *, create: bool = False) -> T:
+    return await service_of(request).registry.run(name, operation, create=create)
 
 
 def view_of(request: Request, name: str) -> NetworkView:

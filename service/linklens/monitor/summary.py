@@ -51,7 +51,6 @@ class Summary:
     windows: int = 0
     late_windows: int = 0
     alarms: int = 0
-    incidents: int = 0
     # What the pager remembers beside its open incidents.
     pager: dict[str, Any] | None = None
     # By id, the `last_alarm` and `alarms` of each open incident. Its row is written only when more changes.
@@ -104,6 +103,10 @@ class Summary:
         stored = {name: value for name, value in orjson.loads(data).items() if name in cls.__annotations__}
         backlog = stored.pop("backlog", None)
         return cls(**stored, backlog=backlog and Backlog(**backlog))
+
+    @property
+    def incidents(self) -> int:
+        return int(self.pager["count"]) if self.pager else 0
 
     @property
     def patience(self) -> int:

@@ -102,12 +102,12 @@ def after_gaps(
 
 def pages_at(
     view: NetworkView, times: Integers, columns: Sequence[str]
-) -> Iterator[tuple[Integers, list[Record]]]:
+) -> Iterator[tuple[Integers, Sequence[Record]]]:
     """The windows at ascending times, a few megabytes at once, each page with its times."""
     size = windows_per_page(len(view.links.names))
     for first in range(0, len(times), size):
         # Retention can delete a window after it was chosen.
-        if rows := sorted(view.reader.windows_at(times[first : first + size].tolist(), ("time", *columns))):
+        if rows := view.reader.windows_at(times[first : first + size].tolist(), ("time", *columns)):
             yield np.array([row[0] for row in rows], np.int64), rows
 
 

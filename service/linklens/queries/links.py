@@ -105,7 +105,9 @@ class NewestWindow:
         self._settings, self._active = monitor.journal.settings, set(monitor.journal.roster.active)
         self._ignored, self._incidents = monitor.links.rules.ignored, dict[int, Incident]()
         far, known = monitor.journal.wiring.far, monitor.journal.roster.names
-        for incident in sorted(monitor.incidents.pager.current.values(), key=_is_paging):
+        current = monitor.incidents.pager.current.values()
+        self._paging = {each.id for each in current if monitor.incidents.is_paging(each)}
+        for incident in sorted(current, key=lambda each: each.id in self._paging):
             names = [each.name for each in incident.lasting.values()] if incident.members else incident.links
             own = [self._columns[name] for name in names if name in self._columns]
             # A cable's fault shows at one end, and is that of both.
@@ -136,7 +138,7 @@ class NewestWindow:
         state = self._state(name, column, value is not None)
         incident = None if column is None else self._incidents.get(column)
         condition: LinkCondition = state
-        if incident and _is_paging(incident) and state in ("up", "down", "missing"):
+        if incident and incident.id in self._paging and state in ("up", "down", "missing"):
             condition = "paging"
         elif state == "up" and incident:
             condition = "incident"
@@ -157,10 +159,6 @@ class NewestWindow:
         if facts.oper_status == "down":
             return "down"
         return "up" if has_value else "waiting" if column is None or self.time is None else "missing"
-
-
-def _is_paging(incident: Incident) -> bool:
-    return incident.paged is not None and not incident.is_muted
 
 
 def _reason(glance: Glance, unit: str | None, stopped_at: int | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import ColumnElement, FromClause
 
 from linklens.arrays import Floats
@@ -44,6 +45,8 @@ class Refusals(BaseModel):
     """The requests with data that this process has refused since it started, and the latest of them."""
 
     count: int
+    # Anyone can send a wrong token, so the metric counts only these.
+    admitted: SkipJsonSchema[int] = Field(exclude=True)
     time: Time
     status: int
     detail: str

@@ -34,7 +34,7 @@ def timeline(view: NetworkView, start: int | None, end: int | None) -> Timeline:
     gaps = dict(zip(peaks.tolist(), after_gaps(view, buckets, peaks), strict=True))
     counts = tally(view, buckets)
     points = []
-    for time, stored in sorted(view.reader.windows_at(peaks.tolist(), ("time", "verdict"))):
+    for time, stored in view.reader.windows_at(peaks.tolist(), ("time", "verdict")):
         verdict, count = orjson.loads(stored), counts[int(buckets.of(time))]
         points.append(
             TimelinePoint(

@@ -1,7 +1,6 @@
 """Queries on the stored data of networks."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, FromClause, Row, Table, and_, func, select
@@ -13,9 +12,6 @@ from linklens.store.tables import networks, profiles, windows
 
 Record = Row[*tuple[Any, ...]]
 Condition = ColumnElement[bool]
-
-# Well below the number of parameters that either database takes in one statement.
-_TIMES_PER_QUERY = 5000
 
 
 def fetch(database: Database, query: Executable) -> Sequence[Record]:
@@ -145,20 +141,6 @@ class NetworkReader:
         last = self.rows(windows, is_before, columns=["position"], order=windows.c.position.desc(), limit=1)
         return self._lost_connections, count, *(row.position for row in last)
 
-    def window_pages(
-        self, *conditions: Condition, columns: Sequence[str], size: int, by: str
-    ) -> Iterator[Sequence[Record]]:
-        """Windows in the order of one of the `columns`, `size` at once."""
-        rest: tuple[Condition, ...] = ()
-        while page := self.rows(
-            windows, *conditions, *rest, columns=columns, order=windows.c[by], limit=size
-        ):
-            yield page
-            if len(page) < size:
-                return
-            rest = (windows.c[by] > getattr(page[-1], by),)
-
-    def windows_at(self, times: Sequence[int], columns: Sequence[str]) -> Iterator[Record]:
-        remaining = iter(times)
-        while chunk := list(islice(remaining, _TIMES_PER_QUERY)):
-            yield from self.rows(windows, windows.c.time.in_(chunk), columns=columns)
+    def windows_at(self, times: Sequence[int], columns: Sequence[str]) -> Sequence[Record]:
+        """At most a page of them."""
+        return self.rows(windows, windows.c.time.in_(times), columns=columns, order=windows.c.time)

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router
 from linklens.api.parameters import End, NetworkName, Search, Start
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, service_of, view_of
 from linklens.arrays import Signal
 from linklens.monitor.fields import Name
 from linklens.monitor.times import Spoken, Time, read_time
@@ -70,5 +70,5 @@ async def get_passage(
     end: End = None,
 ) -> Passage:
     """What went into a cable or a device, against what came out. The difference is its loss."""
-    wiring = await service_of(request).registry.run(name, lambda monitor: monitor.journal.wiring)
+    wiring = await in_turn(request, name, lambda monitor: monitor.journal.wiring)
     return await run_in_threadpool(lambda: passage(view_of(request, name), wiring, place, start, end))

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import Identifier, Limit, NetworkName, Offset, Page
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, service_of, view_of
 from linklens.monitor.errors import ConflictError
 from linklens.monitor.fields import Name
 from linklens.monitor.incidents.lessons import Fit
@@ -88,7 +88,7 @@ async def curate_family(
 ) -> FamilyReport:
     """Name or mute a family. Novel and outsized incidents, and outages, still page."""
     given: dict[str, Any] = curation.model_dump(exclude_unset=True)
-    await service_of(request).registry.run(name, lambda monitor: monitor.incidents.curate(family, given))
+    await in_turn(request, name, lambda monitor: monitor.incidents.curate(family, given))
     return await run_in_threadpool(get_family, request, name, family)
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from linklens.api.guarded_route import grant_of, guarded_router, needs
 from linklens.api.parameters import End, NetworkName, Start
-from linklens.api.service import service_of
+from linklens.api.service import in_turn, service_of
 from linklens.api.submissions import BATCH_EXAMPLE, Batch
 from linklens.monitor.intake import rebuild
 from linklens.monitor.intake.windows import ImportResult
@@ -30,9 +30,8 @@ async def import_windows(
     if replace and not grant_of(request).includes("admin"):
         raise HTTPException(403, "replace: needs a token with the scope admin")
     blocks = batch.blocks()
-    registry = service_of(request).registry
-    return await registry.run(
-        name, lambda monitor: monitor.windows.import_history(blocks, replace), create=True
+    return await in_turn(
+        request, name, lambda monitor: monitor.windows.import_history(blocks, replace), create=True
     )
 
 

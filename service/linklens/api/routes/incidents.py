@@ -17,7 +17,7 @@ from linklens.api.parameters import (
     TimeSpan,
     next_page,
 )
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, view_of
 from linklens.monitor.fields import Name, Text
 from linklens.monitor.incidents.records import IncidentReport, Mark, from_row
 from linklens.monitor.times import When
@@ -110,12 +110,12 @@ async def review_incident(
 ) -> IncidentReport:
     """Acknowledge an incident, or mark it as real or benign."""
     given: dict[str, Any] = review.model_dump(exclude_unset=True) | {"by": author_of(request, review.by)}
-    await service_of(request).registry.run(name, lambda monitor: monitor.incidents.review(incident, given))
+    await in_turn(request, name, lambda monitor: monitor.incidents.review(incident, given))
     return await run_in_threadpool(get_incident, request, name, incident)
 
 
 @router.post("/v1/networks/{name}/incidents/{incident}/accept", openapi_extra=needs("write"))
 async def accept_change(request: Request, name: NetworkName, incident: Identifier) -> IncidentReport:
     """Take the present load of its links for normal, and close it. See `closed_as`: it may be over."""
-    await service_of(request).registry.run(name, lambda monitor: monitor.incidents.accept(incident))
+    await in_turn(request, name, lambda monitor: monitor.incidents.accept(incident))
     return await run_in_threadpool(get_incident, request, name, incident)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from linklens.api.guarded_route import guarded_router, needs
 from linklens.api.parameters import Limit, NetworkName, Offset, Page, with_query
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, service_of, view_of
 from linklens.ingest.facts import PortStatus
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
 from linklens.monitor.fields import Name, Number, Text
@@ -123,9 +123,8 @@ async def describe_links(
 
     A name without its `:in` or `:out` stands for both directions.
     """
-    registry = service_of(request).registry
     return Described(
-        unknown=await registry.run(name, lambda monitor: monitor.links.describe(changes.by_name()))
+        unknown=await in_turn(request, name, lambda monitor: monitor.links.describe(changes.by_name()))
     )
 
 
@@ -134,9 +133,7 @@ async def import_links(
     request: Request, name: NetworkName, changes: Annotated[LinkChanges, Body(examples=[_EXAMPLE])]
 ) -> None:
     """What a history says of its links. A live feed and the operator go before it."""
-    await service_of(request).registry.run(
-        name, lambda monitor: monitor.links.import_facts(changes.by_name())
-    )
+    await in_turn(request, name, lambda monitor: monitor.links.import_facts(changes.by_name()))
 
 
 @router.post("/v1/networks/{name}/links/match", openapi_extra=needs("write"))
@@ -146,7 +143,7 @@ async def match_links(
     given: Annotated[Names, Body(examples=[{"names": ["CHINng-NYCMng"]}])],
 ) -> Matches:
     """Whether the names of a history are those of the live links, and if not, which they seem to be."""
-    found = await service_of(request).registry.run(name, lambda monitor: monitor.links.match(given.names))
+    found = await in_turn(request, name, lambda monitor: monitor.links.match(given.names))
     return Matches(**found._asdict())
 
 
@@ -157,6 +154,4 @@ async def rename_link(
     renaming: Annotated[Renaming, Body(examples=[{"old": "CHINng:NYCMng", "new": "Chicago to New York"}])],
 ) -> None:
     """Rename a link. It keeps its history and model, and data under the old name still reaches it."""
-    await service_of(request).registry.run(
-        name, lambda monitor: monitor.links.rename(renaming.old, renaming.new)
-    )
+    await in_turn(request, name, lambda monitor: monitor.links.rename(renaming.old, renaming.new))

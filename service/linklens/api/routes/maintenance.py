@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import author_of, guarded_router, needs
 from linklens.api.parameters import LARGEST_ID, Author, Identifier, NetworkName
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, service_of, view_of
 from linklens.detect.settings import DAY, WEEK
 from linklens.monitor.errors import RefusedError
 from linklens.monitor.fields import Name, Patterns, Text, Whole
@@ -109,7 +109,7 @@ async def add_maintenance(
         period = _period(dict(plan), monitor)
         return monitor.journal.add_maintenance(period), period
 
-    return await run_in_threadpool(_added, request, name, *await service_of(request).registry.run(name, add))
+    return await run_in_threadpool(_added, request, name, *await in_turn(request, name, add))
 
 
 @router.post("/v1/networks/{name}/silences", status_code=201, openapi_extra=needs("write"))
@@ -125,13 +125,13 @@ async def add_silence(
         fields = given.model_dump(exclude={"incident", "by"}) | {"start": "now", "exclude": False}
         return monitor.incidents.silence(_period(fields, monitor), given.incident, author)
 
-    return await run_in_threadpool(_added, request, name, *await service_of(request).registry.run(name, add))
+    return await run_in_threadpool(_added, request, name, *await in_turn(request, name, add))
 
 
 @router.delete("/v1/networks/{name}/maintenance/{period}", status_code=204, openapi_extra=needs("write"))
 async def delete_maintenance(request: Request, name: NetworkName, period: Identifier) -> None:
     """Delete a period, or end a silence. One that repeats is `stopped` first, and keeps its past."""
-    await service_of(request).registry.run(name, lambda monitor: monitor.journal.cancel_maintenance(period))
+    await in_turn(request, name, lambda monitor: monitor.journal.cancel_maintenance(period))
 
 
 def _period(fields: dict[str, Any], monitor: Monitor) -> Maintenance:

@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router
 from linklens.api.parameters import LARGEST_ID, Identifier, Limit, NetworkName, Order, Page, next_page
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, view_of
 from linklens.monitor.errors import ConflictError
 from linklens.monitor.log.models import ModelChanges
 from linklens.monitor.times import Time
@@ -61,7 +61,7 @@ def list_models(
 @router.post("/v1/networks/{name}/models/retrain")
 async def retrain(request: Request, name: NetworkName) -> ModelReport:
     """Fit a new model now. The weekly schedule stays."""
-    outcome = await service_of(request).registry.run(name, lambda monitor: monitor.journal.retrain())
+    outcome = await in_turn(request, name, lambda monitor: monitor.journal.retrain())
     if outcome.model is None:
         raise ConflictError(
             f"the last model stays: {outcome.error or 'too few windows are left to train on'}"
@@ -72,14 +72,14 @@ async def retrain(request: Request, name: NetworkName) -> ModelReport:
 @router.post("/v1/networks/{name}/models/{version}/rollback")
 async def roll_back(request: Request, name: NetworkName, version: Identifier) -> ModelReport:
     """Score with this version from now on. Nothing is retrained until it is released."""
-    await service_of(request).registry.run(name, lambda monitor: monitor.journal.roll_back(version))
+    await in_turn(request, name, lambda monitor: monitor.journal.roll_back(version))
     return await run_in_threadpool(_find, request, name, version)
 
 
 @router.post("/v1/networks/{name}/models/release", status_code=204)
 async def release(request: Request, name: NetworkName) -> None:
     """End a rollback, so that retraining resumes."""
-    await service_of(request).registry.run(name, lambda monitor: monitor.journal.release())
+    await in_turn(request, name, lambda monitor: monitor.journal.release())
 
 
 def _find(request: Request, name: str, version: int) -> ModelReport:

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import grant_of, guarded_router
 from linklens.api.parameters import Limit, NetworkName, Page, with_query
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, service_of, view_of
 from linklens.api.submissions import LinkNames
 from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_BODY_BYTES, MAX_LINKS, TooLargeError
@@ -120,7 +120,7 @@ class NetworkPage(Page):
 
 def _state(request: Request, view: NetworkView) -> NetworkState:
     service = service_of(request)
-    return view.state(service.instruments.last_refusals.get(view.name), service.inbox.advice(view.name))
+    return view.state(service.instruments.refusals.get(view.name), service.inbox.advice(view.name))
 
 
 @router.get("/v1/networks")
@@ -160,9 +160,7 @@ async def put_network(
 ) -> Network:
     """Create a network, or change some of its settings."""
     given = await run_in_threadpool(change.given)
-    await service_of(request).registry.run(
-        name, lambda monitor: monitor.configure(given, change.links), create=True
-    )
+    await in_turn(request, name, lambda monitor: monitor.configure(given, change.links), create=True)
     return await run_in_threadpool(_with_fits if change.groups else get_network, request, name)
 
 
@@ -178,4 +176,3 @@ async def delete_network(request: Request, name: NetworkName) -> None:
     await service.registry.delete(name)
     service.inbox.forget(name)
     service.instruments.refusals.pop(name, None)
-    service.instruments.last_refusals.pop(name, None)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from linklens.api.guarded_route import guarded_router
 from linklens.api.parameters import LARGEST_ID, NetworkName
-from linklens.api.service import service_of, view_of
+from linklens.api.service import in_turn, view_of
 from linklens.atlas.map import Map
 from linklens.monitor.fields import Name
 from linklens.queries.link_map import network_map
@@ -36,9 +36,7 @@ class Topology(BaseModel):
 @router.get("/v1/networks/{name}/topology")
 async def get_topology(request: Request, name: NetworkName) -> Topology:
     """The settings `cables` and `not_cables` overrule what the traffic shows."""
-    wiring, names = await service_of(request).registry.run(
-        name, lambda x: (x.journal.wiring, x.journal.roster.names)
-    )
+    wiring, names = await in_turn(request, name, lambda x: (x.journal.wiring, x.journal.roster.names))
     return Topology(**await run_in_threadpool(wiring.describe, names))
 
 
@@ -52,8 +50,8 @@ async def get_map(
     ] = None,
 ) -> Map:
     """The wiring laid out for drawing, with the newest loads and the places of the open incidents."""
-    wiring, capacity = await service_of(request).registry.run(
-        name, lambda monitor: (monitor.journal.wiring, monitor.links.rules.capacity)
+    wiring, capacity = await in_turn(
+        request, name, lambda monitor: (monitor.journal.wiring, monitor.links.rules.capacity)
     )
     return await run_in_threadpool(
         lambda: network_map(view_of(request, name), wiring, capacity, around, incident)

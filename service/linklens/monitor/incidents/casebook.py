@@ -21,6 +21,7 @@ from linklens.paging.evidence import Evidence
 from linklens.paging.incident import Incident
 from linklens.paging.pager import Pager
 from linklens.paging.policy import muted_by
+from linklens.paging.standing import is_paging
 from linklens.paging.symptoms.signs import Symptom
 from linklens.store import tables
 
@@ -54,6 +55,10 @@ class Casebook:
         self._turn.touch()
         self._changed[incident.id] = incident
         self._place(incident)
+
+    def is_paging(self, incident: Incident) -> bool:
+        limit = self._family_limit(incident)
+        return is_paging(incident, muted_by(incident, self._journal.profile.mutes, limit))
 
     def note_new_mutes(self) -> None:
         """The open incidents may now read differently, though none has changed."""
@@ -172,7 +177,7 @@ class Casebook:
             changes.afterwards.append(
                 partial(announcer.announce, is_news=is_news, profile=self._journal.profile)
             )
-        summary.incidents, summary.pager = self.pager.count, self.pager.to_dict()
+        summary.pager = self.pager.to_dict()
         summary.progress = {
             str(each.id): (each.last_alarm, each.alarms) for each in self.pager.current.values()
         }

@@ -7,6 +7,7 @@ import numpy as np
 from linklens.monitor.incidents.families import Family, Member
 from linklens.monitor.summary import Summary
 from linklens.paging.incident import Incident, Peak
+from linklens.paging.standing import may_join_muted
 from linklens.store import tables
 from linklens.store.reader import NetworkReader
 from linklens.triage import patterns
@@ -62,7 +63,7 @@ class Catalogue:
         before = incident.membership
         left = self.withdraw(incident)
         known = [family for _, family in sorted(self._families.items()) if family.size or family.is_curated]
-        known = [family for family in known if family is left or family.may_take(incident)]
+        known = [family for family in known if family is left or not family.muted or may_join_muted(incident)]
         centres = patterns.stack(family.centre for family in known)
         counts = np.array([max(family.size, 1) for family in known], np.int64)
         found = likeliest_family(incident.pattern, centres, counts, summary.concentration)

@@ -1,21 +1,16 @@
 """A family of incidents: its members in brief, and what the operator has set for it."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import orjson
 
-from linklens.paging.incident import Incident, Membership
+from linklens.paging.incident import Membership
+from linklens.store.reader import Record
+from linklens.store.upsert import Values
 from linklens.triage import patterns
 from linklens.triage.patterns import Pattern
-
-if TYPE_CHECKING:
-    # A backtest has incidents too, and need not load the database libraries.
-    from linklens.store.reader import Record
-    from linklens.store.upsert import Values
 
 # A family's usual size follows this many of its newest members.
 _RECENT = 20
@@ -77,10 +72,6 @@ class Family:
 
     def set_muted(self, muted: bool, real: Container[int]) -> None:
         self.muted, self.muted_up_to = muted, self.mute_limit(real) if muted else None
-
-    def may_take(self, incident: Incident) -> bool:
-        """A page that is out is not taken back because its incident has come to look like a muted one."""
-        return not (self.muted and incident.open and incident.paged is not None)
 
     def admit(self, member: Member) -> Membership:
         """The centre is the caller's to move."""

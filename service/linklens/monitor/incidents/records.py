@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from linklens.arrays import Signal
 from linklens.monitor.incidents.lessons import Lessons
@@ -25,6 +26,7 @@ from linklens.paging.incident import (
     Severity,
     direction_of,
 )
+from linklens.paging.standing import is_paging
 from linklens.paging.symptoms.signs import Symptom
 from linklens.paging.wording import describe, describe_kinship, why_unpaged
 from linklens.store.reader import Record
@@ -122,10 +124,7 @@ class IncidentReport(BaseModel):
         description="From 0, like those marked benign, to 1, for real or unfamiliar. Null without marks."
     )
     in_review_queue: bool
-
-    @property
-    def is_paging(self) -> bool:
-        return self.paged is not None and not self.muted
+    is_paging: SkipJsonSchema[bool] = Field(exclude=True)
 
     @property
     def rank(self) -> tuple[bool, bool, bool, bool, int]:
@@ -275,4 +274,5 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         kinship=describe_kinship(row.ordinal, row.family_name, marks.real, marks.benign, row.outsized),
         priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
         in_review_queue=row.mark is None and incident.id in lessons.queue,
+        is_paging=is_paging(incident, muted_by),
     )

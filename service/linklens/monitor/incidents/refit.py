@@ -21,6 +21,7 @@ from linklens.monitor.monitor import Monitor
 from linklens.monitor.runtime.registry import Registry
 from linklens.monitor.summary import Summary
 from linklens.paging.incident import Incident, Membership
+from linklens.paging.standing import may_join_muted
 from linklens.store import tables
 from linklens.store.database import Database, StoreUnavailableError
 from linklens.store.reader import NetworkReader, find_network
@@ -105,11 +106,12 @@ def regroup(
 ) -> Regrouping:
     """Move incidents, given oldest first, to the families that their labels stand for. Changes `families`."""
     before = [incident.membership for incident in incidents if incident.membership]
+    muted = {key for key, family in families.items() if family.muted}
     after = inherit(
         [membership.family for membership in before],
         labels,
         named={key for key, family in families.items() if family.name is not None},
-        muted={key for key, family in families.items() if family.muted},
+        muted=muted,
         fresh=itertools.count(newest_family + 1),
     )
     stored, known = {key: family.to_row() for key, family in families.items()}, dict(families)
@@ -117,7 +119,7 @@ def regroup(
         known[membership.family].release(incident.id)
     moved, members = {}, defaultdict(list)
     for incident, old, key in zip(incidents, before, after, strict=True):
-        key = key if key not in known or known[key].may_take(incident) else old.family
+        key = old.family if key in muted and not may_join_muted(incident) else key
         family = known.setdefault(key, Family(key, incident.pattern, incident.start, incident.start))
         new = family.admit(member_of(incident.id, incident.start, incident.peak))
         members[key].append(incident.pattern)

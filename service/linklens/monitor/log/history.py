@@ -66,11 +66,13 @@ class StoredHistory:
     ) -> Iterator[Sequence[Record]]:
         """Each row holds the time, the observed values, the signals, and `more` columns."""
         size = size or windows_per_page(len(self._links()))
-        for page in self._reader.window_pages(
-            *conditions, columns=("time", "observed", "signals", *more), size=size, by=by
+        columns, rest = ("time", "observed", "signals", *more), list[Condition]()
+        while page := self._reader.rows(
+            windows, *conditions, *rest, columns=columns, order=windows.c[by], limit=size
         ):
             self._carry_on()
             yield page
+            rest = [windows.c[by] > getattr(page[-1], by)]
 
     def arrays(self, page: Sequence[Record]) -> Block:
         times = np.array([row[0] for row in page], np.int64)
