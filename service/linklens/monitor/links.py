@@ -64,6 +64,12 @@ class Links:
         return self._rules
 
     @property
+    def ignored(self) -> list[int]:
+        """The columns of those that are in service. The rules ignore every retired link too."""
+        ignored, retired = self.rules.ignored, self._journal.roster.retired
+        return list(ignored.difference(retired.tolist())) if len(ignored) > len(retired) else []
+
+    @property
     def fed(self) -> list[str]:
         """The links for which samples have come within the last day, whether or not they gave a value."""
         return list(map(self.inventory.current_name, self._samples.assembler.series.links))

@@ -93,12 +93,11 @@ class Scoring:
         turn.failure = None
         replies: list[bytes] = []
         for evidence in state.score(run):
-            verdicts, rules = evidence.verdicts, self._links.rules
+            verdicts = evidence.verdicts
             for row, wiring in evidence.wirings:
                 self._journal.note_wiring(verdicts.time.item(row), wiring)
             self._journal.note_wiring(verdicts.time.item(-1) + evidence.seconds, self._journal.wiring)
-            ignored = list(rules.ignored.difference(self._journal.roster.retired.tolist()))
-            verdicts.missing[:] -= np.isnan(verdicts.observed[:, ignored]).sum(axis=1)
+            verdicts.missing[:] -= np.isnan(verdicts.observed[:, self._links.ignored]).sum(axis=1)
             scored = window_rows(evidence, itertools.count(state.position + 1), imported)
             turn.changes.put(tables.windows, *scored)
             state.position += len(verdicts)
