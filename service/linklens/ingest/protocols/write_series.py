@@ -101,7 +101,7 @@ def _field(text: Text, at: int, end: int) -> tuple[int, int, int]:
             content, stop = stop, stop + (content if 0 <= content < end else end)
     elif kind in (_EIGHT_BYTES, _FOUR_BYTES):
         stop = start + (8 if kind == _EIGHT_BYTES else 4)
-    return (tag, content, stop) if stop <= end and tag >= 8 else (-1, 0, end)
+    return (tag, content, stop) if stop <= end and 8 <= tag < 2**32 else (-1, 0, end)
 
 
 @step
