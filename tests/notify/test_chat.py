@@ -1,7 +1,11 @@
 """What Apprise leaves to its caller. Every server here is a stand-in on loopback."""
 
 import json
+import os
+import signal
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
@@ -9,6 +13,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from pydantic import ValidationError
 
+from linklens.notify import chat as sessions
 from tests.notify.stand_ins import HANG, Clock, drain, mail_server, metric, stand_in
 from tests.notify.test_notifier import NOW, write
 from tests.notify.test_receivers import chat, event, failure
@@ -69,11 +74,24 @@ def test_a_channel_that_hangs_costs_the_next_nothing(prepare):
 
 def test_a_sending_process_that_has_died_is_replaced(hook):
     receiver = chat(hook.url.replace("http", "json"))
+    pipes = []
     for _ in range(2):
         receiver.send(event(), None)
+        pipes.append(receiver._session._pipe)
         receiver._session._process.kill()
         receiver._session._process.wait()
-    assert len(hook.events) == 2
+    assert (len(hook.events), [each.closed for each in pipes]) == (2, [True, False])
+
+
+def test_a_signal_to_the_whole_service_leaves_the_event_in_hand_its_answer():
+    def stop(_request):
+        os.kill(receiver._session._process.pid, signal.SIGTERM)
+        return 200
+
+    with stand_in(stop) as hook:
+        receiver = chat(hook.url.replace("http", "json"))
+        receiver.send(event(), None)
+    assert len(hook.events) == 1
 
 
 def test_a_mail_server_that_never_confirms_is_given_up(prepare):
@@ -145,6 +163,24 @@ def test_a_reply_that_never_ends_is_cut_off(prepare, form, opening, piece, pause
         receiver = chat(form.format(address))
         assert ("no answer that ends" if pause else "no answer") in failure(receiver)
         assert hung_up.wait(30)
+
+
+def test_the_sending_process_ends_with_a_service_that_is_killed():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(30)
+        url, page = f"json://127.0.0.1:{listener.getsockname()[1]}", event() | {"console": ""}
+        program = (
+            f"from linklens.notify import chat; chat._COMMAND = {sessions._COMMAND!r}\n"
+            "from linklens.notify.transport import Progress\n"
+            f"chat.Session({url!r}).send({page!r}, Progress())"
+        )
+        with subprocess.Popen([sys.executable, "-c", program]) as service, listener.accept()[0] as unanswered:
+            service.kill()
+            # Well before the minute for which it waits for an answer.
+            unanswered.settimeout(20)
+            while unanswered.recv(4096):
+                pass
+        assert service.returncode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize(

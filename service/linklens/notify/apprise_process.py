@@ -9,9 +9,12 @@ import os
 import re
 import resource
 import signal
+import threading
+import time
 import urllib.request
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from queue import SimpleQueue
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, OverflowMode
@@ -19,6 +22,7 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.splunk import NotifySplunk
 
 from linklens import urls
+from linklens.notify.chat import LOGOUT_SECONDS
 from linklens.notify.transport import HELD_BACK, TIMEOUT_SECONDS, Progress
 
 # The attribute by which each of Apprise's pagers tells one alert from another.
@@ -41,17 +45,30 @@ def serve() -> None:
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
     logging.getLogger("apprise").setLevel(logging.DEBUG)
-    pipe, service = Connection(0), None
-    with suppress(EOFError):
+    # These also reach the service, which gives the event in hand a moment and then hangs up.
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.SIG_IGN)
+    pipe, requests, service = Connection(0), SimpleQueue[Any](), None
+    threading.Thread(target=_listen, args=[pipe, requests], daemon=True).start()
+    for url, message, key, reason, progress in iter(requests.get, None):
+        attempt = _Attempt(service := service or open_service(url), key, progress)
+        _go_direct(service)
+        failure = attempt.send(message, is_acknowledgement=reason == "acknowledged")
+        pipe.send((failure, progress.reached))
+        if attempt.status == "401":
+            # Apprise does not renew a login that has expired.
+            service = None
+
+
+def _listen(pipe: Connection, requests: SimpleQueue[Any]) -> None:
+    """A page that outlived a killed service could arrive after the end that the next one has sent."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+    with suppress(EOFError, OSError):
         while True:
-            url, message, key, reason, progress = pipe.recv()
-            attempt = _Attempt(service := service or open_service(url), key, progress)
-            _go_direct(service)
-            failure = attempt.send(message, is_acknowledgement=reason == "acknowledged")
-            pipe.send((failure, progress.reached))
-            if attempt.status == "401":
-                # Apprise does not renew a login that has expired.
-                service = None
+            requests.put(pipe.recv())
+    requests.put(None)
+    time.sleep(LOGOUT_SECONDS)
+    os._exit(1)
 
 
 def open_service(url: str) -> Any:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -13,7 +14,7 @@ from linklens.notify.transport import DeliveryError, Progress
 from linklens.notify.wording import Event
 
 _COMMAND = (sys.executable, "-P", "-m", "linklens.notify.apprise_process")
-_LOGOUT_SECONDS = 2.0
+LOGOUT_SECONDS = 2.0
 
 
 class Session:
@@ -22,6 +23,7 @@ class Session:
     def __init__(self, url: str) -> None:
         self._url, self._turn = url, threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._end: Callable[[], object] = lambda: None
 
     def send(self, event: Event, progress: Progress) -> None:
         with self._turn:
@@ -37,19 +39,20 @@ class Session:
             raise DeliveryError(failure)
 
     def _start(self) -> None:
+        self._end()
         self._pipe, theirs = Pipe()
         with theirs:
             # What it prints can quote the URL and the service's reply.
             self._process = subprocess.Popen(
                 _COMMAND, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
-        weakref.finalize(self, _end, self._pipe, self._process)
+        self._end = weakref.finalize(self, _end, self._pipe, self._process)
 
 
 def _end(pipe: Connection, process: "subprocess.Popen[bytes]") -> None:
     pipe.close()
     with suppress(subprocess.TimeoutExpired):
-        process.wait(_LOGOUT_SECONDS)
+        process.wait(LOGOUT_SECONDS)
     process.kill()
     process.wait()
 
