@@ -46,6 +46,8 @@ def test_a_point_parts_thousands_if_another_cell_or_the_option_says_so(tmp_path)
     ("text", "message"),
     [
         ("name,capacity\na,1G\nb,10000\n", "3.*with its unit"),
+        ("name,capacity\na,0\n", "above 0"),
+        ("name,capacity\na,0 Gbit/s\n", "above 0"),
         ("name,capacity\na,10 GB/s\n", "with its unit"),
         ('name,capacity\na,"1,000M"\n', "decimals or thousands"),
         ("name;ifHighSpeed\na;1.000\n", "decimals or thousands"),

@@ -155,6 +155,17 @@ def test_a_feed_that_yields_no_link_says_so_with_a_rule_that_reads_it(client, ca
     assert (rates(client), state(client)["unread"]) == ([[pytest.approx(8000)]] * 2, None)
 
 
+def test_rules_that_replace_the_collectors_are_said_to_once(sqlite_url, caplog):
+    now, rules = [START], [{"metric": "ifHCInOctets", "link": "{ifName}"}]
+    with service_client(sqlite_url, clock=lambda: now[0]) as client:
+        create(client, selection={"metrics": rules})
+        for other in ("cpu,host=h idle=9", *["net,host=h,interface=eth0 bytes_recv=1i"] * 2):
+            now[0] += 60
+            ok(send(client, counter([now[0] - START], more=",ifInOctets=1i") + "\n" + other))
+    (message,) = caplog.messages
+    assert "'h:eth0:in', because selection.metrics replaces" in message
+
+
 def test_telegrafs_output_for_influxdb_3(client):
     ok(client.post(f"{NET}/influx/api/v3/write_lp?db=telegraf", content=counter(MINUTES)))
     assert rates(client) == [[pytest.approx(8000)]] * 2

@@ -85,6 +85,8 @@ def _capacities(sheet: Sheet, column: int, options: ReadOptions) -> list[float |
     numbers = _speeds(replace(sheet, names=[heading], cells=bare.to_frame()), [0], options)[0].tolist()
     found: list[float | None] = []
     for row, (cell, digits, number) in enumerate(zip(cells, bare, numbers, strict=True)):
+        if number <= 0:
+            raise sheet.error(row, f"the capacity {quoted(cell)} must be above 0, or empty if it is unknown")
         capacity = _in_bits(number, cell.removeprefix(digits).strip() or _unit_in(heading))
         if capacity is None and not math.isnan(number):
             rule = "must be a rate with its unit, such as 10G, 2.5 Gbit/s or 100 Mbps"
@@ -106,6 +108,6 @@ def _unit_in(heading: str) -> str:
 
 def _in_bits(number: float, unit: str) -> float | None:
     spelled = _UNIT.fullmatch(unit)
-    if not spelled or not 0 < number < math.inf or (number < _LEAST_BARE and not unit):
+    if not spelled or not math.isfinite(number) or (number < _LEAST_BARE and not unit):
         return None
     return number * _PREFIXES[(spelled["prefix"] or "").lower()]

@@ -1,17 +1,17 @@
-"""For a feed that yields no link: examples of what it sends, and rules that would read them."""
+"""For series that yield no link: examples of them, and rules that would read them."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from linklens.ingest.protocols.batch import Batch
-from linklens.ingest.protocols.selection import Meaning, Selection
-from linklens.ingest.samples import Drop, key_link, labelled, read_labels, series_key, write_labels
+from linklens.ingest.protocols.selection import DEFAULT_METRICS, Meaning, Selection
+from linklens.ingest.samples import Drop, key_link, key_part, labelled, read_labels, series_key, write_labels
 from linklens.naming.links import WAYS, is_link_name
 from linklens.naming.spellings import direction_of
 
@@ -75,6 +75,16 @@ def advise(batch: Batch, now: float, takes_all: bool, selection: Selection) -> A
         "extra_metrics", []
     )
     return Advice(2 * _fit(ranked[0]) + len(chosen), examples, {"selection": kept})
+
+
+def passed_over(batch: Batch, now: float, selection: Selection) -> str | None:
+    """A link that the collectors would read, on a port of which the selection takes nothing."""
+    collectors = replace(selection, metrics=DEFAULT_METRICS, extra_metrics=())
+    own, known = (
+        {getattr(key, "labels", ""): key for key in batch.parse(each, now).series if not key_part(key)}
+        for each in (selection, collectors)
+    )
+    return next((key_link(key) for labels, key in known.items() if labels not in own), None)
 
 
 def _written(metric: str, labels: Mapping[str, str]) -> str:

@@ -140,21 +140,21 @@ class Selection:
         return self.extra_metrics + self.metrics
 
     @cached_property
-    def _reads_collectors(self) -> bool:
+    def reads_collectors(self) -> bool:
         """Whether it has the default rules, also if all are narrowed by the same `match`."""
         match = self.metrics[0].match if self.metrics else {}
         return self.metrics == tuple(replace(each, match=match) for each in DEFAULT_METRICS)
 
     @property
     def own_rules(self) -> tuple[MetricRule, ...]:
-        return self.extra_metrics if self._reads_collectors else self.rules
+        return self.extra_metrics if self.reads_collectors else self.rules
 
     def selects(self, link: str) -> bool:
         return _selects(self.include, self.exclude, link)
 
     def wants(self, metric: str) -> bool:
         """Whether a series of this name may mean anything."""
-        is_collected = self._reads_collectors and bool(roles(metric))
+        is_collected = self.reads_collectors and bool(roles(metric))
         return is_collected or any(_bears_on(metric, rule) for rule in self.own_rules)
 
     def wants_field(self, name: str) -> bool:
@@ -195,7 +195,7 @@ class Selection:
             return Counted(Part.TRAFFIC, rule.bits), rule.kind, [rule.link_name(labels)]
         # It is about the links that its port's byte counters would be, with these labels.
         names = [rule.link_name(labels) for rule in reversed(fitting.values()) if _bears_on(metric, rule)]
-        if self._reads_collectors and self.metrics[0].matches(labels):
+        if self.reads_collectors and self.metrics[0].matches(labels):
             for collector, role, named in collected(metric, labels):
                 port, ways = _filled(collector.port, named), [role.way] if isinstance(role, Counted) else WAYS
                 return role, None, names + [port and f"{port}:{way}" for way in ways]

@@ -6,7 +6,7 @@ import math
 from contextlib import suppress
 from typing import NamedTuple
 
-from linklens.ingest.protocols.advice import Advice, advise
+from linklens.ingest.protocols.advice import Advice, advise, passed_over
 from linklens.ingest.protocols.batch import Batch, check_span
 from linklens.ingest.protocols.selection import Selection
 from linklens.ingest.samples import Drop, Samples, key_part
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # A feed yields no link if none has come for so long, which is three slow polls. That is logged as often.
 _BARREN_SECONDS = 900
+# Looking for a collector's series costs a second reading, so only a request now and then gets it.
+_LOOK_SECONDS = 10
 
 
 class _Terms(NamedTuple):
@@ -37,7 +39,8 @@ class Reception:
         self.advice: Advice | None = None
         self._database, self._name = database, name
         self._terms: _Terms | None = None
-        self._link_at = self._advised_at = -math.inf
+        self._link_at = self._advised_at = self._looked_at = -math.inf
+        self._warned_of: Selection | None = None
 
     def parse(self, batch: Batch, now: float, is_retry: bool) -> tuple[Parsed, Arrival]:
         """By the settings as last seen. If they have changed, the store refuses the result."""
@@ -49,6 +52,8 @@ class Reception:
         except ValueError as error:
             raise MalformedError(f"body: {error}") from error
         check_span(samples, terms.window_seconds)
+        if Drop.NOT_SELECTED in samples.dropped and not terms.selection.reads_collectors:
+            self._warn_of_collectors(batch, terms.selection, now)
         data = samples.to_bytes()
         return Parsed(samples, now, len(data)), Arrival(self._name, terms.edition, now, data)
 
@@ -73,6 +78,19 @@ class Reception:
                 "%s gets samples, but no link, from series such as %s. To read them, set %s",
                 *(self._name, " and ".join(advice.examples), json.dumps(advice.settings)),
             )
+
+    def _warn_of_collectors(self, batch: Batch, selection: Selection, now: float) -> None:
+        if selection == self._warned_of or abs(now - self._looked_at) < _LOOK_SECONDS:
+            return
+        self._looked_at = now
+        with suppress(ValueError):
+            if link := passed_over(batch, now, selection):
+                self._warned_of = selection
+                logger.warning(
+                    "%s passes over links such as %r, because selection.metrics replaces the collectors. "
+                    "To read them too, move its rules to extra_metrics",
+                    *(self._name, link),
+                )
 
     def _read_terms(self) -> _Terms:
         database, name = self._database, self._name
