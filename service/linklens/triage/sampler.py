@@ -86,13 +86,11 @@ def _far_apart(count: int, random: np.random.Generator) -> list[Integers]:
 
 
 def _k_means(patterns: Patterns, families: int, random: np.random.Generator) -> list[Integers]:
-    from sklearn.cluster import KMeans
+    """Only the first step, which can leave no family empty. The chains do the rest."""
+    from scipy.cluster.vq import kmeans2
 
     links, places = np.unique(patterns["link"], return_inverse=True)
     points = np.zeros((len(patterns), len(links)), np.float32)
     np.put_along_axis(points, places.reshape(patterns.shape), patterns["weight"], axis=1)
     distinct = min(families, len(np.unique(points, axis=0)))
-    return [
-        KMeans(distinct, random_state=seed).fit_predict(points).astype(np.int64)
-        for seed in random.integers(2**31, size=CHAINS)
-    ]
+    return [kmeans2(points, distinct, 1, minit="++", rng=random)[1].astype(np.int64) for _ in range(CHAINS)]

@@ -33,7 +33,7 @@ def calibration_section(study: Study) -> Section:
         rows.append([percent(alpha), *shares, f"{tally.runs_a_week:.1f}"])
     return Section(
         "False alarms, asked for and measured",
-        "α is the share of calm windows that may alarm. Each point is a full backtest at that α. "
+        "α is the share of calm windows that may alarm. Each point is a backtest at that α. "
         + (
             "A calibrated detector stays on or below the dashed line."
             if labelled

@@ -13,14 +13,15 @@ def reach_section(study: Study, sensitivity: Sensitivity) -> Section:
     tried = study.busiest_first[np.isin(study.busiest_first, sensitivity.columns)].tolist()
     total = len(study.table.links)
     which = (
-        "every link" if len(tried) == total else f"{len(tried):,} of the {total:,} links, large and small,"
+        "every link," if len(tried) == total else f"{len(tried):,} of the {total:,} links, large and small,"
     )
-    moments = counted(len(np.unique(sensitivity.times)), "moment")
+    most = np.bincount(sensitivity.columns).max()
+    moments = f"up to {most} moments" if most > 1 else "one moment"
     return Section(
         "Which faults would page",
         f"Faults of {duration(sensitivity.seconds)} were planted in your traffic, one at a time, on "
-        f"{which} and at up to {moments} of the last "
-        "week. Each met the detector and the budget as they stood then. A link is left out while it is "
+        f"{which} each at {moments} of the last week. "
+        "They met the detector and the budget as they stood then. A link is left out while it is "
         f"idle, has a gap or is in a real incident. {_typical_link(study, sensitivity, tried)}",
         [_by_fault(sensitivity), _by_link(study, sensitivity, tried)],
     )
@@ -28,16 +29,12 @@ def reach_section(study: Study, sensitivity: Sensitivity) -> Section:
 
 def _typical_link(study: Study, sensitivity: Sensitivity, tried: list[int]) -> str:
     column = tried[len(tried) // 2]
-    shares = sensitivity.paged[sensitivity.columns == column].mean(axis=0)
-    faults = [fault.what for fault, share in zip(FAULTS, shares, strict=True) if share > 0.5]
+    paged = sensitivity.paged[sensitivity.columns == column]
+    faults = [fault.what for fault, share in zip(FAULTS, paged.mean(axis=0), strict=True) if share > 0.5]
     return (
         f"The middle one by size is {study.table.links[column]}, with a mean of "
-        f"{amount(study.loads[column], study.network.unit)}. "
-        + (
-            f"It mostly pages when it {', or '.join(faults)}."
-            if faults
-            else "It mostly pages for none of them."
-        )
+        f"{amount(study.loads[column], study.network.unit)}. Going by {counted(len(paged), 'moment')}, it "
+        + (f"pages when it {', or '.join(faults)}." if faults else "pages for none of them.")
     )
 
 
