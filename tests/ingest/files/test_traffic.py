@@ -299,6 +299,15 @@ def test_parquet(tmp_path, times, long):
     assert_clean(read_files([tmp_path]))
 
 
+def test_empty_rows_of_a_parquet_file_are_passed_over(tmp_path):
+    frame = pl.DataFrame({"time": TIMES, "a": np.array(VALUES)[:, 0], "b": np.array(VALUES)[:, 1]})
+    pl.concat([frame.clear(1500), frame, frame.clear(2)]).write_parquet(tmp_path / "traffic.parquet")
+    assert_clean(read_files([tmp_path]))
+    frame.clear(2).write_parquet(tmp_path / "traffic.parquet")
+    with pytest.raises(InputError, match="has no rows"):
+        read_files([tmp_path])
+
+
 def test_values_round_trip_exactly_for_many_links(read):
     values = np.random.default_rng(0).lognormal(10, 8, (4, 3000))
     header = "time," + ",".join(

@@ -21,6 +21,8 @@ def read_names(path: Path) -> dict[str, str]:
         old, new = (same_name(unguarded(cell)) for cell in cells)
         # A file stands for the links in it.
         old = device_label(Path(old)) if old.endswith(".rrd") else old
+        if new and not old:
+            raise sheet.error(row, "the old name is empty")
         if new and not is_link_name(new):
             raise sheet.error(
                 row, f"the name {quoted(new)} has control characters or is over {MAX_LINK_NAME} long"

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from linklens.ingest.files.cells.sheet import Sheet
@@ -39,16 +38,16 @@ class _Parquet:
             if not kind.is_nested() and kind not in (pl.Binary, pl.Duration)
         ]
         self._height: int = self._frame.select(pl.len()).collect().item()
-        if not (self._height and self._names):
-            raise InputError(path, None, "the file has no rows")
         if self._height > MAX_CELLS:
             raise InputError(path, None, f"{self._height:,} rows are past the limit of {MAX_CELLS:,} values")
-        self._size = _CELLS_AT_ONCE // len(self._names)
-        self.head = self._rows(0, min(self._size, _HEAD_ROWS))
+        if not self._names or (first := next(self.batches(), None)) is None:
+            raise InputError(path, None, "the file has no rows")
+        self.head = Sheet(path, self._names, first.cells[:_HEAD_ROWS], first.lines[:_HEAD_ROWS])
 
     def batches(self, numeric: Collection[int] = ()) -> Iterator[Sheet]:
-        return (self._rows(first, self._size) for first in range(0, self._height, self._size))
-
-    def _rows(self, first: int, count: int) -> Sheet:
-        cells = self._frame.slice(first, count).collect()[:, self._names]
-        return Sheet(self._path, self._names, cells, np.arange(cells.height, dtype=np.uint32) + first + 1)
+        size = _CELLS_AT_ONCE // len(self._names)
+        for first in range(0, self._height, size):
+            cells = self._frame.slice(first, size).collect()[:, self._names]
+            is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            if len(rows := is_filled.arg_true().to_numpy()):
+                yield Sheet(self._path, self._names, cells.filter(is_filled), rows + first + 1)
