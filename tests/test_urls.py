@@ -7,7 +7,7 @@ import pytest
 
 from linklens.ingest.protocols.prometheus_api import Prometheus, PrometheusError
 from linklens.notify.receivers import Webhook
-from linklens.urls import proxy_for
+from linklens.urls import proxy_for, without_secrets
 from tests.notify.stand_ins import stand_in
 from tests.notify.test_receivers import chat, event
 from tests.service import invoke
@@ -55,3 +55,7 @@ def test_commands_bear_the_same_no_proxy_and_show_no_password(proxy):
     assert "cannot reach the service at http://127.0.0.1" in output and "malformed" in malformed
     assert "hid" not in output + malformed and "den" not in output + malformed
     assert proxy.requests == []
+
+
+def test_a_token_with_an_at_sign_is_not_taken_for_the_host():
+    assert without_secrets("http://host/path?token=a@secret") == "http://…"

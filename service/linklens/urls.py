@@ -13,6 +13,8 @@ _LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 def without_secrets(url: str) -> str:
     """Drops the user, password, query and fragment. A password is often pasted with its `@`, `/` or `#`."""
+    # An `@` in a parameter's value could end a password too, so neither side of it is safe to show.
+    url = re.sub(r"(?<=//)[^?]*\?[^@]*=.*@.*", "…", url, count=1)
     return re.sub(r"[?#].*", "", re.sub(r"(?<=//).*@", "", url, count=1))
 
 

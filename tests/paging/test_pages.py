@@ -10,6 +10,7 @@ from linklens.evaluate.datasets.isp import TIMEZONE, Event, isp_traffic
 from linklens.evaluate.study import Study
 from linklens.monitor.maintenance import Maintenance
 from linklens.monitor.settings import NetworkSettings
+from linklens.paging import portrait
 from linklens.paging.rules import Ports
 
 KINDS = dict.fromkeys(("cut", "member", "router", "transit", "customer"), ("down", "reroute")) | {
@@ -200,3 +201,39 @@ def test_a_cable_that_is_moved_without_a_loss_never_pages():
     assert [page.summary for page in study.pages] == []
     (left,) = (each for each in study.incidents if each.open and each.kind in ("down", "reroute"))
     assert (left.excuse, left.peak.place) == ("rewired", ["core1:xe-1/0/1"])
+
+
+@pytest.mark.parametrize("action", ["ignore", "list"])
+def test_one_quiet_port_hides_no_loss_in_its_router(action):
+    events = [Event("blackhole", "south", AT, 3)]
+    first = next(link for link in study_of(events)[0].table.links if link.startswith("south:"))
+    assert_one_page_each(*study_of(events, groups=[{"name": "spare", "links": [first], "action": action}]))
+
+
+def test_nor_does_a_dead_one():
+    study, planted = study_of(
+        [Event("customer", "south:Gi0/2/1", AT - 20, 60), Event("blackhole", "south", AT, 3)]
+    )
+    table = study.table
+    order = np.argsort([not link.startswith("south:Gi0/2/1:") for link in table.links], kind="stable")
+    table = table.mapped(lambda values: values.take(order, 1), links=tuple(table.links[x] for x in order))
+    assert_one_page_each(replace(study, table=table), planted)
+
+
+def test_errors_in_a_gap_of_the_traffic_are_not_taken_for_all_of_it():
+    study, (optic,) = study_of([Event("optic", "south:Te0/0/0", AT, 3)])
+    table, link = study.table, study.table.links.index("south:Te0/0/0:in")
+    gap = (table.times >= optic.start) & (table.times < optic.start + 1800)
+    table.values[gap, link] = table.signals["packets"][gap, link] = np.nan
+    (page,) = study.pages
+    assert "errors on 0.05% of packets" in page.summary
+
+
+def test_the_ports_of_a_large_outage_are_counted_beyond_those_that_its_place_holds(monkeypatch):
+    monkeypatch.setattr(portrait, "_MOST_PLACES", 2)
+    events = [
+        Event("cut", "south:Te0/0/0", AT, 3),
+        *(Event("customer", f"south:Gi0/2/{port}", AT, 3) for port in (1, 2, 3)),
+    ]
+    (page,) = study_of(events)[0].pages
+    assert "and 3 more ports are down" in page.summary

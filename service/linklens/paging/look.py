@@ -124,7 +124,7 @@ class Look:
         return not is_dead and (self.load(link) or 0.0) > COLLAPSE * self.usual(link)
 
     def answers(self, device: str | None, since: float) -> bool:
-        """Whether any of the device's links has been read since this time."""
+        """Whether any of the device's links has been read since this time. A window is recent enough."""
         return not np.isnan(self.observed[self.layout.on_device[device]]).all()
 
     def _find_shape(self) -> Shape:

@@ -151,14 +151,14 @@ class Pager:
 
     def _follow(self, look: Look) -> list[Key]:
         """Bring the members up to date, and return those that a graver symptom may be about to replace."""
-        signs, may_be_shut = look.signs, bool(look.rules.ports.shut)
+        signs = look.signs
         ended: list[tuple[Key, ClosedAs]] = []
         for key, incident in self._owners.items():
             member = incident.members[key]
             reason: ClosedAs | None = None
             if key[0] in look.rules.ignored:
                 reason = "retired"
-            elif may_be_shut and incident.paged is not None and look.is_shut(key[0]):
+            elif incident.paged is not None and look.is_shut(key[0]):
                 reason = "shut"
             elif key in signs and key[1] in MILD and signs[key].onset - member.onset > LONG:
                 reason = "superseded"

@@ -70,7 +70,7 @@ def if_worse(
     peak.count, peak.weight = len(causes), weight
     if lead.symptom not in MILD:
         peak.facts = _facts(lead, causes, look) | ({"spells": spells} if spells > 1 else {})
-        peak.place = peak.facts.get("dark") or _place(lead, causes, look)
+        peak.place = (peak.facts.get("dark") or _place(lead, causes, look))[:_MOST_PLACES]
     is_poorer = any(fact in old.facts and fact not in peak.facts for fact in ("dark", "detour"))
     return None if is_poorer and weight <= old.weight and not has_flapped else peak
 
@@ -154,13 +154,13 @@ def _place(lead: Sign, causes: list[int], look: Look) -> list[str]:
         if all(
             each and layout.parts[lead.link].way and not look.answers(each, lead.onset) for each in devices
         ):
-            return list(map(str, devices))[:_MOST_PLACES]
+            return list(map(str, devices))
     if lead.symptom in UPWARD:
         # Without the wiring, the other links of a flood are as likely its path as its victims.
         causes = [link for link in causes if link == lead.link or layout.is_wired(link)]
     else:
         causes = [each for link in causes for each in (link, layout.far[link]) if each >= 0]
-    return list(dict.fromkeys(layout.parts[link].port for link in causes))[:_MOST_PLACES]
+    return list(dict.fromkeys(layout.parts[link].port for link in causes))
 
 
 def _facts(lead: Sign, causes: list[int], look: Look) -> dict[str, Any]:
@@ -196,6 +196,9 @@ def _of_death(lead: Sign, causes: list[int], look: Look) -> dict[str, Any]:
         same = (each for each in causes if layout.sites[each] == layout.sites[link])
         cables = {frozenset((layout.parts[each].port, layout.parts[layout.far[each]].port)) for each in same}
         facts["cables"] = [len(cables), max(layout.width(link), len(cables))]
+        facts["elsewhere"] = len(
+            {layout.parts[x].port for x in causes if layout.sites[x] != layout.sites[link]}
+        )
     lost = sum(look.usual(each) for each in causes if _is_beside(each, link, look))
     devices = {layout.facing(each) for each in causes}
     if dark := set().union(*(traces.dark_devices(look, device, lead.onset) for device in devices)):

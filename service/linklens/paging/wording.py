@@ -110,7 +110,7 @@ def _dead_subject(peak: Peak) -> tuple[str, bool]:
     if "cables" in facts:
         dead, of = facts["cables"]
         cable = f"{_with_description(_port(peak), peak.description)} ↔ {facts['far']}"
-        others = max(len(peak.place) - 2 * dead, 0)
+        others = facts.get("elsewhere", 0)
         if dead > 1:
             ends = " and ".join(str(parse_link(f"{port}:in").device) for port in (_port(peak), facts["far"]))
             some = "All" if dead == of else f"{dead} of the"

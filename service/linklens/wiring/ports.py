@@ -10,7 +10,7 @@ from linklens.naming.links import parse_link
 
 _UNIT = re.compile(r"(.+)\.(\d+)")
 _AGGREGATE = re.compile(
-    r"(ae|be|po|trk|lag|bond|bundle|port-?channel|eth-trunk|\w+-aggregation)\D{0,6}\d", re.I
+    r"(ae|be|po|trk|lagg?|bond(ing)?|bundle(-ether)?|port-?channel|eth-trunk|\w+-aggregation)[ _-]?\d", re.I
 )
 
 

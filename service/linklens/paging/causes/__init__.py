@@ -43,13 +43,13 @@ class Causes:
         self, incidents: Iterable[Incident], ended: Collection[Key], look: Look, quiet: Quiet
     ) -> None:
         """`ended` are the members that this moment has superseded, which still say where a fault began."""
-        self._look, self._quiet, self._sites = look, quiet, look.layout.sites
+        self._look, self._quiet = look, quiet
         self._at_site: defaultdict[Hashable, list[tuple[Cause, Key]]] = defaultdict(list)
         self._causes = {incident.id: Cause(incident, look, quiet) for incident in incidents}
         for cause in self._causes.values():
             for key, member in cause.incident.members.items():
                 if not member.over or key in ended:
-                    self._at_site[self._sites[key[0]]].append((cause, key))
+                    self._at_site[self._site(*key)].append((cause, key))
                     if not member.follows:
                         cause.note_root(key)
 
@@ -66,10 +66,14 @@ class Causes:
     def admit(self, sign: Sign, incident: Incident, role: Role, member: Member) -> None:
         cause = self._causes.setdefault(incident.id, Cause(incident, self._look, self._quiet))
         cause.admit(sign, role, member)
-        self._at_site[self._sites[sign.link]].append((cause, (sign.link, sign.symptom)))
+        self._at_site[self._site(sign.link, sign.symptom)].append((cause, (sign.link, sign.symptom)))
+
+    def _site(self, link: int, symptom: Symptom) -> Hashable:
+        layout = self._look.layout
+        return (symptom, layout.device(link)) if symptom == Symptom.LEAKING else layout.sites[link]
 
     def _candidates(self, sign: Sign) -> Iterator[tuple[Cause, Role | None]]:
-        near = self._at_site.get(self._sites[sign.link], ())
+        near = self._at_site.get(self._site(sign.link, sign.symptom), ())
         for is_harm in (True, False):
             yield from ((x, wired.at_same_site(sign, key, x)) for x, key in near if x.is_harm == is_harm)
             yield from ((x, self._role(sign, x)) for x in self._causes.values() if x.is_harm == is_harm)

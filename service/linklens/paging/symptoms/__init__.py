@@ -35,7 +35,7 @@ def find(evidence: Evidence, rules: Rules, followed: Collection[Key]) -> Finding
             full.find(evidence, rules, crowded),
             flooded.find(evidence, rules, faulty, crowded),
             erring.find(evidence),
-            lossy.find(evidence),
+            lossy.find(evidence, rules),
         ):
             if sign.link not in rules.ignored:
                 windows[row][sign.link, sign.symptom] = sign

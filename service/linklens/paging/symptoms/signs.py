@@ -28,8 +28,9 @@ class Symptom(IntEnum):
     SLOWED = 7
     FLOODED = 8
     VANISHED = 9
-    # It carries nothing, and its port says that it is down.
+    # It carries nothing.
     SILENT = 10
+    # Its port says so.
     DOWN = 11
 
 
