@@ -31,6 +31,7 @@ def test_a_cable_listed_once_runs_both_ways(read):
         ("flow,link\nA>B,\n", "line 2: column 'link' is empty"),
         ("flow,link,share\nA>B,ab,50\n", "line 2: the share is 50"),
         ("flow,link,share\nA>B,ab,1\nA>B,ab,0.5\n", "line 3: flow 'A>B' already has another share"),
+        ("flow,link,share\nA>B,ab,1\nA>B,ac,#DIV/0!\n", "line 3: the share is a spreadsheet's error"),
         ("from,to\nA,B\n", "no column named 'weight'"),
         ("from,to,weight\nA,B,1\nB,C,0\n", "line 3: the weight is 0"),
     ],

@@ -48,6 +48,10 @@ def _names(sheet: Sheet, names: tuple[str, ...]) -> list[str]:
 def _shares(sheet: Sheet, options: ReadOptions) -> Shares:
     flows, links, column = _names(sheet, _FLOW), _names(sheet, _LINK), sheet.find(_SHARE)
     given = [1.0] * len(flows) if column is None else read_numbers(sheet, [column], options)[0].tolist()
+    if column is not None and (failed := sheet.text(column).str.starts_with("#").arg_true()).len():
+        raise sheet.error(
+            failed[0], "the share is a spreadsheet's error; correct it, or leave it empty for 1"
+        )
     shares: Shares = defaultdict(dict)
     for row, (flow, link, written) in enumerate(zip(flows, links, given, strict=True)):
         share = 1.0 if math.isnan(written) else written
