@@ -17,6 +17,16 @@ from tests.support import program
 
 PREFIX = "/behind/proxy"
 PATIENCE_MILLISECONDS = 60_000
+_UNWANTED = [
+    # Each window would load these pages of Chromium's own, for most of a second.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
+    "WebUIReloadButton,SpareRendererForSitePerProcess",
+    # This list replaces Playwright's, which has these.
+    "MediaRouter,DialMediaRouteProvider,GlobalMediaControls,Translate,OptimizationHints,LensOverlay",
+    "HttpsUpgrades,PaintHolding,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync",
+    "NetworkTimeServiceQuerying,AimEnabled,AutoDeElevate,ThirdPartyStoragePartitioning",
+    "BlockOriginHeaderModificationOnRedirect,AvoidCorsURLLoaderRestartOnRedirect",
+]
 # Chromium would otherwise call its maker's hosts.
 _FLAGS = [
     "--disable-gpu",
@@ -25,6 +35,7 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    f"--disable-features={','.join(_UNWANTED)}",
 ]
 
 

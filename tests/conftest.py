@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.incident_traffic import still_client
 from tests.postgres_server import Postgres
 from tests.service import service_client
 
@@ -25,6 +26,11 @@ for variable in [name for name in os.environ if name.startswith("LINKLENS_")]:
     del os.environ[variable]
 
 
+def pytest_collection_modifyitems(items):
+    # By their names these long files would come last, and leave one worker running alone.
+    items.sort(key=lambda item: item.path.name not in ("test_docs.py", "test_install.py"))
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
@@ -40,6 +46,13 @@ def sqlite_url(tmp_path):
 def database_url(request, sqlite_url):
     """An empty database of each kind."""
     return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").emptied_database()
+
+
+@pytest.fixture
+def lite(sqlite_url):
+    """For what does not depend on the database. Its clock stands still."""
+    with still_client(sqlite_url) as opened:
+        yield opened
 
 
 @pytest.fixture

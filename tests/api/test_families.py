@@ -18,12 +18,6 @@ from tests.support import wait_for
 
 
 @pytest.fixture
-def lite(sqlite_url):
-    with still_client(sqlite_url) as client:
-        yield client
-
-
-@pytest.fixture
 def client(database_url):
     with still_client(database_url) as opened:
         yield opened

@@ -5,12 +5,6 @@ from tests.incident_traffic import bursts, change, column, row_of, start, still_
 from tests.service import NET, batch, create, listed, ok, post, scrape, traffic
 
 
-@pytest.fixture
-def lite(sqlite_url):
-    with still_client(sqlite_url) as client:
-        yield client
-
-
 def paging(client):
     return sorted(int(sample.labels["incident"]) for sample in scrape(client, "linklens_incident_open"))
 

@@ -346,38 +346,38 @@ def by_name(table, row):
     return {"time": int(table.times[row]), "values": {name: value for name, value in values if value >= 0}}
 
 
-def test_a_link_retires_after_a_week_without_a_value_in_a_batch_as_one_by_one(client):
+def test_a_link_retires_after_a_week_without_a_value_in_a_batch_as_one_by_one(lite):
     table = renamed_daily(12)
     posted = [by_name(table, row) for row in range(len(table.times))]
-    create(client), create(client, "batch")
-    single = [ok(client.post(f"{NET}/windows", json=window)) for window in posted]
-    batched = ok(client.post("/v1/networks/batch/windows", json={"windows": posted}))["verdicts"]
+    create(lite), create(lite, "batch")
+    single = [ok(lite.post(f"{NET}/windows", json=window)) for window in posted]
+    batched = ok(lite.post("/v1/networks/batch/windows", json={"windows": posted}))["verdicts"]
 
-    assert state(client)["retired_links"] == [f"day {day}" for day in range(4)]
-    assert state(client)["missing_links"] == [f"day {day}" for day in range(4, 11)]
-    assert listed(client, "links") == listed(client, "links", "batch")
+    assert state(lite)["retired_links"] == [f"day {day}" for day in range(4)]
+    assert state(lite)["missing_links"] == [f"day {day}" for day in range(4, 11)]
+    assert listed(lite, "links") == listed(lite, "links", "batch")
     assert [each["alarm"] for each in batched] == [each["alarm"] for each in single]
-    assert links(client)["day 0"]["last_reading"] == {
+    assert links(lite)["day 0"]["last_reading"] == {
         "time": "2024-01-01T23:00:00Z",
         "value": table.values[23, 4],
     }
 
-    ok(client.post(f"{NET}/windows", json={"time": int(table.times[-1]) + HOUR, "values": {"day 0": 1}}))
-    assert links(client, "state")["day 0"] == ("up",)
+    ok(lite.post(f"{NET}/windows", json={"time": int(table.times[-1]) + HOUR, "values": {"day 0": 1}}))
+    assert links(lite, "state")["day 0"] == ("up",)
 
 
-def test_an_outage_of_the_whole_feed_retires_nothing(client):
-    create(client)
+def test_an_outage_of_the_whole_feed_retires_nothing(lite):
+    create(lite)
     for day, values in ((0, {"a": 1, "b": 1}), (20, {"a": 1}), (21, {"a": 1})):
-        ok(client.post(f"{NET}/windows", json={"time": START + day * DAY, "values": values}))
-    assert state(client)["retired_links"] == []
+        ok(lite.post(f"{NET}/windows", json={"time": START + day * DAY, "values": values}))
+    assert state(lite)["retired_links"] == []
 
 
-def test_a_sender_of_bare_arrays_keeps_its_columns(client):
+def test_a_sender_of_bare_arrays_keeps_its_columns(lite):
     table = renamed_daily(10)
-    create(client, links=list(table.links))
-    ok(client.post(f"{NET}/windows", json={"windows": batch(table)["windows"]}))
-    assert ok(client.get(NET))["links"] == list(table.links)
+    create(lite, links=list(table.links))
+    ok(lite.post(f"{NET}/windows", json={"windows": batch(table)["windows"]}))
+    assert ok(lite.get(NET))["links"] == list(table.links)
 
 
 def test_a_link_that_is_gone_costs_each_window_one_bit(client):
@@ -425,16 +425,16 @@ def test_a_shut_port_is_only_said_to_be_shut(client):
     assert "still polls it" in lost["last_gap"]["explanation"]
 
 
-def test_windows_are_scored_while_patterns_are_matched(client, monkeypatch):
+def test_windows_are_scored_while_patterns_are_matched(lite, monkeypatch):
     table, verdicts = traffic(1), []
-    create(client)
-    post(client, table, slice(-1))
+    create(lite)
+    post(lite, table, slice(-1))
 
     def matcher(_patterns):
-        verdicts.extend(post(client, table, slice(-1, None)))
+        verdicts.extend(post(lite, table, slice(-1, None)))
         return bool
 
     monkeypatch.setattr("linklens.queries.link_search.link_matcher", matcher)
 
-    assert len(listed(client, "links", match="*")) == 6
+    assert len(listed(lite, "links", match="*")) == 6
     assert len(verdicts) == 1

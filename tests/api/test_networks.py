@@ -81,28 +81,28 @@ def test_networks_have_their_own_settings_and_are_listed_and_deleted(client):
     assert len(listed(client, "verdicts", "strict")) == len(table.times)
 
 
-def test_arrays_follow_the_order_of_the_links_setting(client):
-    create(client, links=["x", "y"])
-    ok(client.post(f"{NETWORK}/windows", json={"time": START, "values": [1, 2]}))
-    create(client, links=["y", "x"])
-    ok(client.post(f"{NETWORK}/windows", json={"time": START + HOUR, "values": [4, 3]}))
+def test_arrays_follow_the_order_of_the_links_setting(lite):
+    create(lite, links=["x", "y"])
+    ok(lite.post(f"{NETWORK}/windows", json={"time": START, "values": [1, 2]}))
+    create(lite, links=["y", "x"])
+    ok(lite.post(f"{NETWORK}/windows", json={"time": START + HOUR, "values": [4, 3]}))
 
-    page = ok(client.get(f"{NETWORK}/windows"))
+    page = ok(lite.get(f"{NETWORK}/windows"))
 
     assert (page["links"], [window["values"] for window in page["windows"]]) == (["x", "y"], [[1, 2], [3, 4]])
 
 
-def test_a_topology_lets_an_alarm_name_its_flow(client):
+def test_a_topology_lets_an_alarm_name_its_flow(lite):
     ring = [("A", "B"), ("B", "C"), ("C", "D"), ("D", "A")]
     edges = [{"from": a, "to": b, "weight": 1} for pair in ring for a, b in (pair, pair[::-1])]
     table = traffic(9, links=[f"{edge['from']}:{edge['to']}" for edge in edges])
     for link in ("A:B", "B:C", "A:D", "D:C"):
         table.values[200, table.links.index(link)] += 1e8
 
-    routing = create(client, topology=edges)["routing"]
+    routing = create(lite, topology=edges)["routing"]
 
     assert routing["A>C"] == dict.fromkeys(("A:B", "B:C", "A:D", "D:C"), 0.5)
-    flow = post(client, table)[200]["flow"]
+    flow = post(lite, table)[200]["flow"]
     assert (flow["flow"], flow["size"]) == ("A>C", pytest.approx(2e8, rel=0.15))
 
 
@@ -157,25 +157,25 @@ def test_a_retired_link_is_not_missed_and_may_return(client):
     assert ok(client.get(NETWORK))["links"] == list("abcdef")
 
 
-def test_retired_links_do_not_count_towards_the_limit(client, monkeypatch):
+def test_retired_links_do_not_count_towards_the_limit(lite, monkeypatch):
     for module in ("monitor.links", "monitor.intake.arrangement"):
         monkeypatch.setattr(f"linklens.{module}.MAX_LINKS", 6)
-    create(client, links=list("abcdef"))
-    create(client, links=list("abcdg"))
+    create(lite, links=list("abcdef"))
+    create(lite, links=list("abcdg"))
 
-    ok(client.post(f"{NETWORK}/windows", json={"time": 1_700_000_400, "values": {"h": 1}}))
-    refused = client.post(f"{NETWORK}/windows", json={"time": 1_700_001_000, "values": {"i": 1}})
+    ok(lite.post(f"{NETWORK}/windows", json={"time": 1_700_000_400, "values": {"h": 1}}))
+    refused = lite.post(f"{NETWORK}/windows", json={"time": 1_700_001_000, "values": {"i": 1}})
 
     assert refused.status_code == 413
-    assert ok(client.get(NETWORK))["links"] == list("abcdgh")
+    assert ok(lite.get(NETWORK))["links"] == list("abcdgh")
 
     def report(**values):
-        return client.post(f"{NETWORK}/windows", json={"time": 1_700_009_000, "values": values}).status_code
+        return lite.post(f"{NETWORK}/windows", json={"time": 1_700_009_000, "values": values}).status_code
 
     assert report(a=1, e=1) == 413
-    create(client, links=list("abcdg"))
+    create(lite, links=list("abcdg"))
     assert [report(e=1, f=1), report(e=1, i=1), report(e=1, f=None)] == [413, 413, 200]
-    assert ok(client.get(NETWORK))["links"] == list("abcdge")
+    assert ok(lite.get(NETWORK))["links"] == list("abcdge")
 
 
 def test_links_that_never_report_are_named_and_the_rest_are_scored(client):

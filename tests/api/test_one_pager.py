@@ -28,12 +28,6 @@ LINKS = ("r1:a:in", "r1:b:in", "r2:a:in", "r2:b:in", "r3:a:in", "r3:b:in")
 CALM, HOUR = 9 * 144, 6
 
 
-@pytest.fixture
-def lite(sqlite_url):
-    with still_client(sqlite_url) as client:
-        yield client
-
-
 def recurring(times, days=16, seed=0):
     """The first link rises by four fifths for two hours, at hours that keep to no clock."""
     table, rows = traffic(days, LINKS, window_seconds=600, seed=seed), CALM + 31 * HOUR * np.arange(times)
@@ -238,3 +232,16 @@ def test_a_retired_port_leaves_the_wiring_and_is_found_again_whatever_the_batche
     assert found[0] == found[1]
     assert found[0][0]["cables"] == [["r1:a", "r2:a"], ["r1:b", "r3:b"]]
     assert found[0][1] == [["r3:b", "r1:b"]]
+
+
+def test_a_link_does_not_read_as_paging_once_its_family_is_muted(lite):
+    table = bursts("xx", length=3)
+    start(lite, table, slice(row_of(1) + 3))
+    incident = listed(lite, "incidents")[-1]
+
+    def reasons():
+        return [each["reason"] for each in listed(lite, "links") if each["incident"] == incident["id"]]
+
+    assert all("has paged" in each for each in reasons()) and reasons()
+    change(lite, f"families/{incident['family']}", muted=True)
+    assert not any("has paged" in each for each in reasons()) and reasons()

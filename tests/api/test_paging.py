@@ -17,12 +17,6 @@ HOUR, CALM = 6, 9 * 144
 
 
 @pytest.fixture
-def lite(sqlite_url):
-    with still_client(sqlite_url) as client:
-        yield client
-
-
-@pytest.fixture
 def table():
     return traffic(12, LINKS, window_seconds=600)
 

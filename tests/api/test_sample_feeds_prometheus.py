@@ -7,9 +7,10 @@ from http.server import BaseHTTPRequestHandler
 import numpy as np
 
 from linklens.detect.settings import DAY
+from tests.forked_service import ForkedService
 from tests.prometheus_server import prometheus
-from tests.service import ServiceProcess, create, listed, ok, post, traffic
-from tests.support import http_server, wait_for
+from tests.service import create, listed, ok, post, traffic
+from tests.support import free_port, http_server, wait_for
 
 WINDOW = 2
 PORTS = [f"xe-0/0/{number}" for number in range(6)]
@@ -54,7 +55,7 @@ def test_a_surge_while_the_service_is_stopped_is_an_alarm_and_no_window_is_lost(
         rows = listed(service.http, what, start=live_from)
         return {int(datetime.fromisoformat(row["time"]).timestamp()): row for row in rows}
 
-    with ServiceProcess(sqlite_url) as service, exporter(table) as target:
+    with ForkedService(sqlite_url, "--port", free_port()) as service, exporter(table) as target:
         create(service.http, window_seconds=WINDOW)
         post(service.http, table, slice(HISTORY_WINDOWS))
         with prometheus(tmp_path, configuration(target, service)):

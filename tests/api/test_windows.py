@@ -63,9 +63,9 @@ def test_batches_and_single_windows_get_the_detectors_verdicts(client):
     assert verdicts[200]["links"][0]["link"] == "c"
 
 
-def test_verdicts_hold_the_documented_fields(client):
-    create(client)
-    verdicts = post(client, traffic(2))
+def test_verdicts_hold_the_documented_fields(lite):
+    create(lite)
+    verdicts = post(lite, traffic(2))
 
     for verdict in verdicts[0], verdicts[-1]:
         assert Verdict.model_validate(verdict).model_dump(mode="json", exclude_unset=True) == verdict
@@ -82,14 +82,14 @@ def test_a_restart_carries_on_with_the_same_verdicts(database_url):
     assert verdicts == reference(table)
 
 
-def test_links_in_another_order_get_the_same_verdict(client):
+def test_links_in_another_order_get_the_same_verdict(lite):
     table = traffic(3)
-    create(client)
-    post(client, table, slice(-1))
+    create(lite)
+    post(lite, table, slice(-1))
     last = by_name(table, -1)
     last["values"] = dict(reversed(last["values"].items()))
 
-    assert ok(client.post(WINDOWS, json=last)) == reference(table)[-1]
+    assert ok(lite.post(WINDOWS, json=last)) == reference(table)[-1]
 
 
 def test_a_link_that_appears_inside_a_batch_is_added_at_its_first_window(client):
@@ -196,17 +196,17 @@ BAD_BODIES = [
 ]
 
 
-def test_bad_input_names_the_field_and_the_rule_and_changes_nothing(client):
-    create(client)
-    post(client, traffic(2 / 24, links="abc"))
-    before = stored_network(client)
+def test_bad_input_names_the_field_and_the_rule_and_changes_nothing(lite):
+    create(lite)
+    post(lite, traffic(2 / 24, links="abc"))
+    before = stored_network(lite)
 
     for body, status, message in BAD_BODIES:
-        response = client.post(WINDOWS, content=body, headers={"content-type": "application/json"})
+        response = lite.post(WINDOWS, content=body, headers={"content-type": "application/json"})
         assert (response.status_code, message in response.json()["detail"]) == (status, True), response.text
 
-    assert stored_network(client) == before
-    assert scrape(client, "linklens_refusals_total", network="net")[0].value == len(BAD_BODIES)
+    assert stored_network(lite) == before
+    assert scrape(lite, "linklens_refusals_total", network="net")[0].value == len(BAD_BODIES)
 
 
 def test_a_refused_first_window_creates_no_network(client):
@@ -216,8 +216,8 @@ def test_a_refused_first_window_creates_no_network(client):
     assert ok(client.get("/v1/networks"))["networks"] == []
 
 
-def test_a_form_body_is_told_to_be_json(client):
-    response = client.post(WINDOWS, content=window_text(), headers={"content-type": "text/plain"})
+def test_a_form_body_is_told_to_be_json(lite):
+    response = lite.post(WINDOWS, content=window_text(), headers={"content-type": "text/plain"})
 
     assert (response.status_code, response.json()) == (
         422,

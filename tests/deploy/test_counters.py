@@ -41,7 +41,8 @@ def test_they_arrive_with_no_configuration(tmp_path):
             "scrape_interval": "1s",
             "static_configs": [target],
         }
-        with prometheus(tmp_path, {"scrape_configs": [job], "remote_write": [{"url": f"http://{address}"}]}):
+        remote = {"url": f"http://{address}", "queue_config": {"batch_send_deadline": "200ms"}}
+        with prometheus(tmp_path, {"scrape_configs": [job], "remote_write": [remote]}):
             wait_for(lambda: tables, seconds=120)
 
     table = tables[0]

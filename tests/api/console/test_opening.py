@@ -106,9 +106,11 @@ def test_a_service_that_hangs_brings_the_red_bar(page, sqlite_url):
     with ForkedService(sqlite_url) as service:
         create(service.http)
         post(service.http, until_now(9))
+        page.clock.install()
         page.goto(service.url)
         expect(page.get_by_text("1 normal")).to_be_visible()
         os.kill(service.process.pid, signal.SIGSTOP)
+        page.clock.run_for(15_000)
         expect(page.get_by_role("alert")).to_contain_text("The service is not answering.")
         expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
         os.kill(service.process.pid, signal.SIGCONT)

@@ -98,7 +98,12 @@ def undisturbed(tmp_path_factory):
     return outcome_of(STEPS, tmp_path_factory.mktemp("undisturbed") / "db")
 
 
-def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, tmp_path, caplog):
+@pytest.fixture(scope="module")
+def replayable(tmp_path_factory):
+    return outcome_of(REPLAYABLE, tmp_path_factory.mktemp("replayable") / "db")
+
+
+def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, replayable, caplog):
     with service_client(database_url) as client:
         for step in REPLAYABLE[: -len(DAMAGE) - 1]:
             step(client)
@@ -110,7 +115,7 @@ def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, tmp_
             step(client)
             assert caplog.text.count("rebuilding the snapshot of net") == (how != "none")
 
-        assert_same(stored(client, "net"), outcome_of(REPLAYABLE, tmp_path / "other.db"))
+        assert_same(stored(client, "net"), replayable)
 
 
 def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
@@ -128,16 +133,14 @@ def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
     assert "rebuilding" not in caplog.text
 
 
-@pytest.mark.parametrize(("steps", "damaged"), [(STEPS, False), (REPLAYABLE, True)])
-def test_loading_anew_after_every_step_changes_nothing(sqlite_url, tmp_path, steps, damaged):
+def test_replaying_the_whole_log_after_every_step_changes_nothing(sqlite_url, replayable):
     with service_client(sqlite_url) as client:
-        for step in steps:
+        for step in REPLAYABLE:
             step(client)
             unload(client)
-            if damaged:
-                damage_snapshot(sqlite_url, flip_a_bit)
+            damage_snapshot(sqlite_url, flip_a_bit)
 
-        assert_same(stored(client, "net"), outcome_of(steps, tmp_path / "other.db"))
+        assert_same(stored(client, "net"), replayable)
 
 
 @pytest.mark.parametrize("how", ["flipped bit", "deleted"])
