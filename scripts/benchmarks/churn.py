@@ -13,7 +13,7 @@ from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 
 LINKS, REPLACED = 200, 10
-# Half the usual number of windows keeps the year to a minute.
+# Half the usual number of windows keeps the run short.
 WINDOW_SECONDS = 1200
 _DEVICES = 10
 

@@ -12,8 +12,8 @@ Measures = dict[str, float]
 
 def run() -> Iterator[Row]:
     yield from _compare("links", _with_links, 400)
-    yield from _compare("weeks of history", _with_history, 26)
-    yield from _compare("networks", _with_networks, 200)
+    yield from _compare("weeks of history", _with_history, 13)
+    yield from _compare("networks", _with_networks, 50)
     months = (2, 6, 12)
     early, *later = churn.year(months)
     for month, found in zip(months[1:], later, strict=True):
