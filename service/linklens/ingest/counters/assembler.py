@@ -334,7 +334,6 @@ class Assembler(Counters):
 def warm_up() -> None:
     """Compile or load the compiled loops, so that the first request does not wait for them."""
     assembler = Assembler(1, grace_seconds=0)
-    assembler.add(
-        Samples([series_key("link", "octets")], np.zeros(4, np.int32), np.arange(4), np.zeros(4)), 1
-    )
+    pair = [series_key("link", "octets", origin=server) for server in "ab"]
+    assembler.add(Samples(pair, np.arange(4, dtype=np.int32) % 2, np.arange(4), np.zeros(4)), 1)
     assembler.close(1)
