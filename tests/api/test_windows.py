@@ -196,17 +196,17 @@ BAD_BODIES = [
 ]
 
 
-def test_bad_input_names_the_field_and_the_rule_and_changes_nothing(lite):
-    create(lite)
-    post(lite, traffic(2 / 24, links="abc"))
-    before = stored_network(lite)
+def test_bad_input_names_the_field_and_the_rule_and_changes_nothing(client):
+    create(client)
+    post(client, traffic(2 / 24, links="abc"))
+    before = stored_network(client)
 
     for body, status, message in BAD_BODIES:
-        response = lite.post(WINDOWS, content=body, headers={"content-type": "application/json"})
+        response = client.post(WINDOWS, content=body, headers={"content-type": "application/json"})
         assert (response.status_code, message in response.json()["detail"]) == (status, True), response.text
 
-    assert stored_network(lite) == before
-    assert scrape(lite, "linklens_refusals_total", network="net")[0].value == len(BAD_BODIES)
+    assert stored_network(client) == before
+    assert scrape(client, "linklens_refusals_total", network="net")[0].value == len(BAD_BODIES)
 
 
 def test_a_refused_first_window_creates_no_network(client):

@@ -69,7 +69,8 @@ def test_flows_are_conserved_and_shortest_on_a_random_graph():
 
 def test_order_does_not_matter_and_shares_are_a_copy():
     routing = Routing({"b>a": {"y": 1, "x": 0.5}, "a>b": {"z": 1}})
-    assert (routing.flows, routing.links) == (("a>b", "b>a"), ("x", "y", "z"))
+    assert routing == Routing({"a>b": {"z": 1}, "b>a": {"x": 0.5, "y": 1}})
+    assert routing != Routing({"a>b": {"z": 1}, "b>a": {"x": 1, "y": 1}})
     routing.shares["a>b"]["z"] = 0.1
     assert routing.matrix(["z", "other", "x"]).tolist() == [[1, 0, 0], [0, 0, 0.5]]
 

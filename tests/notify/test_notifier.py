@@ -209,7 +209,7 @@ def test_a_damaged_event_costs_only_itself(database_url, hook):
     write(database_url, numbers)
     with service_client(database_url, clock=Clock(NOW), receivers=[hook.receiver()]) as client:
         drain(client)
-    assert sorted(hook.story) == [
+    assert sorted(hook.story, key=lambda event: event[0]) == [
         (1, "resolved"),
         (2, "resolved"),
         (3, "resolved"),

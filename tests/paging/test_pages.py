@@ -210,6 +210,18 @@ def test_one_quiet_port_hides_no_loss_in_its_router(action):
     assert_one_page_each(*study_of(events, groups=[{"name": "spare", "links": [first], "action": action}]))
 
 
+def test_nor_does_one_in_maintenance_whatever_other_work_is_planned():
+    study, planted = study_of([Event("blackhole", "south", AT, 3)])
+    links, facts, (loss,) = study.table.links, study.table.facts, planted
+    first = next(link for link in links if link.startswith("south:"))
+    periods = [
+        Maintenance(start=loss.start - 600, end=loss.end + 600, links=[first]),
+        Maintenance(start=END, end=END + 600),
+    ]
+    study.rules = study.network.rules(links, Ports.of([facts[link] for link in links]), periods=periods)
+    assert_one_page_each(study, planted)
+
+
 def test_nor_does_a_dead_one():
     study, planted = study_of(
         [Event("customer", "south:Gi0/2/1", AT - 20, 60), Event("blackhole", "south", AT, 3)]

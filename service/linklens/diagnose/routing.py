@@ -82,6 +82,18 @@ class Routing:
         wanted = columns >= 0
         return flows[wanted], columns[wanted], self.entry_shares[wanted]
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Routing)
+            and (self.flows, self.links) == (other.flows, other.links)
+            and np.array_equal(self.starts, other.starts)
+            and np.array_equal(self.entry_links, other.entry_links)
+            and np.array_equal(self.entry_shares, other.entry_shares)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.flows, self.links))
+
     def __repr__(self) -> str:
         return f"Routing({len(self.flows)} flows over {len(self.links)} links)"
 

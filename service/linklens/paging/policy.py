@@ -143,8 +143,9 @@ class Policy:
             return _explanation_of_change(sign, look)
         if symptom in (Symptom.SILENT, Symptom.VANISHED) and traces.counts_on(look, link):
             return "counter" if look.answers(layout.device(link), sign.onset) else None
-        was_unplugged = incident.excuse == "counter" and "far" in incident.peak.facts and layout.far[link] < 0
-        if was_unplugged or incident.excuse == "rewired":
+        if incident.excuse == "rewired" or (
+            incident.excuse == "counter" and _was_replugged(incident, link, look)
+        ):
             return "rewired"
         if symptom == Symptom.SILENT and not look.is_down(link):
             return "sunday" if look.verdicts.like_sunday.item(look.row, link) else None
@@ -155,6 +156,13 @@ class Policy:
                 else None
             )
         return _explanation_of_fullness(incident, sign, look) if symptom == Symptom.FULL else None
+
+
+def _was_replugged(incident: Incident, link: int, look: Look) -> bool:
+    """Whether the port's far end is now that of another."""
+    layout, far = look.layout, incident.peak.facts.get("far")
+    cabled = (layout.parts[each].port for links in layout.cabled.values() for each in links)
+    return layout.far[link] < 0 and far is not None and far in cabled
 
 
 def is_hopeless(incident: Incident, signs: Sequence[Sign], look: Look) -> bool:

@@ -3,9 +3,9 @@
 from linklens.paging.incident import Incident
 
 
-def is_paging(incident: Incident, muted_by: str | None) -> bool:
+def is_paging(paged: int | None, muted_by: str | None) -> bool:
     """`muted_by` is what the function of that name says."""
-    return incident.paged is not None and muted_by is None
+    return paged is not None and muted_by is None
 
 
 def may_join_muted(incident: Incident) -> bool:

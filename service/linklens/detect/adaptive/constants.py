@@ -75,7 +75,7 @@ FARTHEST = 2.0
 SAMPLE = 202
 # A calm residual is about this share of its link's habit. The density counts none for more than four such.
 CALM_RESIDUAL = 0.15
-# Many tables of one hash each: with few, the sketch's own noise hid links that were all a little off.
+# Many tables of one hash each: with few, the sketch's own noise hides links that are all a little off.
 DENSITY = Design(width=2.0, widths=1, hashes=1, tables=64, buckets=32)
 # The network has surely looked like this before if so many windows of the sample lie near.
 LOOKALIKES = 4.0

@@ -58,7 +58,7 @@ class Casebook:
 
     def is_paging(self, incident: Incident) -> bool:
         limit = self._family_limit(incident)
-        return is_paging(incident, muted_by(incident, self._journal.profile.mutes, limit))
+        return is_paging(incident.paged, muted_by(incident, self._journal.profile.mutes, limit))
 
     def note_new_mutes(self) -> None:
         """The open incidents may now read differently, though none has changed."""

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from linklens.arrays import Signal
 from linklens.monitor.incidents.lessons import Lessons
@@ -124,7 +123,10 @@ class IncidentReport(BaseModel):
         description="From 0, like those marked benign, to 1, for real or unfamiliar. Null without marks."
     )
     in_review_queue: bool
-    is_paging: SkipJsonSchema[bool] = Field(exclude=True)
+
+    @property
+    def is_paging(self) -> bool:
+        return is_paging(self.paged, self.muted_by)
 
     @property
     def rank(self) -> tuple[bool, bool, bool, bool, int]:
@@ -274,5 +276,4 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         kinship=describe_kinship(row.ordinal, row.family_name, marks.real, marks.benign, row.outsized),
         priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
         in_review_queue=row.mark is None and incident.id in lessons.queue,
-        is_paging=is_paging(incident, muted_by),
     )

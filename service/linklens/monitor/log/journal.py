@@ -168,7 +168,7 @@ class Journal:
         self._put_retrains()
         self.note_wiring(int(self._turn.now), self.wiring)
         if self.wiring is not self._stored_wiring:
-            lay_out(self._turn, self.roster.names, self.wiring)
+            lay_out(self._turn, self.roster.names, self._stored_wiring, self.wiring)
         if changes.rows[tables.entries] or self.roster.active is not self._stored_active:
             links, profile = orjson.dumps(saved.write_roster(self.roster)), self.profile.model_dump_json()
             changes.put(tables.profiles, {"links": links, "profile": profile.encode()})

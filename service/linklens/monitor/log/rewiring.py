@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import orjson
 
 from linklens.atlas.map import trunks_of
@@ -23,8 +24,9 @@ def note_rewiring(turn: Turn, time: int, names: Sequence[str], before: Wiring, a
     turn.changes.put(tables.rewirings, *rows)
 
 
-def lay_out(turn: Turn, names: Sequence[str], wiring: Wiring) -> None:
-    if trunks := frozenset(trunks_of(names, wiring)):
+def lay_out(turn: Turn, names: Sequence[str], before: Wiring, after: Wiring) -> None:
+    """Most surveys change only how closely the cables' ends agree."""
+    if not np.array_equal(before.far, after.far) and (trunks := frozenset(trunks_of(names, after))):
         places = place(trunks, stored_places(turn.reader))
         turn.changes.put(tables.layouts, {"places": orjson.dumps(places)})
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from linklens.naming.links import parse_link
 from linklens.paging.evidence import Evidence
-from linklens.paging.rules import Rules
+from linklens.paging.rules import Rules, spell_within
 from linklens.paging.symptoms.signs import Cells, Found, Symptom
 
 
@@ -12,7 +12,14 @@ def find(evidence: Evidence, rules: Rules) -> Found:
     losses = evidence.losses
     links = losses.link.copy()
     for anchor in set(links[losses.is_device].tolist()):
-        links[losses.is_device & (losses.link == anchor)] = _speaker_of_device(anchor, rules)
+        device = parse_link(rules.names[anchor]).device or ""
+        own = [
+            x for x, name in enumerate(rules.names) if device in name and parse_link(name).device == device
+        ]
+        for entry in np.flatnonzero(losses.is_device & (losses.link == anchor)):
+            links[entry] = _speaker(
+                own, rules, evidence.verdicts.time.item(losses.row[entry]), evidence.seconds
+            )
     for symptom, chosen in ((Symptom.LEAKING, losses.is_device), (Symptom.LOSSY, ~losses.is_device)):
         if chosen.any():
             cells, share = Cells(evidence.verdicts, losses.row[chosen], links[chosen]), losses.share[chosen]
@@ -22,16 +29,13 @@ def find(evidence: Evidence, rules: Rules) -> Found:
             )
 
 
-def _speaker_of_device(link: int, rules: Rules) -> int:
+def _speaker(own: list[int], rules: Rules, time: int, seconds: int) -> int:
     """A link stands for its device, so it must not be one that is kept quiet while others are not."""
-    device = parse_link(rules.names[link]).device
-    own = [each for each, name in enumerate(rules.names) if parse_link(name).device == device]
+    periods = [each for each in rules.periods if each.holds(time, time, seconds)]
 
-    def quietness(each: int) -> tuple[bool, ...]:
-        action, is_covered = (
-            rules.terms[each].action,
-            any(x.covers([rules.names[each]])[0] for x in rules.periods),
-        )
-        return action == "ignore", action == "list", each in rules.ports.shut, is_covered
+    def quietness(link: int) -> tuple[bool, ...]:
+        action, shut = rules.terms[link].action, spell_within(rules.ports.shut, link, time, time + seconds)
+        is_covered = any(each.covers([rules.names[link]])[0] for each in periods)
+        return action == "ignore", action == "list", shut is not None, is_covered
 
     return min(own, key=quietness)
