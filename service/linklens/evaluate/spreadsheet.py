@@ -3,78 +3,94 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from linklens.detect.verdicts import STATUSES, WINDOW, Verdicts
+from linklens.detect.verdicts import STATUSES, Verdicts
 from linklens.ingest.formulas import guarded
 from linklens.monitor.times import iso
 from linklens.paging.incident import Incident
 from linklens.paging.wording import describe, why_unpaged
 
-# Each column's type, and where a verdict in the wire format holds it.
-VERDICT_COLUMNS: dict[str, tuple[type[pl.DataType], *tuple[str, ...]]] = {
-    "time": (pl.String, "time"),
-    "score": (pl.Float64, "score"),
-    "alarm": (pl.Boolean, "alarm"),
-    "top_link": (pl.String, "top_link", "link"),
-    "top_flow": (pl.String, "flow", "flow"),
-    "size": (pl.Float64, "flow", "size"),
-    "kind": (pl.String, "flow", "kind"),
-    "status": (pl.String, "status"),
-    "score_limit": (pl.Float64, "score_limit"),
-    "p_value": (pl.Float64, "p_value"),
-    "q": (pl.Float64, "q", "statistic"),
-    "q_limit": (pl.Float64, "q", "limit"),
-    "q_analytic_limit": (pl.Float64, "q", "analytic_limit"),
-    "q_alarm": (pl.Boolean, "q", "alarm"),
-    "t2": (pl.Float64, "t2"),
-    "density": (pl.Float64, "kde", "density"),
-    "density_limit": (pl.Float64, "kde", "limit"),
-    "density_alarm": (pl.Boolean, "kde", "alarm"),
-    "top_link_observed": (pl.Float64, "top_link", "observed"),
-    "top_link_expected": (pl.Float64, "top_link", "expected"),
-    "missing": (pl.Int64, "missing"),
-    "model_version": (pl.Int64, "model_version"),
+
+class _Column(NamedTuple):
+    """Where a verdict on the wire holds a cell, and how a batch of verdicts gives all of them at once."""
+
+    kind: type[pl.DataType]
+    keys: Sequence[str]
+    of_batch: Callable[[Verdicts], pl.Series]
+
+
+def _of_window(kind: type[pl.DataType], field: str, *keys: str) -> _Column:
+    return _Column(kind, keys or [field], lambda batch: pl.Series(batch.windows[field], nan_to_null=True))
+
+
+def _of_leader(field: str) -> _Column:
+    def cells(batch: Verdicts) -> pl.Series:
+        top = batch.leaders[:, 0]
+        return pl.Series(np.where(top["column"] >= 0, top[field], np.nan), nan_to_null=True)
+
+    return _Column(pl.Float64, ["top", field], cells)
+
+
+def _of_flow(kind: type[pl.DataType], field: str) -> _Column:
+    def cells(batch: Verdicts) -> pl.Series:
+        found = [getattr(flow, field) for flow in batch.flows.values()]
+        return pl.Series(dtype=kind).clear(len(batch)).scatter(list(batch.flows), found)
+
+    return _Column(kind, ["flow", field], cells)
+
+
+VERDICT_COLUMNS = {
+    "time": _Column(pl.String, ["time"], lambda x: pl.from_epoch(pl.Series(x.time)).dt.strftime("%FT%TZ")),
+    "score": _of_window(pl.Float64, "score"),
+    "alarm": _of_window(pl.Boolean, "alarm"),
+    "top_link": _Column(
+        pl.String, ["top", "link"], lambda x: pl.Series([*x.links, None]).gather(x.leaders["column"][:, 0])
+    ),
+    "top_flow": _of_flow(pl.String, "flow"),
+    "size": _of_flow(pl.Float64, "size"),
+    "kind": _of_flow(pl.String, "kind"),
+    "status": _Column(pl.String, ["status"], lambda x: pl.Series(STATUSES).gather(x.windows["status"])),
+    "score_limit": _of_window(pl.Float64, "score_limit"),
+    "p_value": _of_window(pl.Float64, "p_value"),
+    "q": _of_window(pl.Float64, "q", "q", "statistic"),
+    "q_limit": _of_window(pl.Float64, "q_limit", "q", "limit"),
+    "q_analytic_limit": _of_window(pl.Float64, "analytic_limit", "q", "analytic_limit"),
+    "q_alarm": _of_window(pl.Boolean, "q_alarm", "q", "alarm"),
+    "t2": _of_window(pl.Float64, "t2"),
+    "density": _of_window(pl.Float64, "density", "kde", "density"),
+    "density_limit": _of_window(pl.Float64, "density_limit", "kde", "limit"),
+    "density_alarm": _of_window(pl.Boolean, "density_alarm", "kde", "alarm"),
+    "top_link_observed": _of_leader("observed"),
+    "top_link_expected": _of_leader("expected"),
+    "missing": _of_window(pl.Int64, "missing"),
+    "model_version": _Column(
+        pl.Int64, ["model_version"], lambda x: pl.Series(x.model_version).replace(0, None)
+    ),
 }
 
 
 def verdict_frame(verdicts: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """VERDICT_COLUMNS for verdicts in the wire format."""
-    wholes = [{**verdict, "top_link": next(iter(verdict["links"]), None)} for verdict in verdicts]
+    wholes = [{**verdict, "top": next(iter(verdict["links"]), None)} for verdict in verdicts]
     columns = []
-    for name, (dtype, *keys) in VERDICT_COLUMNS.items():
+    for name, column in VERDICT_COLUMNS.items():
         cells: list[Any] = wholes
-        for key in keys:
+        for key in column.keys:
             cells = [cell and cell[key] for cell in cells]
-        columns.append(pl.Series(name, cells, dtype))
+        columns.append(pl.Series(name, cells, column.kind))
     return pl.DataFrame(columns)
 
 
 def write_verdicts(verdicts: Verdicts, path: Path) -> None:
     """A dict for each window, as the wire has, would take longer than scoring them."""
-    windows, top = verdicts.windows, verdicts.leaders[:, 0]
-    has_top, flows = top["column"] >= 0, verdicts.flows
-    frame = pl.DataFrame(
-        {name: windows[name] for name in VERDICT_COLUMNS if name in (WINDOW.names or ())}
-        | {f"top_link_{name}": np.where(has_top, top[name], np.nan) for name in ("observed", "expected")}
-        | {
-            "time": pl.from_epoch(pl.Series(verdicts.time)).dt.strftime("%FT%TZ"),
-            "status": pl.Series(STATUSES).gather(windows["status"]),
-            "top_link": pl.Series([*verdicts.links, None]).gather(top["column"]),
-            "q_analytic_limit": windows["analytic_limit"],
-            "model_version": pl.Series(windows["model_version"]).replace(0, None),
-        },
-        nan_to_null=True,
-    )
-    for name, field in (("top_flow", "flow"), ("size", "size"), ("kind", "kind")):
-        column = pl.Series(name, dtype=VERDICT_COLUMNS[name][0]).clear(len(frame))
-        frame = frame.with_columns(column.scatter(list(flows), [getattr(x, field) for x in flows.values()]))
+    frame = pl.DataFrame({name: column.of_batch(verdicts) for name, column in VERDICT_COLUMNS.items()})
     with path.open("wb") as file:
-        write_frames(file, list(VERDICT_COLUMNS), frame.select(*VERDICT_COLUMNS).iter_slices())
+        write_frames(file, frame.columns, frame.iter_slices())
 
 
 def write_incidents(incidents: Sequence[Incident], unit: str | None, path: Path) -> None:
