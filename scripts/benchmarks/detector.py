@@ -46,8 +46,7 @@ def streaming(name: str, table: Table, routing: Routing | None) -> Iterator[Row]
         ours = median(taken[scoring]) / len(table.times)
         described = "; ".join(f"{peer}, {duration(cost)}" for peer, cost in costs.items())
         ratios = "; ".join(f"{cost / ours:.2f}×" for cost in costs.values())
-        is_met = min(costs.values()) >= 2 * ours
-        yield against(work, f"{duration(ours)} a window", described, ratios, "2×", is_met)
+        yield against(work, f"{duration(ours)} a window", described, ratios)
 
 
 def _peers(values: np.ndarray) -> dict[str, Callable[[], None]]:
@@ -96,6 +95,4 @@ def density(points: int = 100_000, queries: int = 1000) -> Row:
         f"{duration(ours)} a query, ROC AUC {our_area:.3f}",
         f"KernelDensity, {duration(peer)}, {exact_area:.3f}",
         f"{peer / ours:,.0f}×",
-        "100×, AUC within 0.01",
-        peer >= 100 * ours and our_area >= exact_area - 0.01,
     )

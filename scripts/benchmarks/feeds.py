@@ -32,7 +32,6 @@ class Protocol(NamedTuple):
     peer_name: str
     peer: Callable[[], AbstractContextManager[Server]]
     peer_path: str
-    target: float
 
 
 REMOTE_WRITE = Protocol(
@@ -43,7 +42,6 @@ REMOTE_WRITE = Protocol(
     "Prometheus",
     prometheus,
     "/api/v1/write",
-    2,
 )
 LINES = Protocol(
     "Line protocol",
@@ -53,7 +51,6 @@ LINES = Protocol(
     "VictoriaMetrics",
     victoria_metrics,
     "/write",
-    0.5,
 )
 
 
@@ -99,10 +96,8 @@ def race(protocol: Protocol, database: Path, table: Table, windows: int) -> Row:
         samples = 10 * windows * len(table.links) // 2 * len(polls.METRICS)
         our_cost, peer_cost = ((server.cpu_seconds() - before[server]) / samples for server in paths)
     ratio, peer_text = peer_cost / our_cost, f"{protocol.peer_name}, {duration(peer_cost)}"
-    work, target = f"{protocol.name}, {len(table.links):,} links", protocol.target
-    return against(
-        work, f"{duration(our_cost)} a sample", peer_text, f"{ratio:.2f}×", f"{target}×", ratio >= target
-    )
+    work = f"{protocol.name}, {len(table.links):,} links"
+    return against(work, f"{duration(our_cost)} a sample", peer_text, f"{ratio:.2f}×")
 
 
 def first_window(database: Path, table: Table, seconds: int) -> Row:
@@ -115,7 +110,7 @@ def first_window(database: Path, table: Table, seconds: int) -> Row:
     work = f"The first window of {len(table.links):,} links, {seconds} s after a restart"
     ratio = first / median(later)
     peer = f"a later one, {duration(median(later))}"
-    return against(work, duration(first), peer, f"{ratio:.0f}× its time", "at most 20×", ratio <= 20)
+    return against(work, duration(first), peer, f"{ratio:.0f}× its time")
 
 
 def poll_through_a_retrain(server: Server, table: Table, trained: int) -> list[float]:

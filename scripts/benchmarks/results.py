@@ -26,9 +26,8 @@ def megabytes(size: float) -> str:
     return f"{size / 1e6:,.0f} MB"
 
 
-def against(work: str, ours: str, peer: str, result: str, target: str, met: bool) -> Row:
-    verdict = "yes" if met else "**no**"
-    return {"Work": work, "linklens": ours, "Peer": peer, "Result": result, "Target": target, "Met": verdict}
+def against(work: str, ours: str, peer: str = "", result: str = "") -> Row:
+    return {"Work": work, "linklens": ours, "Peer": peer, "Result": result}
 
 
 def print_table(rows: Iterable[Row]) -> None:

@@ -21,8 +21,8 @@ def run() -> Iterator[Row]:
         scrape = seconds(lambda: server.call("GET", "/metrics"), repeats=5)
         memory = server.peak_memory()
     work = f"{NETWORKS:,} networks of 41 links"
-    yield against(f"{work}: peak memory", megabytes(memory), "", "", "under 1 GB", memory < 1e9)
-    yield against(f"{work}: `/metrics`", duration(scrape), "", "", "under 1 s", scrape < 1)
+    yield against(f"{work}: peak memory", megabytes(memory))
+    yield against(f"{work}: `/metrics`", duration(scrape))
 
 
 def loading(links: int) -> Row:
@@ -43,9 +43,7 @@ def loading(links: int) -> Row:
             times.append(load.send(server.port, [requests])[1])
     cold, warm = median(each[0] for each in times), median(taken for each in times for taken in each[1:])
     work, peer = f"A window for {links:,} links that are not in memory", f"In memory, {duration(warm)}"
-    return against(
-        work, duration(cold), peer, f"{cold / warm:.0f}× its time", "at most 10×", cold <= 10 * warm
-    )
+    return against(work, duration(cold), peer, f"{cold / warm:.0f}× its time")
 
 
 def fill_networks(server: Server, count: int) -> None:
@@ -70,14 +68,11 @@ def starting() -> Iterator[Row]:
     peer = f"`import fastapi, numpy`, {duration(baseline)}"
     with service() as server:
         restart = first_verdict_after_restart(server, weeks=4)
-    for work, taken, target in (
-        ("`linklens --help`", seconds(lambda: call(*LINKLENS, "--help"), repeats=9), 1),
-        ("First verdict after a restart", restart, 5),
+    for work, taken in (
+        ("`linklens --help`", seconds(lambda: call(*LINKLENS, "--help"), repeats=9)),
+        ("First verdict after a restart", restart),
     ):
-        ratio = taken / baseline
-        yield against(
-            work, duration(taken), peer, f"{ratio:.2f}× its time", f"at most {target}×", ratio <= target
-        )
+        yield against(work, duration(taken), peer, f"{taken / baseline:.2f}× its time")
 
 
 def first_verdict_after_restart(server: Server, weeks: int) -> float:

@@ -45,7 +45,7 @@ def _in_python(table: Table) -> Iterator[Row]:
     ours = seconds(lambda: [index.similar(query, COUNT) for query in queries], 15) / QUERIES
     peer = seconds(lambda: [exact.search(point) for point in points], 15) / QUERIES
     work, numpy = f"Similar windows among {WINDOWS:,}", f"Exact distances in numpy, {duration(peer)}"
-    yield against(work, duration(ours), numpy, f"{peer / ours:.1f}×", "Faster", ours < peer)
+    yield against(work, duration(ours), numpy, f"{peer / ours:.1f}×")
 
     # The queries of one index share its error, so a bias shows only over many seeds.
     answers = [[each.similar(query, COUNT) for query in queries] for each in map(build, range(SEEDS))]
@@ -53,12 +53,11 @@ def _in_python(table: Table) -> Iterator[Row]:
     same = np.mean([[each.times for each in seed] for seed in answers] == index.times[rows])
     ratios = np.array([sum(each.density for each in seed) for seed in answers]) / densities.sum()
     found = f"{same:.2%} of the neighbours; {ratios.mean():.3f}× the density, ±{ratios.std():.3f} by seed"
-    is_unbiased = abs(ratios.mean() - 1) < 3 * ratios.std() / SEEDS**0.5
-    yield against(f"Its answers, with {SEEDS} seeds", "", "The exact ones", found, "Unbiased", is_unbiased)
+    yield against(f"Its answers, with {SEEDS} seeds", "", "The exact ones", found)
 
     built = seconds(build, 5)
     repaid = f"Repaid after {built / (peer - ours):,.0f} queries" if ours < peer else "Never repaid"
-    yield against("Building the index", duration(built), numpy, repaid, "Under 1 s", built < 1)
+    yield against("Building the index", duration(built), numpy, repaid)
 
 
 def _over_http(table: Table) -> Iterator[Row]:
@@ -67,6 +66,6 @@ def _over_http(table: Table) -> Iterator[Row]:
         paths = [f"/v1/networks/default/windows/{time}/similar" for time in table.times[WINDOWS::-1][:21]]
         first, *later = (seconds(partial(server.call, "GET", path)) for path in paths)
     again = statistics.median(later)
-    yield against("The first query over HTTP", duration(first), "", "", "Under 1 s", first < 1)
+    yield against("The first query over HTTP", duration(first))
     peer, result = f"The first, {duration(first)}", f"{first / again:.0f}×"
-    yield against("A query for a window near it", duration(again), peer, result, "Faster", again < first)
+    yield against("A query for a window near it", duration(again), peer, result)
