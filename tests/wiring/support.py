@@ -21,13 +21,13 @@ def event(kind, place, size=None, hours=(END - START) / 6):
 
 
 @cache
-def _table(events):
-    return isp_traffic(1, events=events)[0]
+def _table(events, seed):
+    return isp_traffic(1, seed, events=events)[0]
 
 
 class Feed:
-    def __init__(self, *events):
-        table = _table(events)
+    def __init__(self, *events, seed=0):
+        table = _table(events, seed)
         self.links, self.times = list(table.links), table.times
         self.counters = {name: each.copy() for name, each in ({"bits": table.values} | table.signals).items()}
 
