@@ -10,7 +10,6 @@ import httpx
 import pytest
 
 from linklens.api import server
-from linklens.detect import detector
 from linklens.detect.adaptive.network import view
 from linklens.store.database import Database
 from tests.forked_service import FORKS, ForkedService
@@ -66,10 +65,9 @@ def test_sigterm_finishes_the_work_in_hand_and_leaves_one_file(sqlite_url, tmp_p
         assert listed(client, "verdicts") == in_hand.result()
 
 
-def test_it_is_not_ready_until_its_code_is_compiled(sqlite_url, monkeypatch):
+def test_it_is_not_ready_until_its_code_is_compiled(sqlite_url):
     compiled = threading.Event()
-    monkeypatch.setattr(detector, "warm_up", lambda: compiled.wait(60))
-    with service_client(sqlite_url) as client:
+    with service_client(sqlite_url, compile_ahead=lambda: compiled.wait(60)) as client:
         assert (client.get("/healthz").status_code, client.get("/readyz").status_code) == (200, 503)
         compiled.set()
         wait_for(lambda: client.get("/readyz").is_success)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -72,17 +73,15 @@ def create_app(
     clock: Callable[[], float] = time.time,
     receivers: Sequence[Receiver] = (),
     console_url: str | None = None,
-    compiles_ahead: bool = True,
+    compile_ahead: Callable[[], None] = warm_up,
 ) -> FastAPI:
     """`loopback_only` promises that only this machine can connect, which alone permits use without tokens."""
     service = Service(database, Gate(database, loopback_only), clock, receivers, console_url)
-    if not compiles_ahead:
-        service.compiled.set()
     app = Application(
         title="linklens",
         summary="Streaming anomaly detection for the traffic on all links of a network.",
         version=version("linklens"),
-        lifespan=_lifespan,
+        lifespan=partial(_lifespan, compile_ahead),
         docs_url=None,
         redoc_url=None,
     )
@@ -95,9 +94,14 @@ def create_app(
 
 
 @asynccontextmanager
-async def _lifespan(app: Application) -> AsyncIterator[None]:
+async def _lifespan(compile_ahead: Callable[[], None], app: Application) -> AsyncIterator[None]:
     service = app.service
-    loading = service.registry.in_thread(_load_kernels, service)
+
+    def get_ready() -> None:
+        compile_ahead()
+        service.compiled.set()
+
+    loading = service.registry.in_thread(get_ready)
     await pick_up(service.registry, service.inbox, 0)
     housekeeping = asyncio.create_task(keep_house(service.registry, service.inbox))
     service.notifier.start()
@@ -110,9 +114,3 @@ async def _lifespan(app: Application) -> AsyncIterator[None]:
     await loading
     await service.inbox.close()
     await service.registry.close()
-
-
-def _load_kernels(service: Service) -> None:
-    if not service.compiled.is_set():
-        warm_up()
-    service.compiled.set()

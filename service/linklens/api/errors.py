@@ -58,6 +58,9 @@ def status_and_detail(error: Exception) -> tuple[int, str]:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, detail = 413 if first["type"] == "too_long" else 422, explain(first)
+        if first["type"] == "value_error" and first["loc"] == ("body",):
+            # A rule that spans fields names them itself.
+            detail = str(first["ctx"]["error"])
     else:
         status, detail = next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error)
     return status, detail

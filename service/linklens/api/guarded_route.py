@@ -39,13 +39,14 @@ class GuardedRoute(APIRoute):
 
     # Whether it waits until the samples that were acknowledged before it have been scored.
     follows_samples = True
+    # Nobody may be watching the sender of data, so the network's state shows what was refused.
+    writes_data = False
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
         method = min(self.methods or ())
         self.openapi_extra = needs("read" if method == "GET" else "admin") | (self.openapi_extra or {})
         scope: Scope = self.openapi_extra["security"][0]["token"][0]
-        takes_data = scope == "write" and not {"Incidents", "Families"}.intersection(self.tags)
 
         async def guarded(bare: Request) -> Response:
             started, connection = time.perf_counter(), bare.scope
@@ -62,7 +63,7 @@ class GuardedRoute(APIRoute):
                 # Its frames hold both the error and the decoded body, which only a collection would free.
                 traceback.clear_frames(error.__traceback__)
                 service.instruments.failures.labels(response.status_code).inc()
-                if takes_data and response.status_code not in (404, 500, 503):
+                if self.writes_data and scope == "write" and response.status_code not in (404, 500, 503):
                     service.instruments.note_refusal(network, int(service.clock()), *status_and_detail(error))
             finally:
                 if request.taken:
@@ -73,6 +74,10 @@ class GuardedRoute(APIRoute):
             return response
 
         return guarded
+
+
+class DataRoute(GuardedRoute):
+    writes_data = True
 
 
 def guarded_router(tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:

@@ -6,12 +6,10 @@ from linklens.ingest.protocols import batch
 from linklens.triage import sampler
 from linklens.wiring import surveyor
 
+# Writes run only the first three, but compiling holds the interpreter's lock, which every write needs.
+PARTS = tuple(part.warm_up for part in (detector, assembler, batch, sampler, neighbours, surveyor))
+
 
 def warm_up() -> None:
-    detector.warm_up()
-    assembler.warm_up()
-    batch.warm_up()
-    # No write runs these, but compiling holds the interpreter's lock, which every write needs.
-    sampler.warm_up()
-    neighbours.warm_up()
-    surveyor.warm_up()
+    for part in PARTS:
+        part()

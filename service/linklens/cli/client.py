@@ -16,14 +16,15 @@ from linklens.urls import proxy_for, without_secrets
 # Long enough for a restart or a failover. Only requests that are safe to repeat are sent again.
 _RETRY_SECONDS = 30
 _PAGE = 1000
+_HINTS = {
+    401: " (set LINKLENS_TOKEN)",
+    404: " (--network or LINKLENS_NETWORK chooses among `linklens networks list`)",
+}
 
 
 class ServiceError(ValueError):
     def __init__(self, status: int, detail: str) -> None:
-        hint = " (set LINKLENS_TOKEN)" if status == 401 else ""
-        if "no network named" in detail:
-            hint = ", or give --network or LINKLENS_NETWORK one from `linklens networks list`"
-        super().__init__(f"the service answered {status}: {detail.removeprefix('body: ')}{hint}")
+        super().__init__(f"the service answered {status}: {detail}{_HINTS.get(status, '')}")
         self.status = status
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from linklens.api.guarded_route import GuardedRoute, guarded_router, needs
+from linklens.api.guarded_route import DataRoute, guarded_router, needs
 from linklens.api.parameters import NetworkName
 from linklens.api.service import service_of
 from linklens.ingest.protocols.batch import Batch, Protocol
@@ -12,7 +12,7 @@ from linklens.ingest.samples import Drop
 from linklens.monitor.errors import MalformedError
 
 
-class _FeedRoute(GuardedRoute):
+class _FeedRoute(DataRoute):
     follows_samples = False
 
 

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import Body, HTTPException, Query, Request
 from pydantic import BaseModel
 
-from linklens.api.guarded_route import grant_of, guarded_router, needs
+from linklens.api.guarded_route import DataRoute, grant_of, guarded_router, needs
 from linklens.api.parameters import End, NetworkName, Start
 from linklens.api.service import in_turn, service_of
 from linklens.api.submissions import BATCH_EXAMPLE, Batch
 from linklens.monitor.intake import rebuild
 from linklens.monitor.intake.windows import ImportResult
 
-router = guarded_router("History")
+router = guarded_router("History", DataRoute)
 
 
 class Deletion(BaseModel):

@@ -8,7 +8,7 @@ from fastapi import Body, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from linklens.api.guarded_route import guarded_router, needs
+from linklens.api.guarded_route import DataRoute, guarded_router, needs
 from linklens.api.parameters import NetworkName, Page, TimeSpan, example, next_page
 from linklens.api.service import service_of, view_of
 from linklens.api.submissions import BATCH_EXAMPLE, WINDOW_EXAMPLE, Batch, Submission
@@ -18,7 +18,7 @@ from linklens.queries.similar import SimilarWindows
 from linklens.store import tables
 from linklens.store.arrays import fitted_matrices, signal_matrices, windows_per_page
 
-router = guarded_router("Windows")
+router = guarded_router("Windows", DataRoute)
 
 _WINDOWS = tables.windows.c
 

@@ -89,7 +89,7 @@ def _scratch_service(port: int | None) -> Iterator[str]:
         _listen(database, port) as listener,
     ):
         # A newcomer should not wait for loops that the demo never runs.
-        service = server.make_server(database, listener, compiles_ahead=False)
+        service = server.make_server(database, listener, compile_ahead=lambda: None)
         thread = threading.Thread(target=service.run, args=([listener],))
         thread.start()
         try:
