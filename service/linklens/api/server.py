@@ -2,13 +2,11 @@
 
 import asyncio
 import gc
-import os
 import socket
 import sys
 from typing import Any, cast
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from linklens.api.access import is_loopback
@@ -72,9 +70,6 @@ def url_of(listener: socket.socket) -> str:
 
 
 def _tune_process() -> None:
-    # A retrain must leave cores for the other networks, and its sums must not depend on the machine.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    threadpool_limits(1)
     # What the imports made stays for good, and need not be searched for cycles.
     gc.freeze()
     # A request needs the interpreter lock several times, and must not wait long behind another's batch.
