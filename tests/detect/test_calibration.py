@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from linklens.detect.numerics.calibration import MEMORY, knots_of, standard_score, value_at, vote, voted_knots
+from linklens.detect.numerics.calibration import MEMORY, knots_of, standard_score, value_at, voted_knots
 from tests.detect.networks import DAY
 
 
@@ -24,8 +24,3 @@ def test_a_few_days_hardly_move_a_limit_and_most_days_do():
         values[: days * DAY] += 1000
         limits.append(value_at(2.6, voted_knots(values, DAY, 0.5)))
     assert limits[0] <= limits[1] < limits[0] + 0.5 < 1000 < limits[2]
-
-
-def test_a_vote_leaves_out_the_unknown():
-    ballots = np.array([[1, np.nan, np.nan], [9, 4, np.nan], [2, 3, np.nan]])
-    np.testing.assert_array_equal(vote(ballots), [2, 3, np.nan])

@@ -1,10 +1,8 @@
 """Turns statistics into standard scores, by where they fall among their own recent values."""
 
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linklens.arrays import Floats
 from linklens.compiled import step
@@ -21,17 +19,6 @@ _LEAST_GAP = 0.01
 
 # Three numbers: the median, the upper quantile, and what a statistic gains beyond it for each point of score.
 Knots = Floats
-
-
-def vote(ballots: NDArray[Any], share: float = 0.5) -> NDArray[Any]:
-    """This quantile along the first axis, rounded down, of what is not NaN."""
-    return votes(ballots, share)[0]
-
-
-def votes(ballots: NDArray[Any], *shares: float) -> list[NDArray[Any]]:
-    ordered = np.sort(ballots.reshape(len(ballots), -1), axis=0)
-    last, columns = len(ordered) - 1 - np.isnan(ordered).sum(axis=0), np.arange(ordered.shape[1])
-    return [ordered[(last * share).astype(int), columns].reshape(ballots.shape[1:]) for share in shares]
 
 
 def knots_of(ordered: Floats, tail: float) -> Knots:

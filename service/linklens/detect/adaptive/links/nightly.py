@@ -1,5 +1,6 @@
 """What the link view does once a day: it sums up the day that has ended, and plans the next."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from linklens.detect.adaptive.constants import (
     SPECK,
 )
 from linklens.detect.adaptive.links.arithmetic import Table, either
-from linklens.detect.adaptive.links.clock import HOUR, WEEKEND, slot_seconds, sort_of
+from linklens.detect.adaptive.links.clock import HOUR, WEEKEND, slot_seconds, slots_in, sort_of
 from linklens.detect.adaptive.links.records import Records
 from linklens.detect.adaptive.links.season import Season
 from linklens.detect.adaptive.links.state import State
+from linklens.detect.numerics.votes import Ballots
 from linklens.detect.settings import DAY
 
 
@@ -41,27 +43,15 @@ def _close_season(season: Season, sort: int, window_seconds: int) -> None:
         # Saturdays and Sundays alternate, so the day that has just ended would outvote the one that comes
         # next. The oldest vote goes to that one instead: the middle of its last two, and a weekday.
         days[-1] = _nearest(other, np.minimum(days[1], days[3]), np.maximum(days[1], days[3]))
-    ordered = _in_order(days)
+    ballots = Ballots(days)
     # Between two middle days the other sort decides, since their mean would keep half of a fault.
-    season.usual[sort] = _nearest(other, *_inner(ordered, 2))
-    lower, upper = _inner(ordered, 3)
-    middles = (2 * np.arange(len(other)) + 1) * slot_seconds(window_seconds) // 2
-    hours = np.minimum(middles // HOUR, DAY // HOUR - 1)
+    season.usual[sort] = _nearest(other, *_inner(ballots, 2))
+    (lower, upper), hours = _inner(ballots, 3), _slots_by_hour(window_seconds)
     low, high = _around(np.fmin, lower, hours, np.inf), _around(np.fmax, upper, hours, 0)
     # Where the days disagree widely, whatever is usual within an hour or two is usual.
-    is_job = _around(np.logical_or, np.fmax.reduce(ordered) > FLOOD * ordered[0], hours, False)
+    is_job = _around(np.logical_or, np.fmax.reduce(days) > FLOOD * np.fmin.reduce(days), hours, False)
     season.low[sort], season.high[sort] = np.where(is_job, [low, high], np.nan)
     season.edge[sort] = np.where(high > FLOOD * low, high, np.nan)
-
-
-def _in_order(days: Table) -> Table:
-    """With NaN last. Along so short an axis, `np.sort` takes over ten times as long."""
-    ordered = days.copy()
-    for last in range(1, len(days)):
-        for place in range(last, 0, -1):
-            low, high = ordered[place - 1], ordered[place]
-            low[:], high[:] = np.fmin(low, high), np.maximum(low, high)
-    return ordered
 
 
 def _nearest(wanted: Table, lower: Table, upper: Table) -> Table:
@@ -69,23 +59,27 @@ def _nearest(wanted: Table, lower: Table, upper: Table) -> Table:
     return nearest
 
 
-def _inner(ordered: Table, parts: int) -> tuple[Table, Table]:
+def _inner(days: Ballots, parts: int) -> tuple[Table, Table]:
     """Of the known days, the two that are one of so many parts in from each end. Halves give the middle."""
-    lower, upper = ordered[0], ordered[0]
-    for last in range(1, SEASON_DAYS):
-        is_known, step = ~np.isnan(ordered[last]), last // parts
-        if last % parts:
-            upper = np.where(is_known, ordered[last - step], upper)
-        else:
-            lower = np.where(is_known, ordered[step], lower)
-    return lower, upper
+    inwards = days.last // parts
+    return days.at(inwards), days.at(days.last - inwards)
+
+
+@cache
+def _slots_by_hour(window_seconds: int) -> Integers:
+    """[hours, slots], by the middle of each slot. -1 fills the rows."""
+    middles = (2 * np.arange(slots_in(DAY, window_seconds)) + 1) * slot_seconds(window_seconds) // 2
+    hours = np.minimum(middles // HOUR, DAY // HOUR - 1)
+    slots = np.full((DAY // HOUR, np.bincount(hours).max()), -1)
+    slots[hours, np.arange(len(hours)) - hours.searchsorted(hours)] = np.arange(len(hours))
+    return slots
 
 
 def _around(pick: np.ufunc, by_slot: NDArray[Any], hours: Integers, neutral: float) -> Table:
     """[hours, links]: the pick of the slots of each hour and of the two beside it."""
-    by_hour = np.full((DAY // HOUR + 2, by_slot.shape[1]), neutral, by_slot.dtype)
-    firsts = np.flatnonzero(np.diff(hours, prepend=-1))
-    by_hour[hours[firsts] + 1] = pick(pick.reduceat(by_slot, firsts), neutral)
+    by_hour, slots = np.empty((len(hours) + 2, by_slot.shape[1]), by_slot.dtype), by_slot[hours.T]
+    slots[hours.T < 0] = neutral
+    pick.reduce(slots, initial=neutral, out=by_hour[1:-1])
     by_hour[0], by_hour[-1] = by_hour[-2], by_hour[1]
     picked: Table = pick(pick(by_hour[:-2], by_hour[1:-1]), by_hour[2:])
     return picked

@@ -20,8 +20,8 @@ from linklens.detect.adaptive.constants import (
 )
 from linklens.detect.adaptive.links.arithmetic import TINY, Table, either, larger
 from linklens.detect.adaptive.links.clock import HOUR, SHORTEST_SLOT
-from linklens.detect.numerics.calibration import vote, votes
 from linklens.detect.numerics.limits import upper_point
+from linklens.detect.numerics.votes import Ballots, vote
 from linklens.detect.settings import DAY
 
 HOURS = DAY // HOUR
@@ -79,7 +79,7 @@ def review(diary: Diary, today: int | None, window_seconds: int, norms: Norms) -
 
     `today` is the page of a day that is not over. What only that has shown is no habit.
     """
-    steps, (home, loads) = diary.largest_step, votes(diary.load, DISSENT, 0.5)
+    steps, (home, loads) = diary.largest_step, map(Ballots(diary.load).quantile, (DISSENT, 0.5))
     # Steps go with `home`, which fewer days decide. After a week at a higher load, they must not stay large.
     shrink = np.fmin(MARGIN * vote(((home + TINY) / (loads + TINY)).reshape(-1, 1)), 1)
     low, high, hourly = np.fmin.reduce(loads), np.fmax.reduce(loads), vote(vote(steps), DISSENT)
