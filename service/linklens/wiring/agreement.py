@@ -38,9 +38,11 @@ class Agreement(NamedTuple):
 
 def logs(traffic: Floats) -> Floats:
     """Of traffic [2 ways, ports, windows], with NaN where a counter stands still or repeats itself."""
-    is_moving = (traffic > 0) & (np.diff(traffic, prepend=np.nan) != 0)
-    is_idle = ~(traffic > 0).any(axis=-1, keepdims=True) & (traffic == 0)
-    return np.where(is_idle & is_moving[::-1], _IDLE, np.log(np.where(is_moving, traffic, np.nan)))
+    is_moving = traffic > 0
+    is_idle = ~is_moving.any(axis=-1, keepdims=True) & (traffic == 0)
+    is_moving[..., 1:] &= traffic[..., 1:] != traffic[..., :-1]
+    logged: Floats = np.log(traffic, out=np.where(is_idle & is_moving[::-1], _IDLE, np.nan), where=is_moving)
+    return logged
 
 
 def compare(first: Floats, second: Floats) -> Agreement:

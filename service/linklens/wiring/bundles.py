@@ -66,10 +66,11 @@ def _guesses(bits: Floats, ports: Integers) -> Iterator[tuple[int, tuple[int, ..
 
 def _regress(shapes: Floats, is_gap: Flags) -> Floats:
     """How much of each row [rows, rows] every other makes up. Gaps move to what the others predict."""
+    noise, pace = _NOISE**2 * np.eye(len(shapes)), is_gap / np.maximum(is_gap.sum(axis=0), 1) ** 0.5
     for _ in range(_GAP_ROUNDS if is_gap.any() else 1):
-        inverse = np.linalg.inv(shapes @ shapes.T + _NOISE**2 * np.eye(len(shapes)))
+        inverse = np.linalg.inv(shapes @ shapes.T + noise)
         portions: Floats = -inverse / inverse.diagonal()[:, None]
-        shapes = shapes + is_gap * (portions @ shapes) / np.maximum(is_gap.sum(axis=0), 1) ** 0.5
+        shapes = shapes + pace * (portions @ shapes)
     return portions
 
 

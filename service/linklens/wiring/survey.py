@@ -69,7 +69,7 @@ class Survey:
     def _revise_cables(self, chosen: Integers, device: Integers, asked: Flags) -> None:
         if not asked[chosen].any():
             return
-        traffic = np.stack([logs(measure[:, chosen]) for measure in self.traffic])
+        traffic = np.stack([logs(measure.take(chosen, axis=1)) for measure in self.traffic])
         place = np.full(len(device) + 1, -1)
         place[chosen] = np.arange(len(chosen))
         known = np.flatnonzero(asked[chosen] & (place[self.far[chosen]] >= 0))
@@ -78,7 +78,9 @@ class Survey:
         # A bundle and its only member are one end, and the member stands for both.
         members = np.bincount(self.bundle[self.is_busy & (self.bundle >= 0)], minlength=len(device))
         kept = np.flatnonzero(members[chosen] != 1)
-        pairs = chosen[kept][find_cables(traffic[:, :, kept], device[chosen[kept]], asked[chosen[kept]])]
+        pairs = chosen[kept][
+            find_cables(traffic.take(kept, axis=2), device[chosen[kept]], asked[chosen[kept]])
+        ]
         is_bundle = self.ports.is_aggregate | np.isin(np.arange(len(device)), self.bundle)
         pairs = pairs[:, is_bundle[pairs[0]] == is_bundle[pairs[1]]]
         self._unplug(pairs.ravel())

@@ -183,7 +183,7 @@ class Surveyor:
 
     def _revise(self, asked: Flags, is_busy: Flags) -> None:
         ports, known = self._ports, self._known
-        traffic = np.moveaxis(self._in_order(), 1, 2)[:, ports.ends]
+        traffic = np.moveaxis(self._in_order(), 1, 2).take(ports.ends, axis=1)
         far, bundle, original = (ports.by_port(known[name]) for name in ("far", "bundle", "original"))
         Survey(ports, traffic, is_busy, far, bundle, original).revise(asked)
         known["far"] = ports.by_link(far, crossed=True)
