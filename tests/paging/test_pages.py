@@ -210,26 +210,34 @@ def test_one_quiet_port_hides_no_loss_in_its_router(action):
     assert_one_page_each(*study_of(events, groups=[{"name": "spare", "links": [first], "action": action}]))
 
 
-def test_nor_does_one_in_maintenance_whatever_other_work_is_planned():
+def with_first(study, prefix):
+    """A router's loss is first put down to its lowest column."""
+    table = study.table
+    order = np.argsort([not link.startswith(prefix) for link in table.links], kind="stable")
+    links = tuple(table.links[each] for each in order)
+    return replace(study, table=table.mapped(lambda values: values.take(order, 1), links=links))
+
+
+@pytest.mark.parametrize("end", [0, 1])
+def test_nor_does_work_on_either_end_of_one_cable_whatever_other_work_is_planned(end):
     study, planted = study_of([Event("blackhole", "south", AT, 3)])
-    links, facts, (loss,) = study.table.links, study.table.facts, planted
-    first = next(link for link in links if link.startswith("south:"))
+    cables = study.wiring.describe(study.table.links)["cables"]
+    cable = next(each[::way] for each in cables for way in (1, -1) if each[::way][0].startswith("south:"))
+    study, (loss,) = with_first(study, f"{cable[0]}:"), planted
+    links, facts = study.table.links, study.table.facts
     periods = [
-        Maintenance(start=loss.start - 600, end=loss.end + 600, links=[first]),
+        Maintenance(start=loss.start - 600, end=loss.end + 600, links=[f"{cable[end]}:*"]),
         Maintenance(start=END, end=END + 600),
     ]
     study.rules = study.network.rules(links, Ports.of([facts[link] for link in links]), periods=periods)
     assert_one_page_each(study, planted)
 
 
-def test_nor_does_a_dead_one():
+def test_nor_does_a_dead_port():
     study, planted = study_of(
         [Event("customer", "south:Gi0/2/1", AT - 20, 60), Event("blackhole", "south", AT, 3)]
     )
-    table = study.table
-    order = np.argsort([not link.startswith("south:Gi0/2/1:") for link in table.links], kind="stable")
-    table = table.mapped(lambda values: values.take(order, 1), links=tuple(table.links[x] for x in order))
-    assert_one_page_each(replace(study, table=table), planted)
+    assert_one_page_each(with_first(study, "south:Gi0/2/1:"), planted)
 
 
 def test_errors_in_a_gap_of_the_traffic_are_not_taken_for_all_of_it():

@@ -29,7 +29,6 @@ class Look:
     """Links are columns. `time` is the start of the window, and `end` how far the look reaches."""
 
     is_glance = False
-    _shape: Shape | None = None
 
     def __init__(self, evidence: Evidence, row: int, rules: Rules, layout: Layout, signs: Signs) -> None:
         self.evidence, self.verdicts, self.row = evidence, evidence.verdicts, row
@@ -56,10 +55,9 @@ class Look:
         deviation: Floats = self.verdicts.deviation[self.row]
         return deviation
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
-        self._shape = self._shape or self._find_shape()
-        return self._shape
+        return self.evidence.shape_at(self.row)
 
     @cached_property
     def largest(self) -> float:
@@ -114,9 +112,24 @@ class Look:
 
     def is_shut(self, link: int) -> bool:
         """A port is down on purpose too if its far end or its bundle was shut."""
-        shut = self.rules.ports.shut
-        links = (link, *self.layout.stand_ins(link)) if shut else ()
-        return any(spell_within(shut, each, self.time, self.end) for each in links)
+        if not (shut := self.rules.ports.shut):
+            return False
+        return any(spell_within(shut, x, self.time, self.end) for x in (link, *self.layout.stand_ins(link)))
+
+    def quietness(self, link: int) -> tuple[bool, ...]:
+        """The ways in which an operator has said that it is not to page now, the most lasting first."""
+        rules, action = self.rules, self.rules.terms[link].action
+        periods = [each for each in rules.periods if each.holds(self.time, self.time, self.seconds)]
+        names = [rules.names[each] for each in (link, *self.layout.stand_ins(link))] if periods else ()
+        is_covered = any(each.covers(names).any() for each in periods)
+        return action == "ignore", action == "list", self.is_shut(link), is_covered
+
+    def is_quiet(self, link: int) -> bool:
+        return any(self.quietness(link))
+
+    def speaker(self, link: int) -> int:
+        """The link that stands for this one's device. It must not be kept quiet while others are not."""
+        return min(self.layout.on_device[self.layout.device(link)], key=self.quietness)
 
     def carries(self, link: int) -> bool:
         """Whether it is seen to carry a fair part of its usual load."""
@@ -124,11 +137,8 @@ class Look:
         return not is_dead and (self.load(link) or 0.0) > COLLAPSE * self.usual(link)
 
     def answers(self, device: str | None, since: float) -> bool:
-        """Whether any of the device's links has been read since this time. A window is recent enough."""
+        """Whether any of the device's links has been read since this time, as all of a window's have."""
         return not np.isnan(self.observed[self.layout.on_device[device]]).all()
-
-    def _find_shape(self) -> Shape:
-        return self.evidence.shape_at(self.row)
 
 
 class Glance(Look):
@@ -157,5 +167,6 @@ class Glance(Look):
         newest = self._read_at[self.layout.on_device[device]].max()
         return bool(newest > since or newest >= min(self.end, self._read_at.max()))
 
-    def _find_shape(self) -> Shape:
+    @cached_property
+    def shape(self) -> Shape:
         return shapes_of(self.observed[None], self.expected[None], self.deviation[None])[0]

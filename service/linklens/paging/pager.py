@@ -14,7 +14,7 @@ from linklens.ingest.table import Polls
 from linklens.paging import causes, course, portrait, symptoms
 from linklens.paging.budget import Budget
 from linklens.paging.causes import alarms, traces
-from linklens.paging.causes.cause import Quiet, Role
+from linklens.paging.causes.cause import Role
 from linklens.paging.course import Memory, Visit
 from linklens.paging.evidence import Evidence
 from linklens.paging.incident import ClosedAs, Incident, Peak
@@ -72,7 +72,13 @@ class Pager:
 
     def observe(self, evidence: Evidence, rules: Rules, imported: bool = False) -> Iterator[Event]:
         """Each event comes as it happens, and later ones change its incident. Imports page nobody."""
-        verdicts, found = evidence.verdicts, symptoms.find(evidence, rules, self._owners)
+
+        def speaker(row: int, link: int) -> int:
+            return Look(evidence, row, rules, self._layout_for(rules, evidence.wiring_at(row)), {}).speaker(
+                link
+            )
+
+        verdicts, found = evidence.verdicts, symptoms.find(evidence, rules, self._owners, speaker)
         if self._budget.since is None and (scored := verdicts.time[verdicts.status == "scored"]).size:
             self._budget.since = scored.item(0)
         eventful = {*found.windows, *verdicts.alarm.nonzero()[0].tolist()}
@@ -182,10 +188,9 @@ class Pager:
 
     def _place(self, signs: list[Sign], superseded: list[Key], look: Look) -> None:
         """Find or open an incident for each new symptom."""
-        quiet = Quiet(
-            partial(self._policy.is_quiet, look=look), partial(self._policy.is_quiet_link, look=look)
+        known = causes.Causes(
+            self.current.values(), superseded, look, partial(self._policy.is_quiet, look=look)
         )
-        known = causes.Causes(self.current.values(), superseded, look, quiet)
         for sign in causes.in_order([each for each in signs if self._memory.is_news(each, look.time)], look):
             key, device = (sign.link, sign.symptom), look.layout.device(sign.link)
             if (ended := self._memory.recent(key, look.time)) and sign.onset < ended.time:

@@ -79,19 +79,10 @@ class Policy:
     def __init__(self, budget: Budget, memory: Memory, family_limit: FamilyLimit) -> None:
         self._budget, self._memory, self._family_limit = budget, memory, family_limit
 
-    def is_quiet_link(self, link: int, look: Look) -> bool:
-        """Whether an operator has said that it is not to page now."""
-        rules = look.rules
-        if rules.terms[link].action != "page" or look.is_shut(link):
-            return True
-        periods = [each for each in rules.periods if each.holds(look.time, look.time, look.seconds)]
-        names = [rules.names[each] for each in (link, *look.layout.stand_ins(link))] if periods else ()
-        return any(each.covers(names).any() for each in periods)
-
     def is_quiet(self, incident: Incident, look: Look) -> bool:
         roots = [link for (link, _), member in incident.members.items() if not member.follows]
         is_explained = incident.is_harm and incident.excuse in (*get_args(Explained), "learning", "settings")
-        if is_explained or (roots and self.is_quiet_link(roots[0], look)):
+        if is_explained or (roots and look.is_quiet(roots[0])):
             return True
         limit = self._family_limit(incident) if incident.alarms else None
         return muted_by(incident, look.rules.periods, limit) is not None

@@ -75,7 +75,7 @@ def carrying(pattern: Pattern) -> NDArray[Any]:
 
 def projection(change: Floats, pattern: Pattern) -> float:
     """How far a vector over all links reaches along a pattern."""
-    return float(change[pattern["link"]] @ pattern["weight"])
+    return float(change.take(pattern["link"]).dot(pattern["weight"]))
 
 
 def blend(patterns: Patterns, shares: Floats) -> Pattern:

@@ -1,6 +1,7 @@
 """Alarms of the whole network: which incident each belongs to, by its pattern over the links."""
 
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 
 from linklens.detect.faults import Fault
 from linklens.paging.incident import Incident
@@ -33,14 +34,15 @@ def owner(look: Look, incidents: Iterable[Incident], by_link: Mapping[int, Incid
     for link in look.shape.links:
         if link in by_link:
             return by_link[link]
-    closest = max(incidents, key=lambda each: projection(look.shape.change, each.pattern), default=None)
-    return closest if closest and _explains(closest, look) else None
+    reaches = [(projection(look.shape.change, each.pattern), each) for each in incidents]
+    reach, closest = max(reaches, key=itemgetter(0), default=(0.0, None))
+    return closest if _explains(reach, look) else None
 
 
 def fits_pattern(link: int, incident: Incident, look: Look) -> bool:
     """Whether the link changed this way at the incident's peak, and the rest of that change remains."""
     weight = dict(carrying(incident.pattern).tolist()).get(link, 0.0)
-    return weight * look.excess(link) > 0 and _explains(incident, look)
+    return weight * look.excess(link) > 0 and _explains(projection(look.shape.change, incident.pattern), look)
 
 
 def remains(incident: Incident, look: Look) -> bool:
@@ -60,5 +62,5 @@ def is_replaced(incident: Incident, look: Look) -> bool:
     )
 
 
-def _explains(incident: Incident, look: Look) -> bool:
-    return projection(look.shape.change, incident.pattern) >= _LEAST_COSINE * look.shape.strength
+def _explains(reach: float, look: Look) -> bool:
+    return reach >= _LEAST_COSINE * look.shape.strength

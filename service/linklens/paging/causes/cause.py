@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from enum import Enum
-from typing import NamedTuple
 
 from linklens.detect.adaptive.links.clock import slot_seconds
 from linklens.paging.incident import Incident, Member
@@ -18,18 +17,15 @@ class Role(Enum):
     USURPER = 3
 
 
-class Quiet(NamedTuple):
-    """Whether an incident, and a link, is being kept off the pager."""
-
-    incident: Callable[[Incident], bool]
-    link: Callable[[int], bool]
+# Whether an incident is being kept off the pager.
+Quiet = Callable[[Incident], bool]
 
 
 class Cause:
     """`roots` are the members that show the cause, the gravest first. Most rules ask only about that one."""
 
     def __init__(self, incident: Incident, look: Look, quiet: Quiet) -> None:
-        self.incident, self.look, self.quiet = incident, look, quiet
+        self.incident, self.look, self._quiet = incident, look, quiet
         self.roots: list[Key] = []
         self._is_quiet: bool | None = None
 
@@ -53,7 +49,7 @@ class Cause:
     def is_quiet(self) -> bool:
         """Asked once, as the answer takes a pass over all members."""
         if self._is_quiet is None:
-            self._is_quiet = self.quiet.incident(self.incident)
+            self._is_quiet = self._quiet(self.incident)
         return self._is_quiet
 
     def note_root(self, key: Key) -> None:
@@ -81,9 +77,12 @@ class Cause:
     def began_with(self, sign: Sign, onset: int | None = None) -> bool:
         return abs(sign.onset - (self.onset if onset is None else onset)) <= slot_seconds(self.look.seconds)
 
+    def are_as_quiet(self, link: int, other: int) -> bool:
+        return self.look.is_quiet(link) == self.look.is_quiet(other)
+
     def would_hide(self, sign: Sign) -> bool:
         """Harm on a link that may page must not be lost in an incident that may not."""
-        return sign.symptom not in MILD and self.is_quiet and not self.quiet.link(sign.link)
+        return sign.symptom not in MILD and self.is_quiet and not self.look.is_quiet(sign.link)
 
 
 def is_upward(symptom: Symptom) -> bool:

@@ -15,7 +15,7 @@ def role_of(sign: Sign, cause: Cause) -> Role | None:
         # Harm pages anew, even on a link that has paged for less.
         if cause.incident.members or (not is_mild and cause.incident.paged):
             return None
-    elif cause.quiet.link(sign.link) and not cause.quiet.link(cause.link):
+    elif cause.look.is_quiet(sign.link) and not cause.look.is_quiet(cause.link):
         return None
     elif cause.symptom in DEAD and sign.symptom in UPWARD:
         return Role.FOLLOWER if _is_detour(sign, cause) else None
@@ -55,7 +55,7 @@ def _came_together(sign: Sign, cause: Cause) -> bool:
     if not cause.began_with(sign) or is_upward(sign.symptom) != is_upward(cause.symptom):
         return False
     if sign.symptom in MILD:
-        return cause.quiet.link(sign.link) or not cause.is_quiet
+        return cause.look.is_quiet(sign.link) or not cause.is_quiet
     # Harm that comes after the page would lose its own, so it must be on the same device.
     device = cause.look.layout.device
     is_near = device(cause.link) is not None and device(cause.link) == device(sign.link)

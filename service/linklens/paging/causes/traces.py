@@ -147,7 +147,7 @@ def may_have_taken(look: Look, link: int, dead: int, in_part: bool) -> bool:
     """Whether a link has gained what a dead one has lost, as far as that is known, or else a part of it."""
     width = look.layout.width
     gained, lost = look.excess(link) * width(link), look.usual(dead) * width(dead)
-    doubt = (_ALIKE - 1) * lost + _CLEAR * float(np.nan_to_num(look.verdicts.noise[look.row, dead]))
+    doubt = (_ALIKE - 1) * lost + _CLEAR * float(np.fmax(look.verdicts.noise[look.row, dead], 0))
     return (0 if in_part else max(lost - doubt, _MAIN_PART * lost)) < gained < lost + doubt
 
 

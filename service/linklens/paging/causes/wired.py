@@ -29,7 +29,7 @@ def at_same_site(sign: Sign, key: Key, cause: Cause) -> Role | None:
         return None
     if layout.is_same_cable(sign.link, link):
         return role if apart <= LONG or sort_of(sign.symptom) <= sort_of(symptom) else None
-    if cause.quiet.link(link) != cause.quiet.link(sign.link) or not cause.began_with(sign, member.onset):
+    if not cause.are_as_quiet(link, sign.link) or not cause.began_with(sign, member.onset):
         return None
     # The other cables of a trunk fill up with the traffic of a dead one.
     return Role.FOLLOWER if sign.symptom in UPWARD and symptom in DEAD else role
@@ -56,7 +56,7 @@ def elsewhere(sign: Sign, cause: Cause) -> Role | None:
         return role
     # Ports of one device that fail together share a line card.
     is_near = any(device in (layout.device(link), layout.facing(link)) for link, _ in cause.roots)
-    is_as_quiet = cause.quiet.link(sign.link) == cause.quiet.link(cause.link)
+    is_as_quiet = cause.are_as_quiet(sign.link, cause.link)
     is_together = is_near and cause.is_like(sign) and cause.began_with(sign) and is_as_quiet
     return Role.ROOT if is_together and not _is_a_dark_device(cause) else None
 
@@ -73,9 +73,7 @@ def _is_in_the_dark(sign: Sign, cause: Cause) -> bool:
         {layout.facing(x) for x, _ in cause.roots},
     )
     # Devices that go dark together share a site, though the cable between them may be idle and unknown.
-    is_together = (
-        bool(dark) and cause.began_with(sign) and cause.quiet.link(sign.link) == cause.quiet.link(cause.link)
-    )
+    is_together = bool(dark) and cause.began_with(sign) and cause.are_as_quiet(sign.link, cause.link)
     return bool(dark & facing) or (is_together and _is_a_dark_device(cause))
 
 

@@ -18,7 +18,7 @@ class Findings(NamedTuple):
     glances: dict[int, dict[float, Signs]]
 
 
-def find(evidence: Evidence, rules: Rules, followed: Collection[Key]) -> Findings:
+def find(evidence: Evidence, rules: Rules, followed: Collection[Key], speaker: lossy.Speaker) -> Findings:
     """`followed` are the symptoms that open incidents have."""
     windows: defaultdict[int, Signs] = defaultdict(dict)
     glances: defaultdict[int, defaultdict[float, Signs]] = defaultdict(lambda: defaultdict(dict))
@@ -35,7 +35,7 @@ def find(evidence: Evidence, rules: Rules, followed: Collection[Key]) -> Finding
             full.find(evidence, rules, crowded),
             flooded.find(evidence, rules, faulty, crowded),
             erring.find(evidence),
-            lossy.find(evidence, rules),
+            lossy.find(evidence, speaker),
         ):
             if sign.link not in rules.ignored:
                 windows[row][sign.link, sign.symptom] = sign
