@@ -22,8 +22,7 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.splunk import NotifySplunk
 
 from linklens import urls
-from linklens.notify.chat import LOGOUT_SECONDS
-from linklens.notify.transport import HELD_BACK, TIMEOUT_SECONDS, Progress
+from linklens.notify.transport import HELD_BACK, LOGOUT_SECONDS, TIMEOUT_SECONDS, Progress
 
 # The attribute by which each of Apprise's pagers tells one alert from another.
 _ALERT_KEYS = ("dedup", "entity_id", "external_id", "thirdparty", "alias")

@@ -10,11 +10,10 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 from linklens.notify import wording
-from linklens.notify.transport import DeliveryError, Progress
+from linklens.notify.transport import LOGOUT_SECONDS, DeliveryError, Progress
 from linklens.notify.wording import Event
 
 _COMMAND = (sys.executable, "-P", "-m", "linklens.notify.apprise_process")
-LOGOUT_SECONDS = 2.0
 
 
 class Session:

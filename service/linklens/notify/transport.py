@@ -13,6 +13,8 @@ import httpx
 from linklens.urls import proxy_for
 
 TIMEOUT_SECONDS = 10.0
+# For which the process that runs Apprise outlives its pipe.
+LOGOUT_SECONDS = 2.0
 HELD_BACK = "an address has yet to take an earlier event"
 
 # It would log each URL.
