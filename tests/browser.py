@@ -36,7 +36,16 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     f"--disable-features={','.join(_UNWANTED)}",
+    # Each error that Plotly catches while it loads would have its megabytes parsed again, for a stack trace.
+    "--js-flags=--no-enable-lazy-source-positions",
 ]
+# Firefox would keep starting spare processes, and load pages of its own into them.
+_PREFERENCES = {
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.newtabpage.enabled": False,
+    "extensions.webextensions.remote": False,
+}
 
 
 @contextmanager
@@ -48,7 +57,9 @@ def browsers():
         if name == "chromium":
             return playwright.chromium.launch(executable_path=program("chromium"), args=_FLAGS)
         # This channel speaks WebDriver BiDi, and so needs no patched Firefox.
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=program("firefox-esr"))
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=program("firefox-esr"), firefox_user_prefs=_PREFERENCES
+        )
 
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:

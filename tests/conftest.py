@@ -27,8 +27,17 @@ for variable in [name for name in os.environ if name.startswith("LINKLENS_")]:
 
 
 def pytest_collection_modifyitems(items):
-    # By their names these long files would come last, and leave one worker running alone.
-    items.sort(key=lambda item: item.path.name not in ("test_docs.py", "test_install.py"))
+    """A worker takes a group at a time. Each file is one, but those of the console share their browsers."""
+    with_firefox = {item.path for item in items if "any_page" in item.fixturenames}
+    for item in items:
+        group = item.nodeid.partition("::")[0]
+        if item.path.parent.name == "console":
+            group = "firefox" if item.path in with_firefox else "chromium"
+        item.add_marker(pytest.mark.xdist_group(group))
+    # At the end, a long group would leave one worker running alone.
+    items.sort(
+        key=lambda item: {"console", "test_docs.py", "test_install.py"}.isdisjoint(item.path.parts[-2:])
+    )
 
 
 @pytest.fixture(scope="session")

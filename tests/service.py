@@ -3,7 +3,10 @@
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -25,9 +28,23 @@ HOUR = 3600
 START = 1_704_067_200
 
 
+@cache
+def _empty_database():
+    """The migrations would take longer than most tests."""
+    with tempfile.TemporaryDirectory() as folder:
+        Database(f"{folder}/empty.db").close()
+        return Path(folder, "empty.db").read_bytes()
+
+
 @contextmanager
 def service_client(database_url, **options):
     """An HTTP client of a service in this process. `options` go to `create_app`."""
+    if (
+        database_url.startswith("sqlite")
+        and not (file := Path(database_url.removeprefix("sqlite:///"))).exists()
+    ):
+        file.touch(0o600)
+        file.write_bytes(_empty_database())
     with (
         closing(Database(database_url)) as database,
         TestClient(create_app(database, **options), base_url="http://localhost") as client,

@@ -1,5 +1,7 @@
 """Compiles every loop that the service runs, or loads it from the cache, before the service is ready."""
 
+from functools import cache
+
 from linklens.detect import detector, neighbours
 from linklens.ingest.counters import assembler
 from linklens.ingest.protocols import batch
@@ -10,6 +12,7 @@ from linklens.wiring import surveyor
 PARTS = tuple(part.warm_up for part in (detector, assembler, batch, sampler, neighbours, surveyor))
 
 
+@cache
 def warm_up() -> None:
     for part in PARTS:
         part()

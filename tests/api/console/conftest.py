@@ -3,8 +3,8 @@ import pytest
 from tests.browser import PrefixedService, browsers, watched_page
 
 
-# Playwright's event loop stays in the thread until it is closed, and would disturb other modules' tests.
-@pytest.fixture(scope="module")
+# Playwright's event loop stays in the thread until it is closed, and would disturb other packages' tests.
+@pytest.fixture(scope="package")
 def launch():
     with browsers() as launcher:
         yield launcher
