@@ -9,8 +9,8 @@ from linklens.evaluate.measures import runs
 from linklens.evaluate.report.families import families_section
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve
-from linklens.monitor.incidents import records as incident_records
 from linklens.monitor.times import unix_seconds
+from linklens.paging.incident import as_examples
 from tests.labelled import read_labelled
 from tests.service import create, listed, ok, post, service_client
 from tests.support import shared
@@ -97,7 +97,7 @@ def test_the_queue_needs_at_most_half_the_marks_of_random_choice(may, may_study)
     kinds, flows = labels_at(may, [each.peak.time for each in incidents])
     natural = flows[kinds == "natural"].tolist()
     real = ~((kinds == "natural") & np.array([natural.count(flow) >= 3 for flow in flows]))
-    examples = incident_records.examples(incidents)
+    examples = as_examples(incidents)
     random, queue = (
         learning_curve(examples, real, *each, seeds=20) for each in (("random", 40), ("margin", 20))
     )

@@ -1,11 +1,15 @@
 """One event, from its start until it is over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self, get_args
 
+import numpy as np
+
 from linklens.arrays import Signal
 from linklens.paging.symptoms.signs import MILD, Key, Symptom
-from linklens.triage.patterns import Pattern
+from linklens.triage.patterns import Pattern, stack
+from linklens.triage.priority import Examples
 
 Direction = Literal["rise", "drop"]
 Kind = Literal["down", "reroute", "missing", "flood", "loss", "errors", "saturation", "drop", "rise"]
@@ -198,6 +202,11 @@ class Incident:
         peak = Peak(**detail["peak"] | {"symptom": Symptom[detail["peak"]["symptom"]]})
         parts: dict[str, Any] = {"peak": peak, "members": members}
         return cls(**(detail | columns | parts))
+
+
+def as_examples(incidents: Sequence[Incident]) -> Examples:
+    sizes = np.array([incident.peak.size for incident in incidents], np.float64)
+    return Examples(stack(incident.pattern for incident in incidents), sizes)
 
 
 def _values(record: Any) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """Decides, once for each loss, which way of a cable loses, and whether something else explains it."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.linalg import lsqr
 
 from linklens.arrays import Floats, Integers
 from linklens.wiring.books import (
@@ -79,6 +77,9 @@ def _is_a_members(layout: Layout, books: Books, scratch: Scratch, cables: Intege
 
 def _clocks(layout: Layout, books: Books, recent: Floats, cables: Integers) -> Floats:
     """[devices], by what share each has just counted too little, as the cables that lose nothing show."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.linalg import lsqr
+
     sound = cables[(books.runs["windows"][cables] == 0) & np.isfinite(recent[cables, ONE_WAY])]
     ends = layout.device[np.append(sound, layout.far[sound])]
     shape = len(sound), len(books.runs) - len(layout.far)

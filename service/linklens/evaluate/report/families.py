@@ -11,8 +11,7 @@ from linklens.evaluate.report.section import BLUE, GREY, ORANGE, Chart, Grid, Se
 from linklens.evaluate.study import Study
 from linklens.evaluate.triage import learning_curve, pool_size
 from linklens.evaluate.wording import amount, percent
-from linklens.monitor.incidents import records as incident_records
-from linklens.paging.incident import Incident
+from linklens.paging.incident import Incident, as_examples
 from linklens.triage import patterns
 from linklens.triage.priority import Choice, Examples
 from linklens.triage.sampler import CONVERGED_BELOW, Clustering, cluster
@@ -35,7 +34,7 @@ def families_section(study: Study) -> Section | None:
     incidents = found[-_MOST_INCIDENTS:]
     if len(incidents) < _LEAST_INCIDENTS:
         return None
-    examples = incident_records.examples(incidents)
+    examples = as_examples(incidents)
     fixed_number = min(_FIXED_FAMILIES, len(incidents))
     free, fixed = cluster(examples.patterns), cluster(examples.patterns, fixed_number)
     sizes = np.sort(np.bincount(free.labels))[::-1]

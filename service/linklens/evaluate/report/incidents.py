@@ -13,7 +13,7 @@ from linklens.evaluate.findings import lasted
 from linklens.evaluate.report.section import Section, Stories, Story, date_texts, packed
 from linklens.evaluate.study import Study
 from linklens.evaluate.wording import moment
-from linklens.monitor.incidents.records import exhibit_of
+from linklens.monitor.incidents.exhibit import exhibit_of
 from linklens.naming.units import unprefixed
 from linklens.paging.incident import Incident
 from linklens.paging.wording import describe, why_unpaged

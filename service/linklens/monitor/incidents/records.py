@@ -2,14 +2,14 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
-from linklens.arrays import Signal
+from linklens.monitor.incidents.exhibit import Exhibit, exhibit_of
 from linklens.monitor.incidents.lessons import Lessons
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.times import Time
@@ -23,6 +23,7 @@ from linklens.paging.incident import (
     Membership,
     Peak,
     Severity,
+    as_examples,
     direction_of,
 )
 from linklens.paging.standing import is_paging
@@ -31,14 +32,12 @@ from linklens.paging.wording import describe, describe_kinship, why_unpaged
 from linklens.store.reader import Record
 from linklens.store.upsert import Values
 from linklens.triage import minhash, patterns
-from linklens.triage.priority import Examples
 
 logger = logging.getLogger(__name__)
 
 # A closed incident stays in the metrics for several scrapes, so that a short one is not missed.
 EXPOSED_SECONDS = 900
 _SILENCED = "It is silenced; it can page once the silence runs out, or if you end that."
-_COUNTERS: dict[Kind, Signal] = {"errors": "errors", "flood": "packets", "saturation": "discards"}
 
 Mark = Literal["real", "benign"]
 
@@ -55,11 +54,6 @@ class FlowChange(BaseModel):
     size: float = Field(description="Signed, in the unit of the values.")
     kind: Literal["flow", "fan-in", "outage"]
     router: str | None
-
-
-class Exhibit(BaseModel):
-    counter: Signal | None = Field(description="For `charts/links`. Null is a loss, for `charts/passage`.")
-    at: str = Field(description="A link, or the device of a loss.")
 
 
 class Marks(BaseModel):
@@ -182,11 +176,6 @@ def _stand_in(row: Record, error: Exception) -> Incident:
     return Incident(held_at=row.last_alarm, peak=peak, pattern=pattern, provisional=False, **_columns(row))
 
 
-def examples(incidents: Sequence[Incident]) -> Examples:
-    sizes = np.array([incident.peak.size for incident in incidents], np.float64)
-    return Examples(patterns.stack(incident.pattern for incident in incidents), sizes)
-
-
 def report(
     row: Record, profile: Profile, lessons: Lessons, progress: Mapping[str, tuple[int, int]] | None = None
 ) -> IncidentReport:
@@ -200,13 +189,6 @@ def report(
 def calm_since(incident: Incident) -> int | None:
     times = [each.calm_since or 0 for each in incident.roots if incident.open and not each.over]
     return max(times) if times and all(times) else None
-
-
-def exhibit_of(incident: Incident) -> Exhibit | None:
-    if incident.kind not in ("loss", *_COUNTERS):
-        return None
-    places = incident.peak.place if incident.peak.symptom == Symptom.LEAKING else incident.links
-    return Exhibit(counter=_COUNTERS.get(incident.kind), at=places[0])
 
 
 def _silenced(incident: Incident, profile: Profile) -> Silenced | None:
@@ -274,6 +256,6 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         novel=row.ordinal == 1,
         outsized=row.outsized,
         kinship=describe_kinship(row.ordinal, row.family_name, marks.real, marks.benign, row.outsized),
-        priority=float(classifier.priorities(examples([incident]))[0]) if classifier else None,
+        priority=float(classifier.priorities(as_examples([incident]))[0]) if classifier else None,
         in_review_queue=row.mark is None and incident.id in lessons.queue,
     )

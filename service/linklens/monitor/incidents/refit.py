@@ -20,7 +20,7 @@ from linklens.monitor.incidents.lessons import Fit, Lessons
 from linklens.monitor.monitor import Monitor
 from linklens.monitor.runtime.registry import Registry
 from linklens.monitor.summary import Summary
-from linklens.paging.incident import Incident, Membership
+from linklens.paging.incident import Incident, Membership, as_examples
 from linklens.paging.standing import may_join_muted
 from linklens.store import tables
 from linklens.store.database import Database, StoreUnavailableError
@@ -169,7 +169,7 @@ def _learn(reader: NetworkReader, name: str, result: Refit, force: bool) -> None
 def _learn_marks(fit: Fit, marked: list[Incident], marks: list[str], unmarked: list[Incident]) -> Lessons:
     # Newest first, so that of equally instructive incidents the operator gets one that is still in mind.
     pool = marked + unmarked[::-1]
-    examples, rows = records.examples(pool), np.arange(len(marked))
+    examples, rows = as_examples(pool), np.arange(len(marked))
     real, likeness = np.array(marks, np.str_) == "real", examples.likeness(examples)
     queue = without_near_copies(likeness, review_order(likeness, rows, real), QUEUE_LENGTH)
     return Lessons(
