@@ -380,7 +380,7 @@ def test_a_sender_of_bare_arrays_keeps_its_columns(lite):
     assert ok(lite.get(NET))["links"] == list(table.links)
 
 
-def test_a_link_that_is_gone_costs_each_window_one_bit(client):
+def test_a_link_that_is_gone_costs_each_window_less_than_a_bit(client):
     create(client)
     ok(
         client.post(
@@ -390,7 +390,8 @@ def test_a_link_that_is_gone_costs_each_window_one_bit(client):
     ok(client.post(f"{NET}/windows", json={"time": START + HOUR, "values": {"new": 2.5}}))
 
     size = select(func.length(tables.windows.c.observed)).order_by(tables.windows.c.time)
-    assert [row[0] for row in reader.fetch(client.app.service.database, size)] == [6400, 4 + 101 + 8]
+    full, sparse = (row[0] for row in reader.fetch(client.app.service.database, size))
+    assert full == 6400 and sparse < 50
     assert listed(client, "windows")[1]["values"] == [None] * 800 + [2.5]
 
 

@@ -14,8 +14,9 @@ from linklens.arrays import SIGNALS, Floats, Signal
 # Pages of about 2 MB keep memory flat, and each holds the interpreter lock only briefly.
 VALUES_PER_PAGE = 250_000
 _MOST_WINDOWS_PER_PAGE = 10_000
-# How a zip archive begins.
+# How a zip archive and a zstd frame begin.
 ARCHIVE = b"PK"
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _OBSERVED = np.dtype("<f8")
 _FITTED = np.dtype("<f4")
 
@@ -100,18 +101,23 @@ def as_stored(signal: Floats) -> Floats:
 
 def _blobs(matrix: NDArray[Any]) -> list[bytes]:
     """A row with many missing values, as retired links leave, holds a bit for each. Its length is odd."""
-    blobs, width = [row.tobytes() for row in matrix], matrix.shape[1]
-    if (missing := np.isnan(matrix)).any():
-        for row in np.flatnonzero(missing.sum(axis=1) > 1 + width // 8).tolist():
-            known = ~missing[row]
-            mask = np.packbits(known).tobytes().ljust((width + 7) // 8 | 1, b"\0")
-            blobs[row] = width.to_bytes(4, "little") + mask + matrix[row, known].tobytes()
+    blobs, width, known = [], matrix.shape[1], ~np.isnan(matrix)
+    for row, is_known, count in zip(matrix, known, np.count_nonzero(known, axis=1).tolist(), strict=True):
+        if width - count <= 1 + width // 8:
+            blobs.append(row.tobytes())
+            continue
+        mask = np.packbits(is_known).tobytes().ljust((width + 7) // 8 | 1, b"\0")
+        blob = width.to_bytes(4, "little") + mask + row[is_known].tobytes()
+        # The bits of years of retired links would outweigh the values.
+        packed = bytes(cramjam.zstd.compress(blob, level=1))
+        blobs.append(min(blob, packed + (b"\2\2" if len(packed) % 2 else b"\1"), key=len))
     return blobs
 
 
 def _dense(blob: bytes, dtype: np.dtype[Any]) -> bytes:
     if len(blob) % 2 == 0:
         return blob
+    blob = bytes(cramjam.zstd.decompress(blob[: -blob[-1]])) if blob.startswith(_ZSTD) else blob
     width = int.from_bytes(blob[:4], "little")
     known = np.unpackbits(np.frombuffer(blob, np.uint8, offset=4), count=width).view(np.bool_)
     row = np.full(width, np.nan, dtype)
