@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from linklens.arrays import Floats, Integers
-from linklens.detect.settings import FOREVER
+from linklens.detect.settings import FOREVER, NEVER
 
 
 class Roster:
@@ -31,6 +31,7 @@ class Roster:
         accepted: Iterable[tuple[int, int]] = (),
     ) -> None:
         self.aliases, self.since, self.accepted = dict(aliases or {}), dict(since), dict(accepted)
+        self._last_retirement = max(self.since.values(), default=NEVER)
         self._set(tuple(names), tuple(names if active is None else active))
 
     def column(self, name: str) -> int:
@@ -43,7 +44,7 @@ class Roster:
 
     def rename(self, old: str, new: str) -> None:
         column = self.column(old)
-        _check_names([*self.names[:column], new, *self.names[column + 1 :]])
+        _columns([*self.names[:column], new, *self.names[column + 1 :]])
         self.aliases[old] = column
         self._set(
             *(tuple(new if name == old else name for name in each) for each in (self.names, self.active))
@@ -54,6 +55,7 @@ class Roster:
         known, leaving = set(self.names), set(self.active).difference(names)
         self._set((*self.names, *(name for name in names if name not in known)), tuple(names))
         self.since |= {self.columns[name]: time for name in leaving}
+        self._last_retirement = max(self.since.values(), default=NEVER)
 
     def restore(self, columns: Integers) -> None:
         """Put these retired links back in service."""
@@ -61,12 +63,9 @@ class Roster:
 
     def without_past_lives(self, times: Integers, values: Floats) -> Floats:
         """The windows, with NaN for what links reported before they were retired."""
-        first = times.min(initial=FOREVER) if self.since else FOREVER
-        if past := {column: time for column, time in self.since.items() if time >= first}:
-            values = values.copy()
-            for column, time in past.items():
-                values[times <= time, column] = np.nan
-        return values
+        if not self.since or times.min(initial=FOREVER) > self._last_retirement:
+            return values
+        return np.where(times[:, None] <= self._since_by_column(), np.nan, values)
 
     def accepted_between(self, start: int, end: int) -> list[int]:
         return [column for column, time in self.accepted.items() if start <= time < end]
@@ -77,7 +76,7 @@ class Roster:
 
     def surviving(self, columns: Integers, time: int) -> Integers:
         """The columns, with -1 for those that have been retired since this time."""
-        gone = [*self.retired, *(column for column, since in self.since.items() if since >= time)]
+        gone = np.append(self.retired, np.flatnonzero(self._since_by_column() >= time))
         return np.where(np.isin(columns, gone), -1, columns)
 
     def for_the_past(self) -> "Roster":
@@ -86,19 +85,26 @@ class Roster:
         since = [(column, time) for column, time in self.since.items() if column not in retired]
         return Roster(self.names, self.active, self.aliases, since, self.accepted.items())
 
+    def _since_by_column(self) -> Integers:
+        since = np.full(len(self.names), NEVER)
+        since[list(self.since)] = list(self.since.values())
+        return since
+
     def _set(self, names: tuple[str, ...], active: tuple[str, ...]) -> None:
-        _check_names(names)
-        columns = {name: column for column, name in enumerate(names)}
+        columns = _columns(names)
         self.names, self.active = names, active
         self.aliases = {name: column for name, column in self.aliases.items() if name not in columns}
         self.columns = self.aliases | columns
-        self.retired = np.array(sorted(columns[name] for name in columns.keys() - active), np.int64)
-        self.in_service = np.delete(np.arange(len(names)), self.retired)
+        self.in_service = np.sort(np.fromiter(map(columns.__getitem__, set(active)), np.int64))
+        self.retired = np.delete(np.arange(len(names)), self.in_service)
 
 
-def _check_names(names: Sequence[str]) -> None:
-    for name, count in Counter(names).items():
+def _columns(names: Sequence[str]) -> dict[str, int]:
+    columns = dict(zip(names, range(len(names)), strict=True))
+    is_plain = len(columns) == len(names) and all(names) and set(map(type, names)) == {str}
+    for name, count in () if is_plain else Counter(names).items():
         if not isinstance(name, str) or not name:
             raise ValueError(f"a link is named {name!r}, but a name must be text and not empty")
         if count > 1:
             raise ValueError(f"link {name!r} appears {count} times, but each link needs its own name")
+    return columns

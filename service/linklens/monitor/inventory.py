@@ -1,6 +1,5 @@
 """What is known of a network's links besides their traffic, kept in step with its stored copy."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -37,6 +36,7 @@ from linklens.store.reader import NetworkReader
 # Counters and states can be polled apart, so a little traffic may follow the report that a port is down.
 _STALE_SECONDS = 3600
 _NAMES_AT_ONCE = 5000
+_UNDESCRIBED: tuple[tuple[str, ...], Ports] = (), Ports.of([])
 
 
 class Inventory:
@@ -56,6 +56,8 @@ class Inventory:
         self._changed: set[str] = set()
         self._sequence = 0
         self._derived: dict[str, tuple[object, Any]] = {}
+        # The last result of `ports` with its names, and the keys whose facts have changed since.
+        self._described, self._outdated = _UNDESCRIBED, set[str]()
 
     @property
     def mark(self) -> list[int]:
@@ -76,9 +78,18 @@ class Inventory:
 
     def ports(self) -> Ports:
         """The facts by the roster's columns."""
-        names = self._roster().names
-        ports: Ports = self._derive("ports", (self.version, names), self._describe, names)
-        return ports
+        names, (before, ports) = self._roster().names, self._described
+        if names is before and not self._outdated:
+            return ports
+        if names[: len(before)] != before:
+            before, ports = _UNDESCRIBED
+        changed = [
+            column
+            for column, key in enumerate(map(same_name, names))
+            if key in self._outdated or (column >= len(before) and (key in self._ports or key in self.given))
+        ]
+        self._described, self._outdated = (names, self._describe(ports, names, changed)), set()
+        return self._described[1]
 
     def columns_of(self, links: Collection[str]) -> Integers:
         """The column that each of these names reaches, or -1."""
@@ -178,6 +189,7 @@ class Inventory:
             self._load(0)
         self._sequence = mark[0]
         self.version += 1
+        self._described = _UNDESCRIBED
 
     def _load(self, after: int) -> None:
         roster = self._roster()
@@ -213,18 +225,25 @@ class Inventory:
         said: Port = {fact: Known(given[field], 0.0) for field, fact in FACTS.items() if field in given}
         return port | said
 
-    def _describe(self, names: tuple[str, ...]) -> Ports:
-        facts, spells = list(map(self.facts, names)), defaultdict[str, dict[int, list[Spell]]](dict)
-        for column, name in enumerate(names):
+    def _describe(self, before: Ports, names: tuple[str, ...], changed: list[int]) -> Ports:
+        added, stale = len(names) - len(before.speed), set(changed)
+        description = [*before.description, *[None] * added]
+        speed, is_up = np.append(before.speed, np.full(added, np.nan)), np.pad(before.is_up, (0, added))
+        spells = {
+            state: {column: each for column, each in getattr(before, state).items() if column not in stale}
+            for state in ("down", "shut", "slowed")
+        }
+        for column in changed:
+            facts = self.facts(name := names[column])
+            description[column], speed[column] = facts.description, facts.capacity
+            is_up[column] = facts.oper_status == "up"
             for state, found in _spells(self._port(name), self._ports.get(self._key(name), {})):
                 spells[state][column] = found
-        is_up = np.array([each.oper_status == "up" for each in facts], np.bool_)
-        return replace(
-            Ports.of(facts), is_up=is_up, down=spells["down"], shut=spells["shut"], slowed=spells["slowed"]
-        )
+        return Ports(description, speed, is_up, *(dict(sorted(each.items())) for each in spells.values()))
 
     def _touch(self, keys: Collection[str]) -> None:
         self._changed.update(keys)
+        self._outdated.update(keys)
         self.version += bool(keys)
 
     def _derive(self, what: str, basis: object, make: Callable[..., Any], *arguments: object) -> Any:

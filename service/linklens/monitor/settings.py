@@ -118,10 +118,14 @@ class NetworkSettings(BaseModel):
         """Such a link opens no incident, and is not missed."""
         return self.terms_of([link], [description])[0].action == "ignore"
 
+    @property
+    def usual_terms(self) -> Terms:
+        return Terms(None, "page", self.minimum_size, 0, "", self.pages_per_week, self.page_explained)
+
     def terms_of(self, links: Sequence[str], descriptions: Sequence[str | None]) -> list[Terms]:
-        usual = Terms(None, "page", self.minimum_size, 0, "", self.pages_per_week, self.page_explained)
+        usual = self.usual_terms
         by_group = {None: usual} | {group.name: group.terms(usual) for group in self.groups}
-        groups = map(self.group_of, links, descriptions)
+        groups = map(self.group_of, links, descriptions) if self.groups else [None] * len(links)
         ignored = usual._replace(action="ignore")
         return [
             by_group[group.name if group else None] if self.selection.selects(link) else ignored

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 MAX_LINK_NAME = 200
@@ -24,12 +26,24 @@ class LinkName(NamedTuple):
     way: Way | None
 
 
+# The wiring, the pager and the patterns all ask about every link, and again whenever one comes or goes.
+@lru_cache(maxsize=1 << 16)
 def parse_link(name: str) -> LinkName:
     """Any name can be read: FROM:TO has a device and no way, and a plain word has neither."""
     device = _DEVICE.match(name)
     port, colon, end = name.rpartition(":")
     way = _WAY_NAMED.get(end) if colon else None
     return LinkName(device[1] if device else None, port if way else name, way)
+
+
+def reverses(names: Sequence[str]) -> list[int]:
+    """For each link, the place of its port's other direction, or else its own."""
+    found, parts = list(range(len(names))), list(map(parse_link, names))
+    outputs = {port: place for place, (_, port, way) in enumerate(parts) if way == "out"}
+    for place, (_, port, way) in enumerate(parts):
+        if way == "in" and (other := outputs.get(port)) is not None:
+            found[place], found[other] = other, place
+    return found
 
 
 def links_of(port: str) -> list[str]:

@@ -34,7 +34,7 @@ def link_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
         device, port, way = parse_link(same_name(link))
         return device in plain or (way is not None and fits(port))
 
-    return matches
+    return matches if patterns else fits
 
 
 def finder(words: str) -> Test:

@@ -15,7 +15,8 @@ class Layout:
         self.names, self.wiring = names, wiring
         self.far: list[int] = wiring.far.tolist()
         self.bundle: list[int] = wiring.bundle.tolist()
-        self.bundles = set(self.bundle) - {-1}
+        self.bundles = set(wiring.is_bundle.nonzero()[0].tolist())
+        self._related: list[int] = ((wiring.far >= 0) | (wiring.bundle >= 0)).nonzero()[0].tolist()
 
     @cached_property
     def parts(self) -> list[LinkName]:
@@ -37,7 +38,10 @@ class Layout:
     @cached_property
     def sites(self) -> list[Hashable]:
         """The same for all ends of all cables between two devices, and for a bundle and its members."""
-        return list(map(self._site, range(len(self.names))))
+        sites: list[Hashable] = [parts.port for parts in self.parts]
+        for link in self._related:
+            sites[link] = self._site(link)
+        return sites
 
     def device(self, link: int) -> str | None:
         return self.parts[link].device
@@ -60,11 +64,7 @@ class Layout:
 
     def width(self, link: int) -> int:
         """The number of cables between which its traffic is shared."""
-        return (
-            1
-            if link in self.bundles
-            else self._widths[self.sites[link], self.ends(link), self.parts[link].way]
-        )
+        return 1 if link in self.bundles else self._widths.get(self._lane(link), 1)
 
     def is_same_cable(self, link: int, other: int) -> bool:
         """For two links of one site. A bundle is one with each of its members."""
@@ -73,14 +73,16 @@ class Layout:
 
     @cached_property
     def _widths(self) -> Counter[Hashable]:
-        links = (link for link in range(len(self.names)) if link not in self.bundles)
-        return Counter((self.sites[link], self.ends(link), self.parts[link].way) for link in links)
+        return Counter(self._lane(link) for link in self._related if link not in self.bundles)
+
+    def _lane(self, link: int) -> Hashable:
+        return self.sites[link], self.ends(link), self.parts[link].way
 
     def _site(self, link: int) -> Hashable:
         for each in (link, self.bundle[link]):
             if each >= 0 and self.far[each] >= 0:
                 return frozenset((self.device(each), self.facing(each)))
-        return self.parts[link if self.bundle[link] < 0 else self.bundle[link]].port
+        return self.parts[self.bundle[link]].port
 
     def stand_ins(self, link: int) -> list[int]:
         """The links on which work takes this one down too: its far end, and the bundles of both."""

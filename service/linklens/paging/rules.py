@@ -2,17 +2,15 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from linklens.arrays import Flags, Floats, Integers
 from linklens.ingest.facts import LinkFacts
-from linklens.naming.links import Way, parse_link
+from linklens.naming.links import reverses
 from linklens.naming.units import per_bit
-
-_OTHER_WAY: dict[Way | None, Way | None] = {"in": "out", "out": "in", None: None}
 
 
 class Period(Protocol):
@@ -94,20 +92,11 @@ class Rules:
 
     @cached_property
     def reverse(self) -> Integers:
-        return _reverses(tuple(self.names))
+        return np.array(reverses(self.names), np.int64)
 
     @cached_property
     def ignored(self) -> frozenset[int]:
         return frozenset(link for link, terms in enumerate(self.terms) if terms.action == "ignore")
-
-
-@lru_cache(maxsize=16)
-def _reverses(names: tuple[str, ...]) -> Integers:
-    """For each link, the other direction of its port, or else itself."""
-    columns = {parse_link(name)[1:]: link for link, name in enumerate(names)}
-    return np.array(
-        [columns.get((port, _OTHER_WAY[way]), link) for (port, way), link in columns.items()], np.int64
-    )
 
 
 def spell_within(spells: Spells, link: int, start: float, end: float) -> Spell | None:

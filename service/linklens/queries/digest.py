@@ -74,7 +74,7 @@ def digest(
         sections += [_first("Wiring", _rewirings(view, start, end))]
         sections += [_fullest(view, start, end, is_calm=not any(each.entries for each in sections))]
     sections = [each for each in sections if each.entries]
-    pages = sum((x.paged_at or (x.paged or 0) + x.window_seconds) >= start for x in paged)
+    pages = sum((records.paged_at(x, view.summary.window_seconds) or 0) >= start for x in paged)
     counts = [counted(pages, "page") if pages else "no page", counted(len(listed), "listed change")]
     if still_open:
         counts.append(f"{len(still_open):,} still open")

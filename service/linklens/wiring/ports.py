@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linklens.arrays import Flags, Integers
-from linklens.naming.links import parse_link
+from linklens.naming.links import parse_link, reverses
 
 _UNIT = re.compile(r"(.+)\.(\d+)")
 _AGGREGATE = re.compile(
@@ -30,24 +30,21 @@ class Ports:
     """
 
     def __init__(self, links: Sequence[str]) -> None:
-        self.device, self.twin = np.full((2, len(links)), -1)
-        self.is_in = np.zeros(len(links), np.bool_)
-        devices: dict[str, int] = {}
-        found: dict[str, list[int]] = {}
-        for column, name in enumerate(links):
-            device, port, way = parse_link(name)
-            if way and device and device != port:
-                self.device[column], self.is_in[column] = (
-                    devices.setdefault(device, len(devices)),
-                    way == "in",
-                )
-                found.setdefault(port, [-1, -1])[way == "out"] = column
-        names = sorted(port for port, ends in found.items() if min(ends) >= 0)
-        self.numbers = {name: number for number, name in enumerate(names)}
-        self.ends = np.array([found[name] for name in names], np.int64).reshape(-1, 2).T
-        self.twin[self.ends] = self.ends[::-1]
+        parts, devices = list(map(parse_link, links)), dict[str, int]()
+        of_links = (
+            devices.setdefault(device, len(devices)) if way and device and device != port else -1
+            for device, port, way in parts
+        )
+        self.device, others = np.fromiter(of_links, np.int64), np.array(reverses(links), np.int64)
+        self.is_in = (self.device >= 0) & np.array([each.way == "in" for each in parts], np.bool_)
+        self.twin = np.where((self.device >= 0) & (others != np.arange(len(links))), others, -1)
+        inputs = sorted((parts[x].port, x) for x in np.flatnonzero(self.is_in & (self.twin >= 0)).tolist())
+        self.numbers = names = {name: number for number, (name, _) in enumerate(inputs)}
+        columns = np.array([column for _, column in inputs], np.int64)
+        self.ends = np.column_stack([columns, self.twin[columns]]).T
         numbers, first = np.unique(self.device, return_index=True)
         self.anchors = first[numbers >= 0]
+        found = {parts[column].port for column in np.flatnonzero(self.device >= 0).tolist()}
         units = [_UNIT.fullmatch(name) for name in names]
         self.has_parent = np.array([bool(unit and unit[1] in found) for unit in units], np.bool_)
         # Unit 0 stands for its whole port, and some vendors put dots where others put slashes.

@@ -52,8 +52,7 @@ class Wiring:
 
     @property
     def is_bundle(self) -> Flags:
-        """[links], whether it has members."""
-        return np.bincount(self.bundle[self.bundle >= 0], minlength=len(self.bundle)) > 0
+        return has_members(self.bundle)
 
     def is_like(self, other: "Wiring") -> bool:
         """Whether it has the same relations, and no spread is under half or over twice the other's."""
@@ -129,6 +128,11 @@ class Losses(NamedTuple):
     def none(cls) -> "Losses":
         whole, flags = np.empty(0, np.int64), np.empty(0, np.bool_)
         return cls(whole, whole, flags, np.empty(0), whole, flags)
+
+
+def has_members(bundle: Integers) -> Flags:
+    """For each link or port, given the bundle of each."""
+    return np.bincount(bundle[bundle >= 0], minlength=len(bundle)) > 0
 
 
 def _port(links: Sequence[str], column: int) -> str:

@@ -9,6 +9,7 @@ from linklens.wiring.agreement import logs
 from linklens.wiring.bundles import Sum, find_sums
 from linklens.wiring.cables import find_cables, have_parted
 from linklens.wiring.ports import Ports
+from linklens.wiring.relations import has_members
 
 # A bundle has lost a member if those that it had carry this much more than it does.
 _SURPLUS = 1.05
@@ -40,7 +41,7 @@ class Survey:
 
     def _revise_bundles(self, chosen: Integers, device: Integers) -> None:
         chosen = chosen[np.argsort(device[chosen], kind="stable")]
-        was_bundle = np.isin(np.arange(len(device)), self.bundle)
+        was_bundle = has_members(self.bundle)
         self._dissolve(chosen[was_bundle[chosen]])
         self.original[chosen] = -1
         sums = find_sums(self.traffic[0], np.split(chosen, np.flatnonzero(np.diff(device[chosen])) + 1))
@@ -81,7 +82,7 @@ class Survey:
         pairs = chosen[kept][
             find_cables(traffic.take(kept, axis=2), device[chosen[kept]], asked[chosen[kept]])
         ]
-        is_bundle = self.ports.is_aggregate | np.isin(np.arange(len(device)), self.bundle)
+        is_bundle = self.ports.is_aggregate | has_members(self.bundle)
         pairs = pairs[:, is_bundle[pairs[0]] == is_bundle[pairs[1]]]
         self._unplug(pairs.ravel())
         self.far[pairs] = pairs[::-1]

@@ -23,7 +23,7 @@ from linklens.detect.settings import DAY, NEVER, WEEK
 from linklens.wiring.agreement import LEAST_WINDOWS
 from linklens.wiring.books import COUNTED, COUNTED_ELSEWHERE, UNCLASSIFIED, Windows
 from linklens.wiring.ports import Ports
-from linklens.wiring.relations import Cable, Losses, Wiring
+from linklens.wiring.relations import Cable, Losses, Wiring, has_members
 from linklens.wiring.survey import Survey
 from linklens.wiring.watch import Watch
 
@@ -122,7 +122,7 @@ class Surveyor:
         arrays = {"surveyor": np.array(SURVEYOR)} | write_facts(facts)
         if not self._ports.numbers:
             return arrays
-        held = self._held[: 1 if np.isnan(self._held[1]).all() else 2].copy()
+        held = self._held[: 1 if np.isnan(self._held[1]).all() else 2]
         known = {"held": held, "known": np.array(list(self._known.values()), np.int32)}
         return arrays | known | nest("wiring", asdict(self.wiring)) | nest("watch", self._watch.to_arrays())
 
@@ -189,7 +189,7 @@ class Surveyor:
         known["far"] = ports.by_link(far, crossed=True)
         known["bundle"], known["original"] = ports.by_link(bundle), ports.by_link(original)
         roles = np.where((known["is_busy"] > 0) | (known["role"] != UNCLASSIFIED), COUNTED, UNCLASSIFIED)
-        is_repeat = (original >= 0) | ports.has_parent | np.isin(np.arange(len(bundle)), bundle)
+        is_repeat = (original >= 0) | ports.has_parent | has_members(bundle)
         roles[ports.ends[:, is_repeat]] = COUNTED_ELSEWHERE
         # A balance that starts over in the middle of a loss would take that for usual.
         known["role"] = np.where(self._watch.is_losing, known["role"], roles)

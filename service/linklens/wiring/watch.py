@@ -18,7 +18,7 @@ from linklens.wiring.books import (
     new_scratch,
 )
 from linklens.wiring.ports import Ports
-from linklens.wiring.relations import Losses, Wiring
+from linklens.wiring.relations import Losses, Wiring, has_members
 
 # A device is balanced if its input and output usually differ by less.
 _BALANCED = 0.01
@@ -68,9 +68,9 @@ class Watch:
     def rewire(self, far: Integers, bundle: Integers, roles: Integers, past: Windows | None = None) -> Wiring:
         """Takes these relations. With `past`, those that have changed start over, and learn from it."""
         old = self._layout
-        is_bundle = np.isin(np.arange(self._width), bundle)
+        is_bundle = has_members(bundle)
         # A bundle needs watching only for those of its members that have no known far end.
-        is_covered = is_bundle & ~np.isin(np.arange(self._width), bundle[far < 0])
+        is_covered = is_bundle & ~has_members(np.where(far < 0, bundle, -1))
         is_cable = old.is_in & (far >= 0) & ~(is_covered & is_covered[far])
         is_device = self._by_device((roles == COUNTED) & old.is_in) > 1
         is_watched = np.append(is_cable, is_device)
@@ -107,7 +107,7 @@ class Watch:
     def to_arrays(self) -> Arrays:
         used = np.flatnonzero(self._layout.is_watched)
         links, usual, runs = self._books
-        tables = {"links": links.copy(), "usual": usual[used], "runs": runs[used]}
+        tables = {"links": links, "usual": usual[used], "runs": runs[used]}
         return {name: table.ravel().view(np.float64) for name, table in tables.items()} | {
             "used": used,
             "is_judged": self._layout.is_judged,

@@ -191,6 +191,11 @@ def calm_since(incident: Incident) -> int | None:
     return max(times) if times and all(times) else None
 
 
+def paged_at(incident: Incident, window_seconds: int) -> int | None:
+    """A replay knows only the window in which it paged."""
+    return incident.paged and (incident.paged_at or incident.paged + window_seconds)
+
+
 def _silenced(incident: Incident, profile: Profile) -> Silenced | None:
     found = [
         Silenced(period=key, until=each.end, by=each.silence.by)
@@ -217,7 +222,7 @@ def _report(incident: Incident, row: Record, profile: Profile, lessons: Lessons)
         severity=incident.severity,
         paged=incident.paged,
         paged_links=incident.paged_links,
-        paged_at=incident.paged and (incident.paged_at or incident.paged + profile.settings.window_seconds),
+        paged_at=paged_at(incident, profile.settings.window_seconds),
         unconfirmed=incident.unconfirmed,
         closed_as=incident.closed_as,
         place=peak.place,
