@@ -26,7 +26,7 @@ def run() -> Iterator[Row]:
 
 
 def loading(links: int) -> Row:
-    """After a restart, with half a week of windows behind the snapshot, as there are on average."""
+    """After a restart, half a week past a retrain. Only a wide network gets a snapshot at the stop."""
     stored, turns = 2 * WEEK + WEEK // 2, 5
     table, times = traffic.wide(links, stored + 6 * turns), []
     bodies = [traffic.window_body(table, row) for row in range(stored, len(table.times))]

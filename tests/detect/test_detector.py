@@ -405,6 +405,20 @@ def test_an_error_from_the_history_reaches_the_caller_and_the_retrain_stays_due(
     assert detector.next_retrain == MONDAY + 86_400
 
 
+def test_saved_arrays_change_with_neither_detector_and_must_fit_together():
+    values = traffic(2 * DAY)
+    detector = trained(values[: DAY + 1])
+    arrays = detector.to_arrays()
+    before = saved_and_loaded(arrays)
+    for each in detector, Detector.from_arrays(arrays):
+        each.process(clock(2 * DAY)[DAY + 1 :], values[DAY + 1 :])
+
+    np.testing.assert_equal(arrays, before)
+    name = max((name for name in arrays if name.startswith("inside.")), key=lambda name: arrays[name].size)
+    with pytest.raises(ValueError, match="is damaged"):
+        Detector.from_arrays(arrays | {name: arrays[name][..., 1:]})
+
+
 def test_the_state_is_small_and_an_unknown_format_is_refused():
     detector = Detector(names(41), history=MemoryHistory())
     detector.process(clock(2 * WEEK + 1), traffic(2 * WEEK + 1, 41))

@@ -1,5 +1,6 @@
 """Each link against its own past: what is a fault, what is a habit, and what changes nothing."""
 
+from copy import deepcopy
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -282,7 +283,7 @@ def test_the_outlook_tells_pauses_and_peaks_and_changes_nothing():
     values[:, 3], values[: 5 * DAY, 4] = 0, np.nan
     view = LinkView(5, 600)
     view.process(times[:-1], values[:-1], np.ones(len(times) - 1, bool))
-    before, outlook = view.to_arrays(), view.outlook(times.item(-1))
+    before, outlook = deepcopy(view.to_arrays()), view.outlook(times.item(-1))
     np.testing.assert_equal(view.to_arrays(), before)
     assert (outlook.pause == 0).tolist() == [True, True, True, False, True]
     assert outlook.young.tolist() == [False, False, False, False, True]
@@ -308,7 +309,8 @@ def test_batches_saving_and_late_windows_change_no_verdict(eventful):
     for rows in np.split(np.arange(len(times)), [1, 2, 500, 1200, 1201, 1500]):
         parts.append(view.process(times[rows], values[rows], np.ones(len(rows), bool)))
         assert not view.process(times[:1], 0 * values[:1], np.ones(1, bool)).fault.any()
-        view = LinkView.from_arrays(view.to_arrays(), 600)
+        arrays, view = view.to_arrays(), LinkView(0, 600)
+        view.load(arrays)
     assert_equal(whole, type(whole)(*map(np.concatenate, zip(*parts, strict=True))))
 
 

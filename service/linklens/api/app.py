@@ -113,4 +113,5 @@ async def _lifespan(compile_ahead: Callable[[], None], app: Application) -> Asyn
         await housekeeping
     await loading
     await service.inbox.close()
+    await service.registry.take_snapshots()
     await service.registry.close()

@@ -74,10 +74,10 @@ class Counters:
             )
 
     def to_arrays(self) -> Arrays:
-        return {"highs": self._highs.copy(), "usual": self._usual.copy(), "newest": np.array(self._newest)}
+        return {"highs": self._highs, "usual": self._usual, "newest": np.array(self._newest)}
 
     def load(self, arrays: SavedArrays) -> None:
-        self._highs, self._usual = np.array(arrays["highs"]), np.array(arrays["usual"])
+        self._highs, self._usual = arrays["highs"], arrays["usual"]
         self._newest = int(arrays["newest"])
 
     def _judge(self, bits: Floats, counts: Mapping[Signal, Floats], learn: Flags) -> dict[Signal, Flags]:

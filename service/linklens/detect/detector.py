@@ -32,9 +32,6 @@ class Detector:
         links: the names of the columns of every array, in and out. Their order changes no result.
         routing: lets alarms name a flow and its size.
         history: where training windows are kept. The default is a bounded list in memory.
-
-    Attributes:
-        roster: the links. Change them only through the detector.
     """
 
     def __init__(
@@ -45,12 +42,17 @@ class Detector:
         routing: Routing | None = None,
         history: History | None = None,
     ) -> None:
-        self.roster = links if isinstance(links, Roster) else Roster(links)
+        roster = links if isinstance(links, Roster) else Roster(links)
         self._memory = MemoryHistory()
-        self._runner = Runner(self.roster, settings, self._memory if history is None else history)
+        self._runner = Runner(roster, settings, self._memory if history is None else history)
         self._routing = routing
         self._diagnoser: Diagnoser | None = None
         self._refresh()
+
+    @property
+    def roster(self) -> Roster:
+        """The links. Change them only through the detector."""
+        return self._runner.roster
 
     @property
     def links(self) -> tuple[str, ...]:
@@ -209,9 +211,13 @@ class Detector:
         self.roster.set_active(names, self._runner.schedule.last_time)
         self._refresh()
 
-    def to_arrays(self) -> Arrays:
-        """The whole state as plain arrays, for `numpy.savez`. A history given by the caller is left out."""
+    def to_arrays(self, *, copy: bool = True) -> Arrays:
+        """The whole state as plain arrays, for `numpy.savez`. A history given by the caller is left out.
+
+        Without `copy` they are the detector's own, and hold only until its next call.
+        """
         arrays = saved.write_detector(self.outline, self._runner.to_arrays())
+        arrays = _copied(arrays) if copy else arrays
         if self._runner.history is self._memory:
             arrays["history.times"], arrays["history.values"] = self._memory.read(NEVER, FOREVER)
         return arrays
@@ -224,19 +230,23 @@ class Detector:
         *,
         routing: Routing | None = None,
         history: History | None = None,
+        copy: bool = True,
     ) -> "Detector":
         """Carry on from `to_arrays`, with the settings that the detector had then.
 
         If another detector saved them, this one learns its state again from the training windows.
+        Without `copy`, it goes on working in the arrays themselves.
         """
         outline, inside = saved.read_detector(arrays)
-        detector = cls(outline.roster, settings, routing=routing, history=history)
+        # A blank state for the links would take as long to make as the saved one takes to read.
+        detector = cls(() if inside else outline.roster, settings, routing=routing, history=history)
+        if inside:
+            detector._runner.load(outline.roster, _copied(inside) if copy else inside)
+            detector._runner.last_version, detector._runner.pinned = outline.last_version, outline.pinned
+            detector._memory.resize(windows_to_keep(settings, len(detector.links)))
         if history is None and "history.times" in arrays:
             detector._memory.add(arrays["history.times"], arrays["history.values"])
-        if inside:
-            detector._runner.load(inside)
-            detector._runner.last_version, detector._runner.pinned = outline.last_version, outline.pinned
-        else:
+        if not inside:
             detector.relearn(outline)
         return detector
 
@@ -273,6 +283,10 @@ class Detector:
         self._runner.refresh()
         self._memory.resize(windows_to_keep(self.settings, len(self.links)))
         self._diagnoser = None
+
+
+def _copied(arrays: SavedArrays) -> Arrays:
+    return {name: array.copy() for name, array in arrays.items()}
 
 
 def warm_up() -> None:

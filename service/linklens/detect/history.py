@@ -8,6 +8,7 @@ import numpy as np
 from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.schedule import MOST_WINDOWS
 from linklens.detect.settings import DAY
+from linklens.detect.slots import Slots
 
 # History is read in blocks of about this many values.
 _BLOCK_VALUES = 250_000
@@ -29,11 +30,17 @@ class History(Protocol):
 
 
 class MemoryHistory:
-    """Keeps the newest `capacity` windows. Of two windows with the same time, the first stays."""
+    """Keeps the newest `capacity` windows. Of two windows with the same time, the first stays.
+
+    A link that has no value in them takes no room.
+    """
 
     def __init__(self, capacity: int = MOST_WINDOWS["adaptive"]) -> None:
         self._capacity = capacity
-        self._blocks: list[Block] = [(np.empty(0, np.int64), np.empty((0, 0)))]
+        self._times, self._values = np.empty(0, np.int64), np.empty((0, 0))
+        self._slots = Slots(np.empty(0, np.int64), 0)
+        # What has come since, with all columns.
+        self._blocks: list[Block] = []
         self._added = 0
 
     def add(self, times: Integers, values: Floats) -> None:
@@ -43,19 +50,25 @@ class MemoryHistory:
             self._compact()
 
     def read(self, start: int, end: int) -> Block:
-        times, values = self._compact()
-        part = slice(times.searchsorted(start), times.searchsorted(end))
-        return times[part], values[part]
+        self._compact()
+        part = slice(*self._times.searchsorted((start, end)))
+        return self._times[part], self._slots.widen(self._values[part])
 
     def resize(self, capacity: int) -> None:
         self._compact()
         self._capacity = capacity
 
-    def _compact(self) -> Block:
-        if len(self._blocks) > 1:
-            times, values = merged(self._blocks, self._blocks[-1][1].shape[1])
-            self._blocks, self._added = [(times[-self._capacity :], values[-self._capacity :])], 0
-        return self._blocks[0]
+    def _compact(self) -> None:
+        if not self._blocks:
+            return
+        times, values = merged(self._blocks, width := self._blocks[-1][1].shape[1])
+        known = self._slots.columns[~np.isnan(self._values).all(axis=0)]
+        slots = Slots(np.union1d(known, np.flatnonzero(~np.isnan(values).all(axis=0))), width)
+        # A new column has the slot -1, which is the blank one.
+        earlier = widen(self._values, len(self._slots.columns) + 1)[:, self._slots.of(slots.columns)]
+        times, values = merged([(self._times, earlier), (times, slots.narrow(values))], len(slots.columns))
+        self._times, self._values = times[-self._capacity :], values[-self._capacity :]
+        self._slots, self._blocks, self._added = slots, [], 0
 
 
 class ReadOnly:

@@ -75,6 +75,8 @@ class Method(Protocol):
     def outlook(self, time: int) -> Outlook | None:
         """What to expect of a window that is still open, if the method can tell. It changes nothing."""
 
-    def to_arrays(self) -> Arrays: ...
+    def to_arrays(self) -> Arrays:
+        """Its own arrays, which the next window changes."""
 
-    def load(self, arrays: SavedArrays) -> None: ...
+    def load(self, arrays: SavedArrays) -> None:
+        """They become its own."""

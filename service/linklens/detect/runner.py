@@ -209,19 +209,21 @@ class Runner:
     def to_arrays(self) -> Arrays:
         facts = {"schedule": asdict(self.schedule), "method": asdict(self.method.settings)}
         arrays = write_facts(facts) | nest("method", self.method.to_arrays())
-        arrays["reports"] = self.newcomers.reports.copy()
+        arrays["reports"] = self.newcomers.reports
         if self.scorer:
             arrays |= nest("model", self.scorer.model.to_arrays()) | {"columns": self.scorer.columns}
         return arrays
 
-    def load(self, arrays: SavedArrays) -> None:
+    def load(self, roster: Roster, arrays: SavedArrays) -> None:
+        """Take these links in the place of its own, and go on working in the arrays."""
         facts = read_facts(arrays)
+        self.roster, self.newcomers = roster, Newcomers(roster)
         self.schedule = Schedule(**facts["schedule"])
         self.method = new_method(DetectorSettings(**facts["method"]), Roster())
         self.method.load(unnest("method", arrays))
-        self.newcomers.reports = np.array(arrays["reports"])
+        self.newcomers.reports = arrays["reports"]
         if "columns" in arrays:
-            self.adopt(Model.from_arrays(unnest("model", arrays)), np.array(arrays["columns"]))
+            self.adopt(Model.from_arrays(unnest("model", arrays)), arrays["columns"])
 
     @property
     def _model_status(self) -> Status:

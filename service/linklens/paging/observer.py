@@ -8,6 +8,7 @@ import numpy as np
 from linklens.arrays import Arrays, Flags, Integers, Run, SavedArrays, Signal, nest, unnest
 from linklens.detect.counters import Counters
 from linklens.detect.detector import Detector
+from linklens.detect.slots import Slots
 from linklens.detect.verdicts import STATUSES, Verdicts
 from linklens.naming.units import per_bit
 from linklens.paging.evidence import Evidence
@@ -18,14 +19,18 @@ from linklens.wiring.surveyor import Surveyor
 class Observer:
     """Change the links through its detector, and then call `follow_links`.
 
-    The surveyor and the counters have only the links in service, so retired ones cost them nothing.
+    The surveyor and the counters have only the links in service. They go on working in the `saved` arrays.
     """
 
-    def __init__(self, detector: Detector, unit: str | None = None) -> None:
+    def __init__(self, detector: Detector, unit: str | None = None, saved: SavedArrays | None = None) -> None:
         self.detector, self.unit = detector, unit
-        self._columns = detector.roster.in_service
-        self.counters = Counters(len(self._columns))
-        self.surveyor = Surveyor(self._names(), detector.settings.window_seconds)
+        self._slots = Slots(detector.roster.in_service, len(detector.links))
+        self.counters = Counters(len(self._slots.columns))
+        if saved:
+            self.surveyor = Surveyor.from_arrays(unnest("wiring", saved))
+            self.counters.load(unnest("counters", saved))
+        else:
+            self.surveyor = Surveyor(self._names(), detector.settings.window_seconds)
         # The surveyor's last wiring, and the same by column.
         self._wirings: tuple[Wiring, Wiring] | None = None
 
@@ -35,12 +40,13 @@ class Observer:
         return self._by_column(self.surveyor.wiring)
 
     def follow_links(self) -> None:
-        before, self._columns = self._columns, self.detector.roster.in_service
-        if before is self._columns:
+        before, columns = self._slots, self.detector.roster.in_service
+        if before.columns is columns:
             return
+        self._slots = Slots(columns, len(self.detector.links))
         names = self._names()
-        if names != self.surveyor.links or not np.array_equal(before, self._columns):
-            sources = np.where(np.isin(self._columns, before), before.searchsorted(self._columns), -1)
+        if names != self.surveyor.links or not np.array_equal(before.columns, columns):
+            sources = before.of(columns)
             self.surveyor.set_links(names, sources)
             self.counters.select(sources)
 
@@ -72,20 +78,16 @@ class Observer:
         learn = np.ones(len(run.times), np.bool_) if learn is None else learn
         # A retired link that reports is in service again.
         self.follow_links()
-        columns, shape = self._columns, run.values.shape
-        if len(columns) < shape[1]:
-            signals = {name: each.take(columns, axis=1) for name, each in run.signals.items()}
-            run = Run(run.times, run.values.take(columns, axis=1), signals)
-            learn = learn.take(columns, axis=1) if learn.ndim == 2 else learn
+        slots = self._slots
+        signals = {name: slots.narrow(each) for name, each in run.signals.items()}
+        run = Run(run.times, slots.narrow(run.values), signals)
+        learn = slots.narrow(learn) if learn.ndim == 2 else learn
         stretches = [
-            (rows, self._by_column(wiring), losses._replace(link=columns[losses.link]))
+            (rows, self._by_column(wiring), losses._replace(link=slots.columns[losses.link]))
             for rows, wiring, losses in self.surveyor.process(*run, learn)
         ]
         excessive = self.counters.process(run, learn, per_bit(self.unit))
-        for name, flags in excessive.items() if len(columns) < shape[1] else ():
-            excessive[name] = np.zeros(shape, np.bool_)
-            excessive[name][:, columns] = flags
-        return stretches, excessive
+        return stretches, {name: slots.widen(flags, False) for name, flags in excessive.items()}
 
     def glance(self, times: Integers) -> Evidence | None:
         """For windows that are still open, without their polls. It changes nothing."""
@@ -103,22 +105,18 @@ class Observer:
     def take_over(self, other: Self) -> None:
         """Carry on where an understudy stands."""
         self.detector.take_over(other.detector)
-        self.counters, self.surveyor, self._columns = other.counters, other.surveyor, other._columns
+        self.counters, self.surveyor, self._slots = other.counters, other.surveyor, other._slots
         self.follow_links()
 
     def to_arrays(self) -> Arrays:
-        """Without the detector's."""
+        """Without the detector's. They hold only until the next window."""
         return nest("wiring", self.surveyor.to_arrays()) | nest("counters", self.counters.to_arrays())
 
-    def load(self, arrays: SavedArrays) -> None:
-        self.surveyor = Surveyor.from_arrays(unnest("wiring", arrays))
-        self.counters.load(unnest("counters", arrays))
-
     def _names(self) -> tuple[str, ...]:
-        return tuple(map(self.detector.links.__getitem__, self._columns.tolist()))
+        return tuple(map(self.detector.links.__getitem__, self._slots.columns.tolist()))
 
     def _by_column(self, wiring: Wiring) -> Wiring:
-        width = len(self.detector.links)
+        columns, width = self._slots
         if not self._wirings or self._wirings[0] is not wiring or len(self._wirings[1].far) != width:
-            self._wirings = wiring, wiring.spread_over(self._columns, width)
+            self._wirings = wiring, wiring.spread_over(columns, width)
         return self._wirings[1]

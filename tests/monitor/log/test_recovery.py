@@ -15,7 +15,7 @@ from linklens.detect.settings import DAY
 from linklens.ingest.table import Table
 from linklens.monitor.log import snapshots
 from linklens.monitor.log.snapshots import SNAPSHOT_INTERVAL
-from linklens.store import arrays, reader, tables
+from linklens.store import parts, reader, tables
 from linklens.store.database import Database
 from tests.service import HOUR, NET, batch, create, listed, ok, post, scrape, service_client, traffic
 from tests.support import wait_for
@@ -64,7 +64,7 @@ DAMAGE = {
     "flipped bit": flip_a_bit,
     "cut short": lambda data: data[:-100],
     "empty": lambda data: b"",
-    "other arrays": lambda data: arrays.pack({"x": np.zeros(3)}),
+    "other arrays": lambda data: bytes(parts.split({"x": np.zeros(3)}, 1000)[0]),
     "deleted": None,
 }
 
@@ -126,10 +126,10 @@ def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
         for step in STEPS:
             step(client)
             unload(client)
-        parts = reader.fetch(client.app.service.database, select(tables.snapshots))
+        rows = reader.fetch(client.app.service.database, select(tables.snapshots))
 
         assert_same(stored(client, "net"), undisturbed)
-    assert len(parts) > 2 and len({part.revision for part in parts}) == 1
+    assert len(rows) > 2 and len({row.revision for row in rows}) == 1
     assert "rebuilding" not in caplog.text
 
 
@@ -291,8 +291,11 @@ def test_neither_a_restart_nor_a_retrain_reads_more_of_a_longer_history(tmp_path
     assert long[1] < 1.5 * short[1]
 
 
-def test_a_restart_replays_a_bounded_number_of_windows(sqlite_url, monkeypatch):
-    table = traffic(21, window_seconds=600, start=START)
+@pytest.mark.parametrize(("width", "most"), [(6, SNAPSHOT_INTERVAL), (300, 0)])
+def test_a_restart_replays_a_bounded_number_of_windows_and_none_of_a_wide_network(
+    sqlite_url, monkeypatch, width, most
+):
+    table = traffic(21, [f"link{number}" for number in range(width)], window_seconds=600, start=START)
     with service_client(sqlite_url) as client:
         create(client, window_seconds=600)
         for start in range(0, 3000, 100):
@@ -307,7 +310,7 @@ def test_a_restart_replays_a_bounded_number_of_windows(sqlite_url, monkeypatch):
     with service_client(sqlite_url) as client:
         post(client, table, [3000])
 
-    assert 0 < len(scored) <= SNAPSHOT_INTERVAL
+    assert 0 < len(scored) <= most + 1
 
 
 def test_a_jump_of_years_costs_no_more_than_a_gap_of_a_week(tmp_path):

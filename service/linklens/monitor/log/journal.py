@@ -69,6 +69,10 @@ class Journal:
         self._turn.summary.replayable = False
         self._snapshots.is_due |= snapshot
 
+    def take_snapshot(self) -> None:
+        self._snapshots.is_due = True
+        self._turn.touch()
+
     def check_settings(self, given: Mapping[str, Any], has_data: bool) -> dict[str, Any]:
         """The entry for those of the given, valid settings that differ."""
         before = self.settings

@@ -1,9 +1,9 @@
 """Saves a network's state now and then, so that loading it replays only the end of the log."""
 
-import io
 import itertools
 import logging
 import threading
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,10 +14,10 @@ from linklens.detect.roster import Roster
 from linklens.monitor.log.profile import Profile
 from linklens.monitor.log.state import ModelState
 from linklens.monitor.summary import Summary
-from linklens.store import arrays, tables
+from linklens.store import parts, tables
 from linklens.store.changes import Changes
 from linklens.store.database import Database, StoreUnavailableError
-from linklens.store.reader import Record, fetch
+from linklens.store.reader import NetworkReader, Record, fetch
 
 logger = logging.getLogger(__name__)
 
@@ -27,14 +27,21 @@ SNAPSHOT_INTERVAL = 1024
 _PART_BYTES = 2 << 20
 # From about 2,000 links on, loading takes long enough to be noticed.
 _MANY_PARTS = 16
+# A replay of fewer values is over in a tenth of a second.
+_MANY_VALUES = 250_000
 
 
 def slowest_to_load(database: Database, most: int) -> list[str]:
     """The networks with a large snapshot, the largest first."""
-    name, parts = tables.networks.c.name, func.count()
+    name, count = tables.networks.c.name, func.count()
     query = select(name).join(tables.snapshots, tables.snapshots.c.network_id == tables.networks.c.id)
-    query = query.group_by(name).having(parts >= _MANY_PARTS).order_by(parts.desc()).limit(most)
+    query = query.group_by(name).having(count >= _MANY_PARTS).order_by(count.desc()).limit(most)
     return [row.name for row in fetch(database, query)]
+
+
+def is_far_behind(state: ModelState, summary: Summary) -> bool:
+    """Whether the replay from the snapshot would be noticed."""
+    return (state.position - summary.snapshot_position) * len(state.detector.roster.active) >= _MANY_VALUES
 
 
 class Snapshots:
@@ -71,28 +78,25 @@ class Snapshots:
             return
         self.is_due, summary.snapshot_revision, summary.snapshot_position = False, revision, state.position
         profile = np.frombuffer(state.profile.model_dump_json().encode(), np.uint8)
-        data = memoryview(arrays.pack(state.to_arrays() | {"profile": profile}))
-        parts = [
-            {"revision": revision, "part": part, "arrays": data[start : start + _PART_BYTES]}
-            for part, start in enumerate(range(0, len(data), _PART_BYTES))
-        ]
+        data = parts.split(state.to_arrays() | {"profile": profile}, _PART_BYTES)
+        rows = [{"revision": revision, "part": part, "arrays": each} for part, each in enumerate(data)]
         old = state.reader.rows(tables.snapshots, columns=("revision", "part"))
-        changes.replace_in_steps(tables.snapshots, [row._asdict() for row in old], parts)
+        changes.replace_in_steps(tables.snapshots, [row._asdict() for row in old], rows)
 
     def _newest(self, summary: Summary, state: ModelState) -> ModelState:
         if summary.snapshot_position <= state.position:
             return state
-        # One part at a time, so that they share their memory.
-        columns, data = tables.snapshots.c, io.BytesIO()
-        for part in itertools.count():
-            place = columns.revision == summary.snapshot_revision, columns.part == part
-            if not (rows := state.reader.rows(tables.snapshots, *place)):
-                break
-            data.write(rows[0].arrays)
-        stored = arrays.unpack(data.getvalue())
-        data.close()
+        stored = parts.join(_stored_parts(state.reader, summary.snapshot_revision))
         profile = Profile.model_validate_json(stored["profile"].tobytes())
         return ModelState(state.reader, self._stopping, profile, stored, summary.snapshot_position)
 
     def _blank(self, state: ModelState) -> ModelState:
         return ModelState(state.reader, self._stopping, Profile(), Roster())
+
+
+def _stored_parts(reader: NetworkReader, revision: int) -> Iterator[bytes]:
+    columns = tables.snapshots.c
+    for part in itertools.count():
+        if not (row := reader.row(tables.snapshots, columns.revision == revision, columns.part == part)):
+            return
+        yield row.arrays

@@ -63,13 +63,13 @@ class ModelState:
         self._skip_to(position)
         # The pairs of a flow and a link in the routing, which can outweigh all else in memory.
         self.routing_entries = 0
-        make: Callable[..., Detector] = Detector if isinstance(start, Roster) else Detector.from_arrays
-        self.detector = make(
-            start, profile.settings.for_detector(), routing=self._routing(), history=self.history
-        )
-        self.observer = Observer(self.detector)
-        if not isinstance(start, Roster):
-            self.observer.load(start)
+        settings, routing = profile.settings.for_detector(), self._routing()
+        if isinstance(start, Roster):
+            self.observer = Observer(Detector(start, settings, routing=routing, history=self.history))
+        else:
+            loaded = Detector.from_arrays(start, settings, routing=routing, history=self.history, copy=False)
+            self.observer = Observer(loaded, saved=start)
+        self.detector = self.observer.detector
         self._set_up_observer()
         # Retrains that the owner has yet to store, with their durations where known.
         self.retrains: list[tuple[Retrain, float | None]] = []
@@ -112,7 +112,7 @@ class ModelState:
         self._set_up_observer()
 
     def to_arrays(self) -> Arrays:
-        return self.detector.to_arrays() | self.observer.to_arrays()
+        return self.detector.to_arrays(copy=False) | self.observer.to_arrays()
 
     def apply(self, kind: EntryKind, body: dict[str, Any]) -> None:
         self.position += 1

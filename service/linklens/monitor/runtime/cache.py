@@ -21,6 +21,9 @@ class MonitorCache:
         entry = self._entries.get(name)
         return entry[0] if entry else None
 
+    def widest_first(self) -> list[Monitor]:
+        return [monitor for monitor, _ in sorted(self._entries.values(), key=lambda entry: -entry[1])]
+
     def take(self, name: str) -> Monitor | None:
         monitor, weight = self._entries.pop(name, (None, 0))
         self._weight -= weight

@@ -15,6 +15,7 @@ from linklens.ingest.limits import TooLargeError
 from linklens.monitor.errors import REFUSALS, FailedError, unknown_network
 from linklens.monitor.incidents.events import Announcer, Subscription
 from linklens.monitor.limits import MAX_NETWORKS
+from linklens.monitor.log.snapshots import is_far_behind
 from linklens.monitor.monitor import Host, Monitor
 from linklens.monitor.runtime.cache import MonitorCache
 from linklens.monitor.runtime.committer import Committer
@@ -29,6 +30,8 @@ Operation = Callable[[Monitor], T]
 
 _WORKERS = 8
 _IDLE_SECONDS = 3600
+# A stop begins no snapshot after this long, as a service manager would soon kill the process.
+_SAVING_SECONDS = 5.0
 # Under the lock only a race to create the network can be lost, and only once. An upgrade takes a turn too.
 _ATTEMPTS = 5
 
@@ -127,6 +130,14 @@ class Registry:
     def stop(self) -> None:
         """From now on, work that goes through stored windows gives up."""
         self._host.stopping.set()
+
+    async def take_snapshots(self) -> None:
+        """Those that spare the next start a long replay. Nothing is lost without them."""
+        deadline = time.monotonic() + _SAVING_SECONDS
+        for monitor in self._cache.widest_first():
+            if is_far_behind(monitor.journal.state, monitor.turn.summary) and time.monotonic() < deadline:
+                with suppress(*REFUSALS, FailedError, StoreUnavailableError):
+                    await self.run(monitor.turn.name, lambda monitor: monitor.journal.take_snapshot())
 
     async def close(self) -> None:
         await self._committer.close()

@@ -1,6 +1,5 @@
 """The link view as the detector uses it."""
 
-from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,7 +9,7 @@ from linklens.detect.adaptive.links import episodes, nightly, recurrence
 from linklens.detect.adaptive.links.clock import moment_of, utc_offsets
 from linklens.detect.adaptive.links.recurrence import LinkVerdicts, Windows
 from linklens.detect.adaptive.links.state import new_state
-from linklens.detect.adaptive.stages import carry_over, named
+from linklens.detect.adaptive.stages import carry_over, from_named, named
 from linklens.detect.faults import Fault, Outlook
 
 __all__ = ["LinkVerdicts", "LinkView"]
@@ -72,17 +71,13 @@ class LinkView:
         return Outlook(*(getattr(out, name)[0] for name in Outlook._fields))
 
     def to_arrays(self) -> Arrays:
-        return {name: array.copy() for name, array in self._arrays().items()}
-
-    @classmethod
-    def from_arrays(cls, arrays: SavedArrays, window_seconds: int, timezone: str = "UTC") -> Self:
-        view = cls(len(arrays["episodes.fault"]), window_seconds, timezone)
-        for name, array in view._arrays().items():
-            array[...] = arrays[name]
-        return view
-
-    def _arrays(self) -> Arrays:
         return named(self._state) | self._progress._asdict()
+
+    def load(self, arrays: SavedArrays) -> None:
+        self._state = from_named(self._state, arrays)
+        self._scratch = recurrence.new_scratch(len(self._state.episodes.fault))
+        for name, array in self._progress._asdict().items():
+            array[...] = arrays[name]
 
 
 def _blank(windows: int, links: int) -> LinkVerdicts:

@@ -13,7 +13,7 @@ from linklens.detect.adaptive.network.common import no_components
 from linklens.detect.adaptive.network.fitting import Looks, components_of, fit_model
 from linklens.detect.adaptive.network.recurrence import Measured, Windows
 from linklens.detect.adaptive.network.statistics import MEASURES
-from linklens.detect.adaptive.stages import carry_over, named
+from linklens.detect.adaptive.stages import carry_over, from_named, named
 from linklens.detect.method import Fit, Order, Stretch
 from linklens.detect.schedule import fewest_windows, training_span
 from linklens.detect.scorer import Scorer
@@ -27,7 +27,7 @@ class NetworkView:
     def __init__(self, links: int, settings: DetectorSettings) -> None:
         self._settings, self._zone = settings, ZoneInfo(settings.timezone)
         self._progress, self._past = recurrence.new_progress(), decision.new_past()
-        self._make_state(links)
+        self._take(recurrence.new_state(links))
 
     def use(self, scorer: Scorer | None) -> None:
         """Until the first model, Q is measured with no components, so that it has a past by then."""
@@ -72,18 +72,18 @@ class NetworkView:
     def select(self, columns: Integers) -> None:
         """Keep these links, in this order. -1 stands for a new one."""
         before = self._state
-        self._make_state(len(columns))
+        self._take(recurrence.new_state(len(columns)))
         carry_over(before, self._state, columns)
 
     def accept(self, columns: Integers) -> None:
         level.accept(self._state.levels, columns)
 
     def to_arrays(self) -> Arrays:
-        return {name: array.copy() for name, array in self._arrays().items()}
+        return named(self._state) | self._of_the_whole()
 
     def load(self, arrays: SavedArrays) -> None:
-        self._make_state(len(arrays["levels.level"]))
-        for name, array in self._arrays().items():
+        self._take(from_named(self._state, arrays))
+        for name, array in self._of_the_whole().items():
             array[...] = arrays[name]
 
     def _decide(self, measured: Measured, rows: slice, findings: Findings) -> None:
@@ -120,10 +120,9 @@ class NetworkView:
             norms.clear_page(self._state.diary, counters["page"])
         counters["day"] = max(day, counters["day"])
 
-    def _make_state(self, links: int) -> None:
-        self._state, self._room = recurrence.new_state(links), recurrence.new_room(links)
+    def _take(self, state: recurrence.State) -> None:
+        self._state, self._room = state, recurrence.new_room(len(state.levels.level))
         self.use(None)
 
-    def _arrays(self) -> Arrays:
-        whole = nest("past", self._past._asdict()) | {"progress": self._progress.view(np.int64)}
-        return named(self._state) | whole
+    def _of_the_whole(self) -> Arrays:
+        return nest("past", self._past._asdict()) | {"progress": self._progress.view(np.int64)}
