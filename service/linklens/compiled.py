@@ -43,6 +43,11 @@ def exact_entry(function: Function) -> Function:
     return _compile(function)
 
 
+def exact_borrowing_entry(function: Function) -> Function:
+    """An exact entry that makes no arrays."""
+    return _compile(function, _nrt=False)
+
+
 def exact_step(function: Function) -> Function:
     """A part of an exact entry."""
     return register_jitable(fastmath=False, **_ALWAYS)(function)

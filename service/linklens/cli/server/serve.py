@@ -1,6 +1,5 @@
 """`linklens serve`."""
 
-import asyncio
 import logging
 import signal
 import sys
@@ -21,6 +20,8 @@ def serve(
     config: OptionalConfigOption = None,
 ) -> None:
     """Run the service."""
+    import asyncio
+
     from linklens import configuration
     from linklens.api import server
     from linklens.store.tokens import Grant

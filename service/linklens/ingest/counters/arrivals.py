@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Integers
-from linklens.compiled import exact_entry
+from linklens.compiled import exact_borrowing_entry
 from linklens.ingest.counters.readings import (
     BREAK,
     CLOCK_STEP,
@@ -71,7 +71,7 @@ def last_polls(
     return Polls(np.arange(links), time / 1000, time / 1000, rate)
 
 
-@exact_entry
+@exact_borrowing_entry
 def _follow(arrivals: Any, known: Any, readings: Readings, latest: float, found: Any) -> None:
     (meters, memory, tally), (outcome, begins, break_at) = known, found
     for i, series in enumerate(readings.series):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linklens.compiled import exact_entry
+from linklens.compiled import exact_borrowing_entry
 from linklens.ingest.counters.readings import Intervals
 
 # The mean of a shorter stretch is much noisier than a window's, and would raise false alarms.
@@ -44,7 +44,7 @@ def window_means(
     return total
 
 
-@exact_entry
+@exact_borrowing_entry
 def _spread(rows: Any, columns: Any, intervals: Any, window: int, total: Any, covered: Any) -> None:
     starts, ends, rates = intervals
     for i, row in enumerate(rows):

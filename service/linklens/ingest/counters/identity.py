@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Integers
-from linklens.compiled import exact_entry, exact_step
+from linklens.compiled import exact_borrowing_entry, exact_step
 from linklens.ingest.counters.naming import telling_label
 from linklens.ingest.counters.readings import NEVER, Readings, by_age, is_narrow
 from linklens.ingest.counters.series_table import SeriesTable
@@ -122,7 +122,7 @@ class Identities:
             naming.keep_apart(link, label, [own[0][label]], is_vacated=True)
 
 
-@exact_entry
+@exact_borrowing_entry
 def _compare_all(layout: Any, tracks: Readings, agreement: Any, seniors: Any) -> None:
     order, same_link, offsets, meters, first, last = layout
     oldest = 0

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Flags, Integers
-from linklens.compiled import exact_entry, exact_step
+from linklens.compiled import exact_borrowing_entry, exact_step
 from linklens.ingest.counters.memory import NARROW, alike, learn, modulus, note_refresh, remember, rise_of
 from linklens.ingest.counters.readings import (
     AMBIGUOUS,
@@ -76,7 +76,7 @@ class Findings(NamedTuple):
     unconfirmed_from: Integers
 
 
-@exact_entry
+@exact_borrowing_entry
 def judge_all(
     lineup: Lineup, readings: Readings, window: int, fixed_poll: bool, checkpoint: int, found: Findings
 ) -> int:

@@ -1,7 +1,9 @@
 """Turns series into windows by the live feeds' arithmetic, a few links at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +22,17 @@ from linklens.ingest.samples import (
     key_part,
     series_key,
 )
-from linklens.ingest.table import SIGNAL_PARTS, Part
+from linklens.ingest.table import SIGNAL_PARTS, Part, Table
 from linklens.naming.links import parse_link
 from linklens.naming.units import BITS_PER_SECOND
 
 # Converting a reading takes about a hundred bytes.
 _READINGS_AT_ONCE = 250_000
+# More would wait for the interpreter's lock.
+_THREADS = 3
+
+# By the key of each series.
+Group = dict[str, Series]
 
 
 class Resampler:
@@ -51,7 +58,7 @@ class Resampler:
 
     def counters(self, series: list[Series]) -> Iterator[Series]:
         """A link's counters are judged together, and so are those of a feed's device."""
-        together: defaultdict[object, dict[str, Series]] = defaultdict(dict)
+        together: defaultdict[object, Group] = defaultdict(dict)
         counted = {one.link: number for number, one in enumerate(series) if not (one.part or one.feed_key)}
         for number, one in enumerate(series):
             if one.feed_key:
@@ -64,18 +71,22 @@ class Resampler:
             together[link][series_key(str(link), counted_as(one.part), bits, part=part)] = one
         return self._windows(list(together.values()), None)
 
-    def _windows(self, parts: list[dict[str, Series]], step_ms: int | None) -> Iterator[Series]:
-        group, size = dict[str, Series](), 0
-        for number, part in enumerate(parts, 1):
-            group |= part
+    def _windows(self, parts: list[Group], step_ms: int | None) -> Iterator[Series]:
+        groups, size = list[Group](), _READINGS_AT_ONCE
+        for part in parts:
+            if size >= _READINGS_AT_ONCE:
+                groups.append({})
+                size = 0
+            groups[-1] |= part
             size += sum(
                 len(one.times) * max(1, one.step_ms // (self._window * 1000)) for one in part.values()
             )
-            if size >= _READINGS_AT_ONCE or number == len(parts):
-                yield from self._group(group, step_ms)
-                group, size = {}, 0
+        with ThreadPoolExecutor(_THREADS) as pool:
+            tables = pool.map(partial(self._table, step_ms), groups)
+            for group, (table, dropped) in zip(groups, tables, strict=True):
+                yield from self._series(group, table, dropped)
 
-    def _group(self, group: Mapping[str, Series], step_ms: int | None) -> Iterator[Series]:
+    def _table(self, step_ms: int | None, group: Group) -> tuple[Table, Counter[Drop]]:
         from linklens.ingest.counters.bulk import samples_to_table
 
         samples = Samples(
@@ -86,9 +97,13 @@ class Resampler:
             reports=[report for key, one in group.items() if key == one.feed_key for report in one.reports],
         )
         wide = [key for key, one in group.items() if not one.feed_key and one.values.max() >= 2**32]
+        loads = {
+            key_link(key): self._links.loads.get(one.link) for key, one in group.items() if not key_part(key)
+        }
+        return samples_to_table(samples, self._window, (), step_ms, wide, loads.get)
+
+    def _series(self, group: Group, table: Table, dropped: Counter[Drop]) -> Iterator[Series]:
         keys = {key_link(key): key for key in group if not key_part(key)}
-        loads = {link: self._links.loads.get(group[key].link) for link, key in keys.items()}
-        table, dropped = samples_to_table(samples, self._window, (), step_ms, wide, loads.get)
         self.dropped += dropped
         for one in group.values() if dropped else ():
             self.dropped_from.setdefault(one.part, one.path)

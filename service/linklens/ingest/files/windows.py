@@ -23,7 +23,8 @@ logger = logging.getLogger(__name__)
 
 # Twice what the detector remembers.
 _ARCHIVE_DAYS = 56
-_COLUMNS_AT_ONCE = 32
+# Of a block that is turned from columns into rows within the processor's cache.
+_BLOCK_COLUMNS, _BLOCK_ROWS = 32, 2048
 
 
 def to_table(series: Sequence[Series], options: ReadOptions) -> Table:
@@ -184,14 +185,20 @@ def _facts(series: Sequence[Series]) -> dict[str, LinkFacts]:
 
 
 def _all_times(series: Sequence[Series], links: int) -> NDArray[np.int64]:
-    times = series[0].times
+    times = max((one.times for one in series), key=len)
     for own in {id(one.times): one.times for one in series}.values():
-        if not np.array_equal(times, own):
+        if own is not times and (times[_rows_of(own, times)] != own).any():
             times = np.union1d(times, own)
         if links * len(times) > MAX_CELLS:
             cause = f"{links:,} links by {len(times):,} windows are past the limit of {MAX_CELLS:,} values"
             raise InputError(series[0].path, None, f"{cause}; read a shorter period")
     return times
+
+
+def _rows_of(times: NDArray[np.int64], grid: NDArray[np.int64]) -> NDArray[np.intp]:
+    """The row of each time in a sorted grid, or a row beside it if the grid lacks it."""
+    # Unlike `searchsorted`, this looks first where it found the time before.
+    return np.interp(times, grid, np.arange(len(grid))).astype(np.intp)
 
 
 def _placed(links: Sequence[str], times: NDArray[np.int64], series: Sequence[Series]) -> NDArray[np.float64]:
@@ -200,20 +207,23 @@ def _placed(links: Sequence[str], times: NDArray[np.int64], series: Sequence[Ser
     for one in series:
         pieces[one.link].append(one)
     values = np.empty((len(times), len(links)))
-    # Writing a few columns at a time is much kinder to the cache than one.
-    for first in range(0, len(links), _COLUMNS_AT_ONCE):
-        names = links[first : first + _COLUMNS_AT_ONCE]
-        columns = np.full((len(names), len(times)), np.nan)
-        for column, link in zip(columns, names, strict=True):
-            for number, one in enumerate(pieces[link]):
-                if not number and np.array_equal(one.times, times):
-                    column[:] = one.values
-                    continue
-                rows = np.searchsorted(times, one.times).clip(max=len(times) - 1)
-                fits = (times[rows] == one.times) & ~np.isnan(one.values)
-                column[rows[fits]] = one.values[fits]
-        values[:, first : first + len(names)] = columns.T
+    for first in range(0, len(links), _BLOCK_COLUMNS):
+        columns = [_column(times, pieces[link]) for link in links[first : first + _BLOCK_COLUMNS]]
+        for top in range(0, len(times), _BLOCK_ROWS):
+            rows = slice(top, top + _BLOCK_ROWS)
+            values[rows, first : first + len(columns)] = np.array([column[rows] for column in columns]).T
     return values
+
+
+def _column(times: NDArray[np.int64], pieces: list[Series]) -> NDArray[np.float64]:
+    if len(pieces) == 1 and np.array_equal(pieces[0].times, times):
+        return pieces[0].values
+    column = np.full(len(times), np.nan)
+    for one in pieces:
+        rows = _rows_of(one.times, times)
+        fits = (times[rows] == one.times) & ~np.isnan(one.values)
+        column[rows[fits]] = one.values[fits]
+    return column
 
 
 def _common_unit(series: Sequence[Series]) -> str | None:

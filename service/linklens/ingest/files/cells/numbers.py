@@ -71,7 +71,7 @@ class Numbers:
 
     def read(self, sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
         """The numbers [columns, rows], with NaN for the missing."""
-        self._columns, chosen = columns, sheet.cells[:, list(columns)]
+        self._columns, chosen = columns, sheet.columns(columns)
         if all(kind.is_numeric() for kind in chosen.dtypes):
             return np.asarray(chosen.to_numpy(order="fortran").T, np.float64)
         written = _stacked(chosen)
@@ -122,7 +122,7 @@ class Numbers:
     @cached_property
     def _decimal_mark(self) -> str | None:
         for sheet in self._batches():
-            cells = _stacked(sheet.cells[:, list(self._columns)])
+            cells = _stacked(sheet.columns(self._columns))
             marked = _apart(cells.filter(cells.str.contains("[.,]")))[0]
             point, comma = (marked.str.contains(f"^{_STYLES[style]}$") for style in ("point", "comma"))
             only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()

@@ -49,6 +49,10 @@ class Sheet:
                 raise InputError(self.path, None, f"there is no column {name!r}; the header starts {listed}")
         return list(dict.fromkeys(known[name.casefold()] for name in names))
 
+    def columns(self, columns: Sequence[int]) -> pl.DataFrame:
+        names = self.cells.columns
+        return self.cells[[names[column] for column in columns]]
+
     def text(self, column: int) -> pl.Series:
         return self.cells.to_series(column).cast(pl.String).fill_null("").str.strip_chars()
 
