@@ -22,6 +22,13 @@ def test_parts_of_any_size_give_the_arrays_back(size):
         np.testing.assert_array_equal(found[name], array, strict=True)
 
 
+def test_a_large_array_comes_back_and_can_be_changed():
+    found = parts.join(map(bytes, parts.split({"large": np.arange(1e6)}, 1 << 20)))["large"]
+    found += 1
+
+    np.testing.assert_array_equal(found, np.arange(1e6) + 1)
+
+
 def test_a_change_to_any_byte_and_a_cut_at_any_place_are_noticed():
     (data,) = map(bytes, parts.split(ARRAYS, 10_000))
     for place in range(len(data)):

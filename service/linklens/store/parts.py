@@ -3,6 +3,8 @@
 Joined, the parts hold a header, an index as JSON, and the bytes of each array.
 """
 
+import math
+import mmap
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -16,6 +18,8 @@ from linklens.arrays import Arrays, SavedArrays
 
 # Of the header's three numbers: the length of the index, its checksum, and that of the arrays.
 _WORD = np.dtype("<u4")
+# From this size on numpy asks for huge pages. A virtual machine can take longer over those than the reading.
+_HUGE_BYTES = 4 << 20
 
 
 def split(arrays: SavedArrays, size: int) -> list[memoryview]:
@@ -43,10 +47,17 @@ def join(parts: Iterator[bytes]) -> Arrays:
 
     length, of_index, of_arrays = filled(np.empty(3, _WORD)).tolist()
     if zlib.crc32(index := filled(np.empty(length, np.uint8)).data) == of_index:
-        arrays = {name: filled(np.empty(shape, dtype)) for name, dtype, shape in orjson.loads(index)}
+        arrays = {name: filled(_empty(shape, np.dtype(dtype))) for name, dtype, shape in orjson.loads(index)}
         if _checksum(arrays.values()) == of_arrays:
             return arrays
     raise ValueError("the stored arrays are damaged")
+
+
+def _empty(shape: list[int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    size = math.prod(shape) * dtype.itemsize
+    return np.ndarray(
+        shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size >= _HUGE_BYTES else None
+    )
 
 
 def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:

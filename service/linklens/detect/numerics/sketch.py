@@ -18,7 +18,7 @@ from linklens.compiled import borrowing_entry, step
 from linklens.detect.settings import HashFamily
 
 _WORD = 2.0**32
-# Points are projected this many at a time, so that memory does not grow with their number.
+# Points and names are taken this many at a time, so that memory does not grow with their number.
 _BLOCK = 256
 # The odd constants of SplitMix64. They spread a table's hashes over 64 bits, and mix them.
 _SPREADER, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
@@ -39,9 +39,12 @@ class Hashes(NamedTuple):
 @lru_cache(maxsize=4)
 def _draw_hashes(names: tuple[str, ...], count: int, widths: int, seed: int) -> Hashes:
     """A name's projections depend on that name and the seed alone."""
-    words = b"".join(hashlib.shake_128(f"{seed}:{name}".encode()).digest(8 * count) for name in names)
-    uniform = (np.frombuffer(words, "<u4").reshape(len(names), 2, count) + 0.5) / _WORD
-    projections = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
+    projections = np.empty((len(names), count))
+    for start in range(0, len(names), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        words = b"".join(hashlib.shake_128(f"{seed}:{x}".encode()).digest(8 * count) for x in names[block])
+        uniform = (np.frombuffer(words, "<u4").reshape(-1, 2, count) + 0.5) / _WORD
+        projections[block] = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
     random = np.random.default_rng(seed)
     # An offset that is uniform over the widest bucket is uniform over each narrower one too.
     offsets = random.uniform(0, 2 ** (widths - 1), count)
