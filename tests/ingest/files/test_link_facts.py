@@ -24,6 +24,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
         *(("capacity", cell) for cell in ("10G", "10 Gbps", "10GbE", "10000 Mb/s", "1E+10", "10000000000")),
         *(("capacity", cell) for cell in ('"10,000,000,000"', "10 000 000 000", "10 000 Mbps")),
         ("ifHighSpeed", "10000"),
+        ("If High Speed", "10000"),
         ("Speed (Gbit/s)", "10"),
     ],
 )

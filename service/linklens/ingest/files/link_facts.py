@@ -13,7 +13,7 @@ from linklens.arrays import Floats
 from linklens.ingest.facts import LinkFacts, description, finer_speed
 from linklens.ingest.files.cells.delimited import named_sheet
 from linklens.ingest.files.cells.numbers import MISSING, read_numbers
-from linklens.ingest.files.cells.sheet import Sheet
+from linklens.ingest.files.cells.sheet import Sheet, plain
 from linklens.ingest.files.options import ReadOptions, quoted
 from linklens.ingest.protocols.port_values import NO_SPEED, word
 from linklens.ingest.table import Table
@@ -103,7 +103,7 @@ def _speeds(sheet: Sheet, columns: list[int], options: ReadOptions) -> Floats:
 def _unit_in(heading: str) -> str:
     if unit := _HEADER_UNIT.search(heading):
         return unit[1].strip()
-    return "M" if heading.lower() == "ifhighspeed" else ""
+    return "M" if plain(heading) == "ifhighspeed" else ""
 
 
 def _in_bits(number: float, unit: str) -> float | None:

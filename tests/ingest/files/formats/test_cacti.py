@@ -67,6 +67,13 @@ def test_maximum_lines_are_no_links_and_late_stamps_are_put_right(tmp_path, firs
     assert table.values.T.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
+def test_a_remark_beside_the_details_changes_nothing(tmp_path):
+    path = export(tmp_path, 10)
+    path.write_text(path.read_text().replace('"300"', '"300","checked"'))
+    table = read_files([path])
+    assert (table.links, table.unit, table.times[0]) == (("Inbound", "Outbound"), "bit/s", 1_706_702_400)
+
+
 def test_a_graph_of_bytes_becomes_bits_and_a_maximum_can_be_asked_for(tmp_path):
     table = read_files([export(tmp_path, 5, "bytes per second")], ReadOptions(columns=("col1-cdefa",)))
     assert (table.unit, table.values.tolist()) == ("bit/s", [[792]] * 3)

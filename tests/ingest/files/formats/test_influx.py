@@ -77,6 +77,8 @@ EXPORTS = {
 
 _HEADER, _, _ROWS = EXPORTS["the SQL of version 3"].partition("\n")
 EXPORTS["in capitals"] = f"{_HEADER.upper()}\n{_ROWS}"
+EXPORTS["with a separator after each row"] = EXPORTS["the SQL of version 3"].replace("\n", ",\n")
+EXPORTS["below a title"] = "sep=,\nTraffic of r1\n" + EXPORTS["the shell of version 1"]
 
 
 @pytest.fixture
@@ -96,6 +98,11 @@ def test_counters_get_the_names_and_facts_of_the_live_feed(read, monkeypatch, ex
     assert (table.links, table.unit, table.times[0]) == (LINKS, "bit/s", START)
     np.testing.assert_allclose(table.values, np.tile([8e8, 2e8], (39, 1)))
     assert table.facts[LINKS[0]] == LinkFacts("to Brno, 2", 1e9)
+
+
+def test_dates_that_a_spreadsheet_has_respelt_keep_the_live_names(read):
+    table = read(EXPORTS["the SQL of version 3"].replace("2023-11-", "2023/11/"))
+    assert (table.links, table.times[0]) == (LINKS, START)
 
 
 def test_two_sites_with_one_name_stay_two_links(read):

@@ -66,9 +66,9 @@ def _is_time(cell: str) -> bool:
 
 
 def _is_detail(cells: Sequence[str]) -> bool:
-    """A label in words and one value. Traffic of some tens of thousands would pass for dates otherwise."""
+    """A label in words and one number. Traffic of some tens of thousands would pass for dates otherwise."""
     is_label = any(map(str.isalpha, cells[0])) and not is_date(cells[0])
-    return is_label and len(cells) > 1 and not any(cells[2:])
+    return is_label and len(cells) > 1 and not re.search("[0-9]", "".join(cells[2:]))
 
 
 def _details(rows: list[Row]) -> list[int]:

@@ -40,14 +40,12 @@ _COLUMNS = ["time", "measurement", "tags", "field", "value"]
 
 
 def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
-    is_likely = re.search(r'(?i)_time|result\W+table|iox::|^"?name\W', file.head) or _SQL_TIME.search(
-        file.head
-    )
-    table = find_table(file, lambda rows: _find_header(rows, options)) if is_likely else None
+    table = find_table(file, lambda rows: _find_header(rows, options))
     if table is None:
         return None
     # Version 3 writes UTC without saying so.
-    options = replace(options, timezone="UTC") if _is_version_3(table.header.names) else options
+    if _is_version_3(table.header.names) and _SQL_TIME.search(file.head):
+        options = replace(options, timezone="UTC")
     points = _Points(table, options)
     layout = Layout(lambda sheet: (sheet, sheet.text(0)), [1, 2, 3], [4])
     found = [(key, series) for key, _, series, _ in read_columns(points, layout, options)]
@@ -79,7 +77,8 @@ def _find_header(rows: list[Row], options: ReadOptions) -> Header | None:
         names = [cell.lower() for cell in cells]
         is_flux = "_time" in names and not {"table", "_value", "_measurement"}.isdisjoint(names)
         is_flux |= _FLUX_IN_WORDS.issubset(names)
-        is_shell = names[:2] == ["name", "time"] and any(map(options.selection.wants, cells))
+        is_shell = names[:2] == ["name", "time"] or {"name", "tags", "time"}.issubset(names)
+        is_shell = is_shell and any(map(options.selection.wants, cells))
         if is_flux or is_shell or names[:3] == ["name", "tags", "time"] or _is_version_3(cells):
             return Header(cells, line + 1)
     return None
@@ -88,11 +87,13 @@ def _find_header(rows: list[Row], options: ReadOptions) -> Header | None:
 def _is_version_3(cells: list[str]) -> bool:
     """Its InfluxQL names the measurement. Its SQL gives a table's columns in the order of the alphabet."""
     names = [cell.lower() for cell in cells]
-    is_sorted = cells == sorted(cells) and not {"source", "agent_host"}.isdisjoint(names)
+    if "time" not in names or {"iox::measurement", "source", "agent_host"}.isdisjoint(names):
+        return False
     has_traffic = any(
         isinstance(role, Counted) and not role.part for cell in cells for _, role, _ in roles(cell)
     )
-    return "time" in names and ("iox::measurement" in names or (is_sorted and has_traffic))
+    filled = list(filter(None, cells))
+    return "iox::measurement" in names or (has_traffic and filled == sorted(filled))
 
 
 def _flux_names(names: list[str], is_respelt: bool = False) -> list[str]:
