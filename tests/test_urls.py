@@ -1,6 +1,7 @@
 """Proxies, and URLs in messages. Every proxy and server that is called is a stand-in on loopback."""
 
 import os
+from contextlib import closing
 
 import httpx
 import pytest
@@ -49,7 +50,7 @@ def test_commands_bear_the_same_no_proxy_and_show_no_password(proxy):
     url = f"http://me:hid@den@127.0.0.1:{free_port()}"
     output = invoke("networks", "list", "--url", url).output
     malformed = invoke("networks", "list", "--url", url.replace("hid@", "hid/")).output
-    with Prometheus(url, None) as server, pytest.raises(PrometheusError, match="refused"):
+    with closing(Prometheus(url, None)) as server, pytest.raises(PrometheusError, match="refused"):
         server.ask("query", {"query": "up"})
 
     assert "cannot reach the service at http://127.0.0.1" in output and "malformed" in malformed

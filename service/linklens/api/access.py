@@ -2,10 +2,10 @@
 
 import asyncio
 import base64
-import binascii
 import ipaddress
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -63,12 +63,9 @@ class Gate:
 
 
 def is_loopback(host: str) -> bool:
-    if host == "localhost":
-        return True
-    try:
+    with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+    return host == "localhost"
 
 
 def _require_local(headers: Mapping[str, str]) -> None:
@@ -97,5 +94,5 @@ def _secret(authorization: str) -> str:
         return credentials.strip() if scheme.lower() in ("bearer", "token") else ""
     try:
         return base64.b64decode(credentials).partition(b":")[2].decode()
-    except (binascii.Error, ValueError):
+    except ValueError:
         return ""

@@ -1,6 +1,7 @@
 """The metrics of the networks. They are read from the store at each scrape, so every replica agrees."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import orjson
@@ -19,26 +20,24 @@ MAX_LINKS_PER_SCRAPE = 5000
 MAX_CLOSED_INCIDENTS_PER_SCRAPE = 5000
 
 
+@dataclass
 class Scrape:
     """One scrape of all networks, or of the one named."""
 
-    def __init__(
-        self, database: Database, refusals: Mapping[str, Refusals], now: float, network: str | None
-    ) -> None:
-        self._database = database
-        self._refusals = refusals
-        self._now = now
-        self._network = network
-        self._families = series.Families()
+    database: Database
+    refusals: Mapping[str, Refusals]
+    now: float
+    network: str | None
+    _families: series.Families = field(default_factory=series.Families)
 
     def text(self) -> bytes:
         """In Prometheus's text format."""
-        rows = reader.networks_with_latest_window(self._database, *reader.named(self._network))
+        rows = reader.networks_with_latest_window(self.database, *reader.named(self.network))
         self._families.add({}, [("networks", len(rows))])
         links_each = min(series.MAX_LINKS_PER_NETWORK, MAX_LINKS_PER_SCRAPE // max(1, len(rows)))
-        waiting = batches.waiting_counts(self._database)
+        waiting = batches.waiting_counts(self.database)
         for row in rows:
-            view = NetworkView(self._database, row)
+            view = NetworkView(self.database, row)
             self._add_network(view)
             if waiting.get(row.id) or view.summary.sample_sequence:
                 self._families.add({"network": row.name}, [("waiting_requests", waiting.get(row.id, 0))])
@@ -70,7 +69,7 @@ class Scrape:
             "retrain_failures": summary.retrain_failures,
             "family_refits": summary.family_refits,
             "family_refit_failures": summary.family_refit_failures,
-            "refusals": refused.admitted if (refused := self._refusals.get(view.name)) else 0,
+            "refusals": refused.admitted if (refused := self.refusals.get(view.name)) else 0,
         }
         self._families.add(labels, values.items())
         self._families.add(labels | {"status": view.status}, [("status", 1)])
@@ -95,7 +94,7 @@ class Scrape:
 
     def _add_incidents(self, names: Mapping[int, str]) -> None:
         closed = 0
-        for network_id, incident in exposed_incidents(self._database, self._now):
+        for network_id, incident in exposed_incidents(self.database, self.now):
             if network_id not in names:
                 continue
             closed += not incident.open

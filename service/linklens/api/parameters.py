@@ -38,6 +38,10 @@ End = Annotated[When | None, Query(description="Up to but not including this tim
 Author = Annotated[Name | None, Field(description="Who you are, if the token does not say.")]
 
 
+class Given(BaseModel, extra="forbid"):
+    """Part of a request's body, in which a misspelt field must not pass for one that is left out."""
+
+
 class Page(BaseModel):
     next: str | None = Field(description="The path and query of the next page, or null on the last.")
 

@@ -6,17 +6,10 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi.openapi.models import Example
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    ValidateAs,
-)
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidateAs
 
 from linklens.api.errors import BATCH, ONE_WINDOW
+from linklens.api.parameters import Given
 from linklens.arrays import SIGNALS, Floats, Signal
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
 from linklens.monitor.errors import RefusedError
@@ -57,9 +50,7 @@ def _packed(values: list[float | None] | dict[str, float | None]) -> tuple[Names
 Packed = Annotated[tuple[Names, Floats], ValidateAs(Values, _packed)]
 
 
-class Window(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Window(Given):
     time: Time = Field(description="The window's start, rounded down to the grid of `window_seconds`.")
     values: Packed = Field(description="By link name, or in the order of `links`. Null is a missing value.")
     packets: Packed | None = Field(None, description="A second, in the form of `values`, like the next two.")
@@ -90,9 +81,7 @@ class NamedWindow(Window):
         return [_block([self], self.values[0], self.links, "values")]
 
 
-class Batch(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Batch(Given):
     links: LinkNames | None = Field(None, description="The names for arrays. Default: the network's links.")
     windows: list[Window] = Field(min_length=1, max_length=MAX_WINDOWS_PER_BATCH, fail_fast=True)
 

@@ -4,7 +4,7 @@ import getpass
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -63,6 +63,11 @@ def connect(url: str, network: str | None = None) -> "Client":
     from linklens.cli.client import Client
 
     return Client(url, network)
+
+
+def ask(url: str, network: str, method: str, path: str = "", body: object = None, **query: Any) -> Any:
+    with connect(url, network) as client:
+        return client.call(method, path, body, **query)
 
 
 def database_location(given: str | None, config: Path | None = None) -> str:

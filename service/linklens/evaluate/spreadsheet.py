@@ -112,9 +112,9 @@ def write_incidents(incidents: Sequence[Incident], unit: str | None, path: Path)
         write_frames(file, frame.columns, [frame])
 
 
-def window_frame(windows: Sequence[Mapping[str, Any]], links: int) -> pl.DataFrame:
-    """The time and the values of the first `links` links, for stored windows in the wire format."""
-    values = np.array([window["values"][:links] for window in windows], np.float64)
+def window_frame(windows: Sequence[Mapping[str, Any]], links: int, field: str = "values") -> pl.DataFrame:
+    """The time and a field of the first `links` links, for stored windows in the wire format."""
+    values = np.array([(window.get(field) or [None] * links)[:links] for window in windows], np.float64)
     times = pl.Series("time", [window["time"] for window in windows], pl.String)
     frame = pl.DataFrame(values.reshape(len(windows), links), orient="row", nan_to_null=True)
     return frame.insert_column(0, times)

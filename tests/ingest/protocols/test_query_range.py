@@ -1,4 +1,5 @@
 import base64
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 from itertools import cycle
 
@@ -265,5 +266,5 @@ def test_victoria_metrics_with_a_failed_scrape_and_hundreds_of_chosen_ports(vict
 
 def test_a_servers_configuration_that_is_nested_too_deeply_has_no_labels(monkeypatch):
     monkeypatch.setattr(prometheus_api.Prometheus, "ask", lambda *_: {"yaml": "- " * 5000})
-    with prometheus_api.Prometheus("http://127.0.0.1", None) as server:
+    with closing(prometheus_api.Prometheus("http://127.0.0.1", None)) as server:
         assert server.external_labels() == {}

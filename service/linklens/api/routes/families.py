@@ -3,11 +3,11 @@
 from typing import Annotated, Any
 
 from fastapi import Body, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import Identifier, Limit, NetworkName, Offset, Page
+from linklens.api.parameters import Given, Identifier, Limit, NetworkName, Offset, Page
 from linklens.api.service import in_turn, service_of, view_of
 from linklens.monitor.errors import ConflictError
 from linklens.monitor.fields import Name
@@ -30,10 +30,8 @@ class FamilyPage(Page):
     refit_error: str | None = Field(description="Why the last refit failed, if it did.")
 
 
-class Curation(BaseModel):
+class Curation(Given):
     """What is left out stays as it is. A null name removes the name."""
-
-    model_config = ConfigDict(extra="forbid")
 
     name: Name | None = None
     muted: bool = Field(False, strict=True)

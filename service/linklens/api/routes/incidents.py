@@ -3,13 +3,14 @@
 from typing import Annotated, Any, Self
 
 from fastapi import Body, Query, Request
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import author_of, guarded_router, needs
 from linklens.api.parameters import (
     LARGEST_ID,
     Author,
+    Given,
     Identifier,
     NetworkName,
     Page,
@@ -32,10 +33,8 @@ class IncidentPage(Page):
     incidents: list[IncidentReport]
 
 
-class Review(BaseModel):
+class Review(Given):
     """What is left out stays as it is. A null mark removes the mark."""
-
-    model_config = ConfigDict(extra="forbid")
 
     acknowledged: bool = Field(False, strict=True)
     note: Text = Field("", description="It goes with `acknowledged`, and takes the incident over.")

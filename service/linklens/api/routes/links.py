@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import Body, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from linklens.api.guarded_route import guarded_router, needs
-from linklens.api.parameters import Limit, NetworkName, Offset, Page, with_query
+from linklens.api.parameters import Given, Limit, NetworkName, Offset, Page, with_query
 from linklens.api.service import in_turn, service_of, view_of
 from linklens.ingest.facts import PortStatus
 from linklens.ingest.limits import MAX_LINKS, MAX_VALUE
@@ -41,9 +41,7 @@ class LinkPage(Page):
     matching: int = Field(description="From `start` on.")
 
 
-class LinkChange(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class LinkChange(Given):
     name: Name
     description: Text | None = None
     capacity: Number | None = Field(None, gt=0, le=MAX_VALUE, description="In bit/s.")
@@ -51,9 +49,7 @@ class LinkChange(BaseModel):
     oper_status: PortStatus | None = None
 
 
-class LinkChanges(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class LinkChanges(Given):
     links: list[LinkChange] = Field(max_length=MAX_LINKS, fail_fast=True)
 
     def by_name(self) -> dict[str, dict[str, Any]]:
@@ -67,9 +63,7 @@ class Described(BaseModel):
     unknown: list[str] = Field(description="Names that no link has yet. What was set waits for it.")
 
 
-class Names(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Names(Given):
     names: list[Name] | None = Field(
         None, max_length=MAX_LINKS, fail_fast=True, description="Default: the active links."
     )
@@ -81,9 +75,7 @@ class Matches(BaseModel):
     mapping: dict[str, str] = Field(description="For other names, the live link that seems to be the same.")
 
 
-class Renaming(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Renaming(Given):
     old: Name
     new: Name
 

@@ -3,11 +3,11 @@
 from typing import Annotated, Any, Self
 
 from fastapi import Body, Query, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import author_of, guarded_router, needs
-from linklens.api.parameters import LARGEST_ID, Author, Identifier, NetworkName
+from linklens.api.parameters import LARGEST_ID, Author, Given, Identifier, NetworkName
 from linklens.api.service import in_turn, service_of, view_of
 from linklens.detect.settings import DAY, WEEK
 from linklens.monitor.errors import RefusedError
@@ -34,9 +34,7 @@ class Plan(Work):
     end: Spoken = Field(description="The same, or counted from the start: `2h`, `04:00`.")
 
 
-class SilenceRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class SilenceRequest(Given):
     links: Patterns = Field((), description="Links, ports, devices or shell patterns.")
     incident: Whole | None = Field(None, ge=1, le=LARGEST_ID, description="An open one.")
     end: Spoken = Field("2h", description="A length, a time, or by the clock `08:00`.")

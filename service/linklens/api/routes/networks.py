@@ -4,12 +4,12 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from fastapi import Body, Query, Request
-from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
+from pydantic import BaseModel, Field, computed_field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from starlette.concurrency import run_in_threadpool
 
 from linklens.api.guarded_route import grant_of, guarded_router
-from linklens.api.parameters import Limit, NetworkName, Page, with_query
+from linklens.api.parameters import Given, Limit, NetworkName, Page, with_query
 from linklens.api.service import in_turn, service_of, view_of
 from linklens.api.submissions import LinkNames
 from linklens.diagnose.routing import Routing
@@ -26,10 +26,8 @@ from linklens.store import reader, tables
 router = guarded_router("Networks")
 
 
-class Edge(BaseModel):
+class Edge(Given):
     """One direction of a link between two routers."""
-
-    model_config = ConfigDict(extra="forbid")
 
     source: Name = Field(alias="from")
     target: Name = Field(alias="to")

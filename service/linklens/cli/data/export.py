@@ -35,7 +35,7 @@ def export(
                 write_frames(file, list(VERDICT_COLUMNS), map(verdict_frame, pages))
             else:
                 # A link that is added during the export has no column.
-                links = first["links"]
-                field, unknown = "values" if what == "windows" else what, [None] * len(links)
-                chosen = ([each | {"values": each.get(field) or unknown} for each in page] for page in pages)
-                write_frames(file, ["time", *links], (window_frame(page, len(links)) for page in chosen))
+                links, field = first["links"], "values" if what == "windows" else what
+                write_frames(
+                    file, ["time", *links], (window_frame(page, len(links), field) for page in pages)
+                )

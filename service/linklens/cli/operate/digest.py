@@ -4,7 +4,14 @@ from typing import Annotated
 
 import typer
 
-from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, TimeOption, UrlOption, connect
+from linklens.cli.options import (
+    DEFAULT_NETWORK,
+    DEFAULT_URL,
+    NetworkOption,
+    TimeOption,
+    UrlOption,
+    ask,
+)
 
 
 def digest(
@@ -14,8 +21,7 @@ def digest(
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Hand over: the pages, what is still open, and what else is worth a look."""
-    with connect(url, network) as client:
-        found = client.call("GET", "/digest", since=since, end=end)
+    found = ask(url, network, "GET", "/digest", since=since, end=end)
     typer.echo("\n".join([f"{network}: {found['headline']}", *found["lines"]]))
     if any(each["more"] and each["entries"][0]["incident"] for each in found["sections"]):
         typer.echo(f"`linklens incidents list --since {found['start']}` has them all.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, ask, connect
 from linklens.cli.output import print_json, print_table
 
 app = typer.Typer(help="List, name and mute families of incidents.", no_args_is_help=True)
@@ -25,8 +25,7 @@ def list_families(
 @app.command()
 def show(family: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Print a family as JSON."""
-    with connect(url, network) as client:
-        print_json(client.call("GET", f"/families/{family}"))
+    print_json(ask(url, network, "GET", f"/families/{family}"))
 
 
 @app.command("name")
@@ -52,16 +51,14 @@ def unmute(family: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption
 @app.command()
 def refit(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Regroup the incidents and learn from their marks now."""
-    with connect(url, network) as client:
-        page = client.call("POST", "/families/refit")
+    page = ask(url, network, "POST", "/families/refit")
     if page["refit_error"]:
         raise ValueError(f"the refit failed, so the families stay as they were: {page['refit_error']}")
     print_json(page["fit"])
 
 
 def _curate(url: str, network: str, family: int, given: dict[str, Any]) -> None:
-    with connect(url, network) as client:
-        _print_families([client.call("PATCH", f"/families/{family}", given)])
+    _print_families([ask(url, network, "PATCH", f"/families/{family}", given)])
 
 
 def _print_families(families: Iterable[dict[str, Any]]) -> None:

@@ -12,6 +12,7 @@ from linklens.cli.options import (
     NetworkOption,
     TimeOption,
     UrlOption,
+    ask,
     author,
     connect,
 )
@@ -50,22 +51,19 @@ def list_incidents(
 @app.command()
 def similar(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the incidents most like this one."""
-    with connect(url, network) as client:
-        _print_incidents(client.call("GET", f"/incidents/{incident}/similar")["incidents"])
+    _print_incidents(ask(url, network, "GET", f"/incidents/{incident}/similar")["incidents"])
 
 
 @app.command()
 def queue(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the incidents whose marks would teach most."""
-    with connect(url, network) as client:
-        _print_incidents(client.call("GET", "/review-queue")["incidents"])
+    _print_incidents(ask(url, network, "GET", "/review-queue")["incidents"])
 
 
 @app.command()
 def show(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Print an incident as JSON."""
-    with connect(url, network) as client:
-        print_json(client.call("GET", f"/incidents/{incident}"))
+    print_json(ask(url, network, "GET", f"/incidents/{incident}"))
 
 
 @app.command()
@@ -78,8 +76,7 @@ def acknowledge(
 ) -> None:
     """Tell colleagues and receivers that you are looking at an incident."""
     body = {"acknowledged": True, "note": note, "by": author(by)}
-    with connect(url, network) as client:
-        taken = client.call("PATCH", f"/incidents/{incident}", body)
+    taken = ask(url, network, "PATCH", f"/incidents/{incident}", body)
     who = taken["acknowledged_by"] or "someone"
     _print_incidents([taken])
     typer.echo(f"Taken by {who} at {taken['acknowledged_at']}.{'' if note else ' A --note takes it over.'}")
@@ -88,8 +85,7 @@ def acknowledge(
 @app.command()
 def accept(incident: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Take the change for the new normal, and close the incident."""
-    with connect(url, network) as client:
-        closed = client.call("POST", f"/incidents/{incident}/accept")
+    closed = ask(url, network, "POST", f"/incidents/{incident}/accept")
     _print_incidents([closed])
     if closed["closed_as"] != "accepted":
         typer.echo(f"Nothing was accepted: the incident is over ({closed['closed_as']}).")
@@ -104,8 +100,7 @@ def mark(
 ) -> None:
     """Mark an incident as real or benign, or remove its mark."""
     body = {"mark": None if mark == "none" else mark}
-    with connect(url, network) as client:
-        _print_incidents([client.call("PATCH", f"/incidents/{incident}", body)])
+    _print_incidents([ask(url, network, "PATCH", f"/incidents/{incident}", body)])
 
 
 def _print_incidents(incidents: Iterable[dict[str, Any]]) -> None:

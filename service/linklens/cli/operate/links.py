@@ -7,7 +7,15 @@ from typing import Annotated, Any, Literal
 import typer
 
 from linklens.amounts import counted
-from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkArgument, TimeOption, UrlOption, connect
+from linklens.cli.options import (
+    DEFAULT_NETWORK,
+    DEFAULT_URL,
+    NetworkArgument,
+    TimeOption,
+    UrlOption,
+    ask,
+    connect,
+)
 from linklens.cli.output import print_json, print_table
 from linklens.naming.units import BITS_PER_SECOND, readable
 
@@ -79,8 +87,7 @@ def _describe(network: str, path: Path, decimal: Literal["point", "comma"] | Non
     from linklens.ingest.files.link_facts import read_link_facts
 
     rows = read_link_facts(path, ReadOptions(decimal=decimal))
-    with connect(url, network) as client:
-        unknown = client.call("PATCH", "/links", {"links": rows})["unknown"]
+    unknown = ask(url, network, "PATCH", "/links", {"links": rows})["unknown"]
     typer.echo(f"Set {counted(len(rows), 'row')}.")
     if unknown:
         typer.echo(f"No link has {len(unknown):,} of their names yet, such as {unknown[0]!r}.", err=True)

@@ -10,6 +10,7 @@ from linklens.cli.options import (
     ByOption,
     NetworkOption,
     UrlOption,
+    ask,
     author,
     connect,
 )
@@ -21,8 +22,7 @@ app = typer.Typer(help="List, add and delete a network's maintenance periods.", 
 @app.command("list")
 def list_periods(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """List the periods and silences. One that repeats shows its present or next time."""
-    with connect(url, network) as client:
-        periods = client.call("GET", "/maintenance")["maintenance"]
+    periods = ask(url, network, "GET", "/maintenance")["maintenance"]
     rows = [
         (
             each["id"],
@@ -60,8 +60,7 @@ def add(
 ) -> None:
     """Add a period, planned or past."""
     work = {"repeat": repeat, "mute": mute, "exclude": exclude, "links": links or [], "note": note}
-    with connect(url, network) as client:
-        added = client.call("POST", "/maintenance", {"start": start, "end": end, **work})
+    added = ask(url, network, "POST", "/maintenance", {"start": start, "end": end, **work})
     typer.echo(f"Maintenance period {added['id']} is set.")
     again = f", and then {repeat} by the clock of {added['timezone']}" if repeat else ""
     typer.echo(f"It runs from {added['start']} to {added['end']}{again}.")
@@ -80,8 +79,7 @@ def silence(
 ) -> None:
     """Stop the pages for something from now on, those that are firing included."""
     target = {"incident": int(what)} if what.isdecimal() else {"links": [what]}
-    with connect(url, network) as client:
-        added = client.call("POST", "/silences", {**target, "end": end, "note": note, "by": author(by)})
+    added = ask(url, network, "POST", "/silences", {**target, "end": end, "note": note, "by": author(by)})
     if added["links"]:
         print_fit("It", added["fit"])
     half = " A port's name would cover both its directions." if what.endswith((":in", ":out")) else ""

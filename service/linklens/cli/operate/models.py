@@ -2,7 +2,7 @@
 
 import typer
 
-from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, connect
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, UrlOption, ask, connect
 from linklens.cli.output import print_table
 
 app = typer.Typer(help="List, retrain and roll back a network's models.", no_args_is_help=True)
@@ -27,22 +27,19 @@ def list_models(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAU
 @app.command()
 def retrain(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Fit a new model now."""
-    with connect(url, network) as client:
-        model = client.call("POST", "/models/retrain")
+    model = ask(url, network, "POST", "/models/retrain")
     typer.echo(f"Model {model['version']} is in use: {model['changes']['summary']}.")
 
 
 @app.command()
 def rollback(version: int, network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """Go back to a version, and keep it until `release`."""
-    with connect(url, network) as client:
-        client.call("POST", f"/models/{version}/rollback")
+    ask(url, network, "POST", f"/models/{version}/rollback")
     typer.echo(f"Model {version} is pinned. Nothing is retrained until `linklens models release`.")
 
 
 @app.command()
 def release(network: NetworkOption = DEFAULT_NETWORK, url: UrlOption = DEFAULT_URL) -> None:
     """End a rollback, so that retraining resumes."""
-    with connect(url, network) as client:
-        client.call("POST", "/models/release")
+    ask(url, network, "POST", "/models/release")
     typer.echo("No model is pinned.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from linklens.cli.data.sources import RoutingOption
-from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, connect
+from linklens.cli.options import DEFAULT_URL, TimeOption, UrlOption, ask, connect
 from linklens.cli.output import print_fit, print_json, print_table
 from linklens.naming.links import links_of
 from linklens.naming.patterns import link_matcher
@@ -32,8 +32,7 @@ def list_networks(url: UrlOption = DEFAULT_URL) -> None:
 @app.command()
 def show(network: NetworkArgument, url: UrlOption = DEFAULT_URL) -> None:
     """Print a network's settings and status as JSON."""
-    with connect(url, network) as client:
-        print_json(client.call("GET"))
+    print_json(ask(url, network, "GET"))
 
 
 @app.command("set")
@@ -141,8 +140,9 @@ def undo_import(
     """Delete imported windows and rebuild the model. Live windows stay."""
     if not yes:
         typer.confirm(f"Delete the imported windows of {network!r}?", abort=True)
-    with connect(url, network) as client:
-        typer.echo(f"{client.call('DELETE', '/import', start=start, end=end)['deleted']:,} windows deleted.")
+    typer.echo(
+        f"{ask(url, network, 'DELETE', '/import', start=start, end=end)['deleted']:,} windows deleted."
+    )
 
 
 @app.command()
@@ -150,8 +150,7 @@ def delete(network: NetworkArgument, yes: YesOption = False, url: UrlOption = DE
     """Delete a network with all its windows, models and incidents."""
     if not yes:
         typer.confirm(f"Delete the network {network!r} and all its data?", abort=True)
-    with connect(url, network) as client:
-        client.call("DELETE")
+    ask(url, network, "DELETE")
     typer.echo(f"The network {network!r} is deleted.")
 
 

@@ -77,7 +77,10 @@ def _read_series(paths: Sequence[Path], options: ReadOptions) -> list[Series]:
         raise ValueError("there is no file of traffic to read; files named WeekNlabel.dat hold only labels")
     series: list[Series] = []
     widths, example, count = Counter[Path](), "", 0
-    inputs = [InputFile(file, _label(file, files[file])) for file in sorted(traffic, key=_week_order)]
+    inputs = [
+        InputFile(file, _label(file, files[file]))
+        for file in sorted(traffic, key=lambda path: untimed.week_number(path) or 0)
+    ]
     for path, found in _read_all(inputs, options):
         widths[path], example = len(found), found[0].link
         kept = with_steps(_cleaned(found, options), options)
@@ -111,10 +114,6 @@ def _with_parts(series: list[Series]) -> list[Series]:
         elif chosen[side, role.part] == one.link:
             found.append(one._replace(link=owner, part=role.part))
     return found
-
-
-def _week_order(path: Path) -> int:
-    return untimed.week_number(path) or 0
 
 
 def _read_all(files: list[InputFile], options: ReadOptions) -> Iterator[tuple[Path, list[Series]]]:

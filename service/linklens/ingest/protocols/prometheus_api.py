@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 import httpx
 import orjson
@@ -59,10 +59,7 @@ class Prometheus:
         self.url = str(self._http.base_url)
         self._has_answered = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._http.close()
 
     def external_labels(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
@@ -75,7 +76,7 @@ def read_prometheus(
     start, end = -(-start // window_seconds) * window_seconds, end // window_seconds * window_seconds
     if start >= end:
         raise PrometheusError(f"the period holds no whole window of {window_seconds} seconds; lengthen it")
-    with Prometheus(url, token) as server:
+    with closing(Prometheus(url, token)) as server:
         targets = _find_targets(server, selection, start, end)
         keys = [key for target in targets for key in target.wanted.values() if isinstance(key, str)]
         if len(traffic := [key for key in keys if not key_part(key)]) > MAX_SERIES:
