@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from linklens.arrays import Floats, Integers
+from linklens.arrays import Flags, Floats, Integers
 from linklens.detect.settings import FOREVER, NEVER
 
 
@@ -60,6 +60,10 @@ class Roster:
     def restore(self, columns: Integers) -> None:
         """Put these retired links back in service."""
         self._set(self.names, (*self.active, *(self.names[column] for column in columns)))
+
+    def returning(self, values: Floats) -> Flags:
+        """[windows, retired], where a retired link has a value."""
+        return ~np.isnan(values.take(self.retired, axis=-1))
 
     def without_past_lives(self, times: Integers, values: Floats) -> Floats:
         """The windows, with NaN for what links reported before they were retired."""

@@ -244,14 +244,14 @@ class Runner:
             fits = (times[1:] <= newest) & (times[1:] >= min(times[0], self.schedule.first_time))
         else:
             fits = (times[1:] > times[:-1]) & (times[1:] < self._next_stop(times.item(0)))
-            fits &= np.isnan(values[1 : len(times), self.roster.retired]).all(axis=1)
+            fits &= ~self.roster.returning(values[1 : len(times)]).any(axis=1)
         return len(times) if fits.all() else int(fits.argmin()) + 1
 
     def _restore_links(self, time: int, load: Floats) -> None:
         """A retired link returns when it reports, unless that is for the past."""
         retired = self.roster.retired
-        if retired.size and time > self.schedule.last_time and not np.isnan(load[retired]).all():
-            self.roster.restore(retired[~np.isnan(load[retired])])
+        if retired.size and time > self.schedule.last_time and (is_back := self.roster.returning(load)).any():
+            self.roster.restore(retired[is_back])
             self.refresh()
 
     def _next_stop(self, time: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linklens.arrays import Floats, Integers
+from linklens.detect.history import widen
 
 _PRESENT = np.array([(-1, -1, np.nan)], [("since", "i8"), ("time", "i8"), ("value", "f8")])
 
@@ -57,25 +58,24 @@ class Absences:
         width, start = values.shape[1], int(times.min()) if before is None else before.time
         records = self._widen(width)
         if before is not None:
-            padded = np.r_[before.values, np.full(width - len(before.values), np.nan)]
-            times, values = np.r_[before.time, times], np.vstack([padded, values])
+            times, values = (
+                np.append(before.time, times),
+                np.vstack([widen(before.values[None], width), values]),
+            )
         order = np.argsort(times, kind="stable")
-        self.newest = Window(int(times[order[-1]]), values[order[-1]].copy())
-        is_absent, earlier = np.isnan(self.newest.values), records.copy()
-        records[~is_absent] = _PRESENT
-        is_fresh = is_absent & (records["since"] < 0)
-        records["since"][is_fresh] = start
-        reported = ~np.isnan(values[:, is_absent][order])
-        columns = np.flatnonzero(is_absent)[reported.any(axis=0)]
-        last = len(order) - 1 - reported[::-1].argmax(axis=0)[reported.any(axis=0)]
-        is_news = times[order[last]] > records["time"][columns]
+        times, known = times[order], ~np.isnan(values)[order]
+        self.newest = Window(times.item(-1), values[order[-1]].copy())
+        self.count, was_absent = width - np.count_nonzero(known[-1]), records["since"] >= 0
+        is_back, is_fresh = known[-1] & was_absent, ~known[-1] & ~was_absent
+        records[np.flatnonzero(is_back)], records["since"][is_fresh] = _PRESENT, start
+        columns = np.flatnonzero(~known[-1] & known.any(axis=0))
+        last = len(times) - 1 - known[::-1, columns].argmax(axis=0)
+        is_news = times[last] > records["time"][columns]
         columns, last = columns[is_news], last[is_news]
-        records["time"][columns], records["value"][columns] = times[order[last]], values[order[last], columns]
+        records["time"][columns], records["value"][columns] = times[last], values[order[last], columns]
         known_since = np.where(is_fresh[columns], 0, records["since"][columns])
-        records["since"][columns] = np.maximum(known_since, times[order[last + 1]])
-        changed = (records["since"] != earlier["since"]) | (records["time"] != earlier["time"])
-        self._changed.update(np.flatnonzero(changed).tolist())
-        self.count = int(is_absent.sum())
+        records["since"][columns] = np.maximum(known_since, times[last + 1])
+        self._changed.update(np.flatnonzero(is_back | is_fresh).tolist(), columns.tolist())
         return self.newest
 
     def restore(self, column: int, stored: list[float | None] | None) -> None:

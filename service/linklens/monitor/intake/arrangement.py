@@ -88,7 +88,7 @@ def arrange(blocks: Sequence[Block], links: Roster, window_seconds: int, most_va
             if (links.aliases or new) and block.links:
                 _merge_aliases(target[rows], source, block.links, columns, links)
     # A retired link that reports is in service again.
-    returning = np.count_nonzero(~np.isnan(values[:, links.retired]).all(axis=0))
+    returning = np.count_nonzero(links.returning(values).any(axis=0))
     if returning and width - len(links.retired) + returning > MAX_LINKS:
         raise TooLargeError(f"values: retired links report again, and {TOO_MANY_LINKS}")
     is_named = all(block.links is not None for block in blocks)

@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-import numpy as np
 import orjson
 
 from linklens.arrays import Arrays, Run, SavedArrays
@@ -155,7 +154,7 @@ class ModelState:
         # The first window of all sets the schedule.
         if (last_time := self.detector.last_time) is None:
             return 1
-        returns = ~np.isnan(run.values[:, self.detector.roster.retired]).all(axis=1) & (run.times > last_time)
+        returns = self.detector.roster.returning(run.values).any(axis=1) & (run.times > last_time)
         stops = returns | (run.times >= (self.detector.next_retrain or FOREVER))
         return max(1, int(stops.argmax())) if stops.any() else len(stops)
 
