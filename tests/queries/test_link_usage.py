@@ -14,7 +14,7 @@ LINKS = [f"r1:ge{port}:{way}" for port in range(4) for way in ("in", "out")]
 
 @pytest.fixture
 def client(tmp_path, monkeypatch):
-    monkeypatch.setattr(usage, "_MOST_UNTALLIED", 500)
+    monkeypatch.setattr(usage, "MOST_UNTALLIED", 500)
     with service_client(str(tmp_path / "linklens.db")) as opened:
         create(opened, window_seconds=600, unit="bit/s")
         ports = [{"name": f"r1:ge{port}", "capacity": 1e9} for port in range(3)]

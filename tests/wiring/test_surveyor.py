@@ -90,14 +90,13 @@ def test_an_operator_adds_and_denies_cables():
     assert surveyor.wiring.cables(feed.links) == BUSY_CABLES
 
 
-def test_another_versions_state_keeps_only_what_the_operator_said():
+def test_what_the_operator_said_is_saved():
     feed = Feed()
     surveyor = feed.surveyor()
     surveyor.overrule([STANDBY], [])
+    surveyor = Surveyor.from_arrays(saved(surveyor))
     feed.losses(surveyor, slice(0, DAY))
-    assert Surveyor.from_arrays(saved(surveyor) | {"surveyor": np.array(0)}).wiring.cables(feed.links) == [
-        STANDBY
-    ]
+    assert set(surveyor.wiring.cables(feed.links)) == {*BUSY_CABLES, STANDBY}
 
 
 @pytest.mark.parametrize("links", [[], ["a", "b:c", "d:in", "d:out", "e:1:in"]])

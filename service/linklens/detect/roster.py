@@ -16,7 +16,7 @@ class Roster:
         names: every link that the network ever had, by column.
         active: the links in service, in the order of a posted array. The others are retired.
         aliases: the columns of earlier names, which feeds and older models may still use.
-        since: for links that were once retired: windows up to this time belong to a past life.
+        since: by column, the time up to which windows belong to a past life. NEVER if it was never retired.
         accepted: by column, the window whose load an operator last declared normal.
         columns: the column of each name and earlier name.
         retired, in_service: the columns of the retired links, and of the others.
@@ -30,8 +30,9 @@ class Roster:
         since: Iterable[tuple[int, int]] = (),
         accepted: Iterable[tuple[int, int]] = (),
     ) -> None:
-        self.aliases, self.since, self.accepted = dict(aliases or {}), dict(since), dict(accepted)
-        self._last_retirement = max(self.since.values(), default=NEVER)
+        self.aliases, self.accepted = dict(aliases or {}), dict(accepted)
+        self.since, lives = np.full(len(names), NEVER), dict(since)
+        self.since[list(lives)] = list(lives.values())
         self._set(tuple(names), tuple(names if active is None else active))
 
     def column(self, name: str) -> int:
@@ -54,8 +55,7 @@ class Roster:
         """Add those that are new, and retire the others as of this time."""
         known, leaving = set(self.names), set(self.active).difference(names)
         self._set((*self.names, *(name for name in names if name not in known)), tuple(names))
-        self.since |= {self.columns[name]: time for name in leaving}
-        self._last_retirement = max(self.since.values(), default=NEVER)
+        self.since[[self.columns[name] for name in leaving]] = time
 
     def restore(self, columns: Integers) -> None:
         """Put these retired links back in service."""
@@ -67,9 +67,9 @@ class Roster:
 
     def without_past_lives(self, times: Integers, values: Floats) -> Floats:
         """The windows, with NaN for what links reported before they were retired."""
-        if not self.since or times.min(initial=FOREVER) > self._last_retirement:
+        if times.min(initial=FOREVER) > self.since.max(initial=NEVER):
             return values
-        return np.where(times[:, None] <= self._since_by_column(), np.nan, values)
+        return np.where(times[:, None] <= self.since, np.nan, values)
 
     def accepted_between(self, start: int, end: int) -> list[int]:
         return [column for column, time in self.accepted.items() if start <= time < end]
@@ -80,19 +80,13 @@ class Roster:
 
     def surviving(self, columns: Integers, time: int) -> Integers:
         """The columns, with -1 for those that have been retired since this time."""
-        gone = np.append(self.retired, np.flatnonzero(self._since_by_column() >= time))
+        gone = np.append(self.retired, np.flatnonzero(self.since >= time))
         return np.where(np.isin(columns, gone), -1, columns)
 
     def for_the_past(self) -> "Roster":
         """A copy for going over earlier windows. A link that is retired now returns if it reports in them."""
-        retired = set(self.retired.tolist())
-        since = [(column, time) for column, time in self.since.items() if column not in retired]
+        since = zip(self.in_service.tolist(), self.since[self.in_service].tolist(), strict=True)
         return Roster(self.names, self.active, self.aliases, since, self.accepted.items())
-
-    def _since_by_column(self) -> Integers:
-        since = np.full(len(self.names), NEVER)
-        since[list(self.since)] = list(self.since.values())
-        return since
 
     def _set(self, names: tuple[str, ...], active: tuple[str, ...]) -> None:
         columns = _columns(names)
@@ -101,6 +95,7 @@ class Roster:
         self.columns = self.aliases | columns
         self.in_service = np.sort(np.fromiter(map(columns.__getitem__, set(active)), np.int64))
         self.retired = np.delete(np.arange(len(names)), self.in_service)
+        self.since = np.append(self.since, np.full(len(names) - len(self.since), NEVER))
 
 
 def _columns(names: Sequence[str]) -> dict[str, int]:

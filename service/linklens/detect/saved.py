@@ -14,7 +14,7 @@ from linklens.detect.roster import Roster
 from linklens.detect.settings import NEVER
 
 FORMAT = 2
-# Raise it with any change to the methods, their constants, their arrays or the schedule.
+# Raise it with any change to the schedule, or to the constants or arrays of a method or of the wiring.
 DETECTOR = 5
 
 _MODEL_ARRAYS = ("centre", "spread", "eigenvalues", "residual_variances")
@@ -49,7 +49,7 @@ def write_roster(roster: Roster) -> dict[str, Any]:
         "columns": roster.names,
         "active": roster.active,
         "aliases": {old: roster.names[column] for old, column in roster.aliases.items()},
-        "since": sorted(roster.since.items()),
+        "since": [each for each in enumerate(roster.since.tolist()) if each[1] != NEVER],
         "accepted": sorted(roster.accepted.items()),
     }
 

@@ -79,12 +79,10 @@ class Absences:
         return self.newest
 
     def restore(self, column: int, stored: list[float | None] | None) -> None:
-        self.count += (stored is not None) - (self.of(column) is not None)
-        record = self._widen(column + 1)[column:]
-        record[:] = _PRESENT
-        for field, value in zip(Absence._fields, stored or (), strict=False):
-            if value is not None:
-                record[field] = value
+        if (before := self.of(column)) or stored:
+            self.count += bool(stored) - bool(before)
+            since, time, value = stored or (-1, None, None)
+            self._widen(column + 1)[column] = (since, -1, np.nan) if time is None else (since, time, value)
 
     def touch(self, column: int) -> None:
         self._changed.add(column)

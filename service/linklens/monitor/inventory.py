@@ -94,11 +94,8 @@ class Inventory:
     def columns_of(self, links: Collection[str]) -> Integers:
         """The column that each of these names reaches, or -1."""
         columns = self._roster().columns
-
-        def look_up() -> Integers:
-            return np.array([columns.get(self.current_name(name), -1) for name in links], np.int64)
-
-        found: Integers = self._derive("places", (tuple(links), columns), look_up)
+        reached = (columns.get(self.current_name(name), -1) for name in links)
+        found: Integers = self._derive("places", (tuple(links), columns), np.fromiter, reached, np.int64)
         return found
 
     def limits(self, links: Collection[str]) -> NDArray[np.void]:
@@ -114,7 +111,7 @@ class Inventory:
         # Nearly every report is for a link that is stored under the very name that it gives.
         roster = self._roster()
         basis = (roster.columns, len(naming.names))
-        plain = self._derive("plain", basis, _plain_names, roster, naming)
+        plain = self._derive("plain", basis, lambda: set(roster.names).difference(naming.labels))
         self._touch(take_reports(self._ports, reports, name_of))
 
     def give(self, name: str, facts: Mapping[str, Any]) -> None:
@@ -282,10 +279,6 @@ def _read_port(data: Mapping[str, Any]) -> Port:
         fact: Known(value, since, tuple(map(tuple, past)))
         for fact, (value, since, past) in (data["port"] or {}).items()
     }
-
-
-def _plain_names(roster: Roster, naming: Naming) -> set[str]:
-    return set(roster.names).difference(naming.labels)
 
 
 def _dump(row: dict[str, Any]) -> bytes:

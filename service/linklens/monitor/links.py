@@ -54,14 +54,7 @@ class Links:
         settings, periods = profile.settings, profile.mutes
         basis = (roster.names, roster.active, settings, ports.description)
         if self._rules is None or self._basis != basis:
-            terms, columns = (
-                [settings.usual_terms._replace(action="ignore")] * len(roster.names),
-                roster.in_service.tolist(),
-            )
-            names, descriptions = [roster.names[x] for x in columns], [ports.description[x] for x in columns]
-            for column, each in zip(columns, settings.terms_of(names, descriptions), strict=True):
-                terms[column] = each
-            self._rules = settings.rules(roster.names, ports, terms, periods)
+            self._rules = settings.rules(roster.names, ports, periods, set(roster.retired.tolist()))
         elif self._rules.ports is not ports or self._rules.periods != periods:
             self._rules = replace(self._rules, ports=ports, periods=periods)
         self._basis = basis

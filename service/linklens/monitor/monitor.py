@@ -57,7 +57,8 @@ class Monitor:
 
     @property
     def is_tally_due(self) -> bool:
-        return usage.is_due(self.turn.summary, self.journal.state.position, len(self.journal.roster.names))
+        windows = self.journal.state.position - self.turn.summary.tallied
+        return windows * len(self.journal.roster.names) >= usage.MOST_UNTALLIED
 
     def configure(self, given: Mapping[str, Any], links: list[str] | None) -> None:
         """Change the given, valid settings. Active links that `links` leaves out are retired."""

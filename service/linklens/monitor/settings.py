@@ -1,7 +1,7 @@
 """What an operator can set for one network."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import fields
 from typing import Annotated, Literal, Self
 
@@ -29,7 +29,7 @@ from linklens.diagnose.routing import Routing
 from linklens.ingest.limits import MAX_LINKS
 from linklens.ingest.protocols.selection import Selection
 from linklens.monitor.fields import Name, Number, Text, Whole
-from linklens.monitor.groups import Group, Groups, PagesPerWeek
+from linklens.monitor.groups import Groups, PagesPerWeek
 from linklens.paging.rules import Period, Ports, Rules, Terms
 
 # The two forms of a collection over links. Choosing by form yields one error, not one for each form.
@@ -111,35 +111,26 @@ class NetworkSettings(BaseModel):
             **{field.name: getattr(self, field.name) for field in fields(DetectorSettings)}
         )
 
-    def group_of(self, link: str, description: str | None) -> Group | None:
-        return next((group for group in self.groups if group.holds(link, description)), None)
-
     def ignores(self, link: str, description: str | None) -> bool:
         """Such a link opens no incident, and is not missed."""
         return self.terms_of([link], [description])[0].action == "ignore"
 
-    @property
-    def usual_terms(self) -> Terms:
-        return Terms(None, "page", self.minimum_size, 0, "", self.pages_per_week, self.page_explained)
-
-    def terms_of(self, links: Sequence[str], descriptions: Sequence[str | None]) -> list[Terms]:
-        usual = self.usual_terms
-        by_group = {None: usual} | {group.name: group.terms(usual) for group in self.groups}
-        groups = map(self.group_of, links, descriptions) if self.groups else [None] * len(links)
-        ignored = usual._replace(action="ignore")
+    def terms_of(
+        self, links: Sequence[str], descriptions: Sequence[str | None], retired: Container[int] = ()
+    ) -> list[Terms]:
+        usual = Terms(None, "page", self.minimum_size, 0, "", self.pages_per_week, self.page_explained)
+        by_group, ignored = [(x, x.terms(usual)) for x in self.groups], usual._replace(action="ignore")
         return [
-            by_group[group.name if group else None] if self.selection.selects(link) else ignored
-            for link, group in zip(links, groups, strict=True)
+            next((terms for group, terms in by_group if group.holds(link, description)), usual)
+            if column not in retired and self.selection.selects(link)
+            else ignored
+            for column, (link, description) in enumerate(zip(links, descriptions, strict=True))
         ]
 
     def rules(
-        self,
-        links: Sequence[str],
-        ports: Ports,
-        terms: Sequence[Terms] | None = None,
-        periods: Sequence[Period] = (),
+        self, links: Sequence[str], ports: Ports, periods: Sequence[Period] = (), retired: Container[int] = ()
     ) -> Rules:
-        terms = self.terms_of(links, ports.description) if terms is None else terms
+        terms = self.terms_of(links, ports.description, retired)
         return Rules(links, terms, ports, self.unit, self.direction, periods, self.routing or {})
 
     def routing_matrix(self) -> Routing | None:

@@ -1,7 +1,6 @@
 """Arrays as stored bytes."""
 
 import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,18 +28,15 @@ def pack(arrays: Mapping[str, NDArray[Any]], compressed: bool = False) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, NDArray[Any]]:
-    found = {}
     try:
         data = data if data.startswith(ARCHIVE) else bytes(cramjam.zstd.decompress(data))
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            for name in archive.namelist():
-                with archive.open(name) as member:
-                    found[name.removesuffix(".npy")] = np.lib.format.read_array(member)
-                    # numpy reads no further than it must, and only a read to the end checks the checksum.
-                    member.read()
+        with np.load(io.BytesIO(data)) as archive:
+            # numpy reads no further than it must, and only a read to the end checks the checksum.
+            if name := archive.zip.testzip():
+                raise ValueError(f"{name} fails its checksum")
+            return dict(archive)
     except Exception as error:
         raise ValueError(f"the stored arrays are damaged: {error!r}") from error
-    return found
 
 
 def windows_per_page(links: int) -> int:

@@ -27,9 +27,6 @@ from linklens.wiring.relations import Cable, Losses, Wiring, has_members
 from linklens.wiring.survey import Survey
 from linklens.wiring.watch import Watch
 
-# Raise it with any change to this package's constants or arrays.
-SURVEYOR = 1
-
 # It holds half a day of windows, within these numbers, and surveys them four times a day.
 _FEWEST_HELD, _MOST_HELD = 32, 64
 _SURVEY_SECONDS = DAY // 4
@@ -119,7 +116,7 @@ class Surveyor:
             "overruled": (self._added, self._denied),
             "progress": (self._last, self._count, self._surveyed, self._all_asked),
         }
-        arrays = {"surveyor": np.array(SURVEYOR)} | write_facts(facts)
+        arrays = write_facts(facts)
         if not self._ports.numbers:
             return arrays
         held = self._held[: 1 if np.isnan(self._held[1]).all() else 2]
@@ -128,12 +125,9 @@ class Surveyor:
 
     @classmethod
     def from_arrays(cls, arrays: SavedArrays) -> Self:
-        """From another version it takes only the links and the operator's cables, and learns anew."""
         facts = read_facts(arrays)
         surveyor = cls(facts["links"], facts["window_seconds"])
-        surveyor.overrule(*facts["overruled"])
-        if arrays["surveyor"] != SURVEYOR:
-            return surveyor
+        surveyor._added, surveyor._denied = (list(map(tuple, each)) for each in facts["overruled"])
         surveyor._last, surveyor._count, surveyor._surveyed, surveyor._all_asked = facts["progress"]
         if "held" in arrays:
             surveyor._held[: len(arrays["held"])] = arrays["held"]

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from linklens.arrays import Floats, Integers, Signal
 from linklens.detect.settings import DAY
-from linklens.monitor.summary import Summary
 from linklens.store import tables
 from linklens.store.arrays import observed_matrix, pack, signal_matrices, unpack, windows_per_page
 from linklens.store.reader import Condition, NetworkReader, within
@@ -23,7 +22,7 @@ _CUTS = np.array([0, 1, 2, 3, 4, 4.7, 5.3, 6, 7, 9, 12, 17, 25, 40, 65, 100]) / 
 # So many of the highest are kept as they are, since one day may hold all of a short period's top 5%.
 _EXACT = 8
 # So many values are read in a few hundredths of a second, and so can wait to be tallied.
-_MOST_UNTALLIED = 500_000
+MOST_UNTALLIED = 500_000
 _WINDOWS, _DAYS = tables.windows.c, tables.usage.c
 
 
@@ -76,10 +75,6 @@ def tallies(reader: NetworkReader, start: int, end: int, width: int) -> Iterator
             times = times[positions > row.position]
         if len(times):
             yield Tally.read(reader, times.tolist(), width)
-
-
-def is_due(summary: Summary, position: int, width: int) -> bool:
-    return (position - summary.tallied) * width >= _MOST_UNTALLIED
 
 
 def days_after(reader: NetworkReader, after: int, until: int, width: int) -> Iterator[Values]:
