@@ -37,12 +37,13 @@ def test_a_change_to_any_byte_and_a_cut_at_any_place_are_noticed():
                 parts.join(iter([damaged]))
 
 
-def test_windows_come_back_however_many_values_they_lack():
+@pytest.mark.parametrize("width", [41, 500])
+def test_windows_come_back_however_many_values_they_lack(width):
     random = np.random.default_rng(0)
-    values = random.lognormal(18, 1, (101, 500))
+    values = random.lognormal(18, 1, (101, width))
     values[random.random(values.shape) < np.linspace(0, 1, 101)[:, None]] = np.nan
 
-    found = arrays.observed_matrix(arrays.observed_blobs(values), 501)
+    found = arrays.observed_matrix(arrays.observed_blobs(values), width + 1)
 
     np.testing.assert_array_equal(found, np.c_[values, np.full(101, np.nan)])
 

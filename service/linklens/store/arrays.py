@@ -16,6 +16,8 @@ _MOST_WINDOWS_PER_PAGE = 10_000
 # How a zip archive and a zstd frame begin.
 ARCHIVE = b"PK"
 _ZSTD = b"\x28\xb5\x2f\xfd"
+# From so many values on, the bits of retired links are worth the time that compressing takes.
+_WIDE = 500
 _OBSERVED = np.dtype("<f8")
 _FITTED = np.dtype("<f4")
 
@@ -104,9 +106,10 @@ def _blobs(matrix: NDArray[Any]) -> list[bytes]:
             continue
         mask = np.packbits(is_known).tobytes().ljust((width + 7) // 8 | 1, b"\0")
         blob = width.to_bytes(4, "little") + mask + row[is_known].tobytes()
-        # The bits of years of retired links would outweigh the values.
-        packed = bytes(cramjam.zstd.compress(blob, level=1))
-        blobs.append(min(blob, packed + (b"\2\2" if len(packed) % 2 else b"\1"), key=len))
+        if width >= _WIDE:
+            blob = bytes(cramjam.zstd.compress(blob, level=1))
+            blob += b"\2\2" if len(blob) % 2 else b"\1"
+        blobs.append(blob)
     return blobs
 
 
