@@ -2,8 +2,10 @@
 
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import islice
 
 import numpy as np
 
@@ -15,27 +17,35 @@ from linklens.ingest.table import Table
 LINKS, REPLACED = 200, 10
 # Half the usual number of windows keeps the run short.
 WINDOW_SECONDS = 1200
-_DEVICES = 10
+_DEVICES, _ROWS = 10, DAY // WINDOW_SECONDS
+# A fill leaves chores behind, which are no part of the weeks that are timed.
+_CHORES_SECONDS = 5
 
 
-def year(months: tuple[int, ...]) -> Iterator[dict[str, float]]:
-    """The measures at the end of each of these months."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = f"{folder}/linklens.db"
-        with running([*LINKLENS, "serve", "--database", file]) as server:
+def year(months: tuple[int, ...]) -> list[dict[str, float]]:
+    """The measures at the end of each of these months.
+
+    Each month has a service of its own. They take turns, so that a slow spell of the machine falls on all.
+    """
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        files = [f"{folder}/{month}.db" for month in months]
+        feeds = {stack.enter_context(running([*LINKLENS, "serve", "--database", x])): _days() for x in files}
+        for (server, days), month in zip(feeds.items(), months, strict=True):
             server.call("PUT", "/v1/networks/n", json={"window_seconds": WINDOW_SECONDS, "unit": "bit/s"})
-            days = _days()
-            for earlier, month in zip((0, *months), months, strict=False):
-                for _ in range(365 * month // 12 - 365 * earlier // 12 - 14):
-                    _cpu_a_window(server, [next(days)], at_once=DAY)
-                yield {
-                    "CPU a window, a day at a time": _cpu_a_window(
-                        server, [next(days) for _ in range(7)], DAY
-                    ),
-                    "CPU a window, one at a time": _cpu_a_window(server, [next(days) for _ in range(7)], 1),
-                    "resident memory": server.memory(),
-                    **_stored(file),
-                }
+            for day in islice(days, 365 * month // 12 - 14):
+                _send(server, day, _ROWS)
+        time.sleep(_CHORES_SECONDS)
+        by_day, singly = (_cpu_a_window(feeds, at_once) for at_once in (_ROWS, 1))
+        return [
+            {
+                "CPU a window, a day at a time": by_day[server],
+                "CPU a window, one at a time": singly[server],
+                "resident memory": server.memory(),
+                **_stored(file),
+            }
+            for server, file in zip(feeds, files, strict=True)
+        ]
 
 
 def _days() -> Iterator[Table]:
@@ -55,15 +65,18 @@ def _days() -> Iterator[Table]:
         yield Table(tuple(links), times, bits, WINDOW_SECONDS, signals=signals)
 
 
-def _cpu_a_window(server: Server, days: list[Table], at_once: int) -> float:
+def _cpu_a_window(feeds: dict[Server, Iterator[Table]], at_once: int) -> dict[Server, float]:
     """A week holds one of each chore."""
-    rows = DAY // WINDOW_SECONDS
-    bodies = (
-        traffic.batch_body(x, at, min(at + at_once, rows)) for x in days for at in range(0, rows, at_once)
-    )
-    requests, before = [load.request("n", "windows", body) for body in bodies], server.cpu_seconds()
-    load.send(server.port, [requests])
-    return (server.cpu_seconds() - before) / (len(days) * rows)
+    before = {server: server.cpu_seconds() for server in feeds}
+    for _ in range(7):
+        for server, days in feeds.items():
+            _send(server, next(days), at_once)
+    return {server: (server.cpu_seconds() - before[server]) / (7 * _ROWS) for server in feeds}
+
+
+def _send(server: Server, day: Table, at_once: int) -> None:
+    bodies = (traffic.batch_body(day, at, at + at_once) for at in range(0, _ROWS, at_once))
+    load.send(server.port, [[load.request("n", "windows", body) for body in bodies]])
 
 
 def _stored(file: str) -> dict[str, float]:

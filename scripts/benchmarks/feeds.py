@@ -1,5 +1,6 @@
 """One network polled each minute, beside the time-series databases that take the same requests."""
 
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import load, polls, traffic
-from benchmarks.results import Row, against, duration
+from benchmarks.results import Row, against, duration, seconds
 from benchmarks.servers import LINKLENS, Server, prometheus, running, service, victoria_metrics
 from benchmarks.traffic import DAY, WEEK
 from linklens.ingest.table import Table
@@ -60,8 +61,7 @@ def run() -> Iterator[Row]:
         with filled(table, _TRAINED) as database:
             for protocol in REMOTE_WRITE, LINES:
                 yield race(protocol, database, table, windows)
-            if links == 20_000:
-                yield from (first_window(database, table, seconds) for seconds in (10, 0))
+    yield from (first_window(table, how) for how in (signal.SIGTERM, signal.SIGKILL))
 
 
 def recent(links: int, windows: int) -> Table:
@@ -100,17 +100,18 @@ def race(protocol: Protocol, database: Path, table: Table, windows: int) -> Row:
     return against(work, f"{duration(our_cost)} a sample", peer_text, f"{ratio:.2f}×")
 
 
-def first_window(database: Path, table: Table, seconds: int) -> Row:
-    """By the clock, so long after the service is ready. Until the network is loaded, a window waits."""
+def first_window(table: Table, how: signal.Signals) -> Row:
+    """By the clock, as soon as the service is ready. Until the network is loaded, a window waits."""
     bodies = [traffic.batch_body(table, row, row + 1) for row in range(_TRAINED, len(table.times))]
-    with service(database) as server:
-        time.sleep(seconds)
-        requests = [load.request("main", "windows", body) for body in bodies]
+    requests = [load.request("main", "windows", body) for body in bodies]
+    with service() as server:
+        server.fill("main", table, _TRAINED)
+        stopping = seconds(lambda: server.stop(how))
+        server.start()
         _, (first, *later) = load.send(server.port, [requests])
-    work = f"The first window of {len(table.links):,} links, {seconds} s after a restart"
-    ratio = first / median(later)
+    work = f"The first window of {len(table.links):,} links after {how.name}, which took {duration(stopping)}"
     peer = f"a later one, {duration(median(later))}"
-    return against(work, duration(first), peer, f"{ratio:.0f}× its time")
+    return against(work, duration(first), peer, f"{first / median(later):.0f}× its time")
 
 
 def poll_through_a_retrain(server: Server, table: Table, trained: int) -> list[float]:

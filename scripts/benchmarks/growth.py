@@ -14,10 +14,7 @@ def run() -> Iterator[Row]:
     yield from _compare("links", _with_links, 400)
     yield from _compare("weeks of history", _with_history, 13)
     yield from _compare("networks", _with_networks, 50)
-    months = (2, 6, 12)
-    early, *later = churn.year(months)
-    for month, found in zip(months[1:], later, strict=True):
-        yield from _rows(f"month {months[0]} to {month}, {churn.REPLACED} links replaced a day", early, found)
+    yield from _rows(f"month 2 to 12, {churn.REPLACED} links replaced a day", *churn.year((2, 12)))
 
 
 def _compare(what: str, measure: Callable[[Server, int], Measures], size: int) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -39,8 +40,8 @@ class Server:
             time.sleep(0.005)
         raise RuntimeError(f"{' '.join(self._command)} exited")
 
-    def stop(self) -> None:
-        self.process.terminate()
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.process.send_signal(how)
         self.process.wait()
 
     def call(self, method: str, path: str, **options: object) -> httpx.Response:
