@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,7 +72,7 @@ class Registry:
         """Run `operation`, perhaps more than once, and return once its changes are stored."""
         try:
             async with self.lock(name):
-                outcome = await self._run(name, operation, create)
+                outcome = await _to_its_end(self._run(name, operation, create))
         except (*REFUSALS, StoreUnavailableError):
             raise
         except Exception as error:
@@ -227,6 +227,16 @@ class Registry:
             if monitor.revision != row.revision:
                 monitor.catch_up(row)
         return monitor
+
+
+async def _to_its_end(work: Coroutine[None, None, T]) -> T:
+    """If the caller were cancelled, its thread would go on, and the monitor not return to the cache."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
 
 
 def _leads_to(monitor: Monitor, row: reader.Record) -> bool:
