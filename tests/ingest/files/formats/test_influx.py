@@ -78,6 +78,9 @@ EXPORTS = {
 _HEADER, _, _ROWS = EXPORTS["the SQL of version 3"].partition("\n")
 EXPORTS["in capitals"] = f"{_HEADER.upper()}\n{_ROWS}"
 EXPORTS["with a separator after each row"] = EXPORTS["the SQL of version 3"].replace("\n", ",\n")
+EXPORTS["the InfluxQL of version 3, with respelt dates"] = f"iox::measurement,{_HEADER}\n" + "".join(
+    f"interface,{row.replace('T', ' ')}\n" for row in _ROWS.splitlines()
+)
 EXPORTS["below a title"] = "sep=,\nTraffic of r1\n" + EXPORTS["the shell of version 1"]
 
 
@@ -103,6 +106,19 @@ def test_counters_get_the_names_and_facts_of_the_live_feed(read, monkeypatch, ex
 def test_dates_that_a_spreadsheet_has_respelt_keep_the_live_names(read):
     table = read(EXPORTS["the SQL of version 3"].replace("2023-11-", "2023/11/"))
     assert (table.links, table.times[0]) == (LINKS, START)
+
+
+@pytest.mark.parametrize("columns", [("name", "time"), ("time", "name", "tags")])
+def test_a_long_table_with_the_shells_columns_keeps_its_links_apart(read, columns):
+    rows = [
+        ({"name": name, "time": moment(poll), "tags": ""}, octets(poll, rate))
+        for poll in POLLS
+        for name, rate in (("east", 8000), ("west", 16_000))
+    ]
+    lines = [",".join([*map(cells.get, columns), str(count)]) for cells, count in rows]
+    table = read("\n".join([",".join([*columns, "ifHCInOctets"]), *lines]))
+    assert table.links == ("east", "west")
+    np.testing.assert_allclose(table.values, np.tile([8000, 16_000], (39, 1)))
 
 
 def test_two_sites_with_one_name_stay_two_links(read):

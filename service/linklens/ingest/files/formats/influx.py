@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _NOT_DATA = ("", "result", "table", "_start", "_stop", "_time", "_measurement", "_field", "tags")
 _FLUX_IN_WORDS = {"result", "table", "time", "measurement"}
+_SHELL = ["name", "tags", "time"]
 _SQL_TIME = re.compile(r"-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?![-+Z.0-9])")
 # As the collectors spell them, whatever a spreadsheet has made of that.
 _TAGS = {plain(tag): tag for each in COLLECTORS for tag in re.findall(r"\w+", each.port)}
@@ -43,13 +44,16 @@ def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
     table = find_table(file, lambda rows: _find_header(rows, options))
     if table is None:
         return None
-    # Version 3 writes UTC without saying so.
-    if _is_version_3(table.header.names) and _SQL_TIME.search(file.head):
+    names = [name.lower() for name in table.header.names]
+    # Version 3 writes UTC without saying so. Sorted columns alone may be those of anyone's table.
+    if "iox::measurement" in names or (_is_version_3(table.header.names) and _SQL_TIME.search(file.head)):
         options = replace(options, timezone="UTC")
     points = _Points(table, options)
     layout = Layout(lambda sheet: (sheet, sheet.text(0)), [1, 2, 3], [4])
     found = [(key, series) for key, _, series, _ in read_columns(points, layout, options)]
     if not points.has_traffic:
+        if _may_be_shell(names):
+            return None
         is_several = len({field for (_, _, field), _ in found}) > 1
         return [
             series._replace(link=_own_name(tags, field, is_several)) for (_, tags, field), series in found
@@ -77,11 +81,15 @@ def _find_header(rows: list[Row], options: ReadOptions) -> Header | None:
         names = [cell.lower() for cell in cells]
         is_flux = "_time" in names and not {"table", "_value", "_measurement"}.isdisjoint(names)
         is_flux |= _FLUX_IN_WORDS.issubset(names)
-        is_shell = names[:2] == ["name", "time"] or {"name", "tags", "time"}.issubset(names)
-        is_shell = is_shell and any(map(options.selection.wants, cells))
-        if is_flux or is_shell or names[:3] == ["name", "tags", "time"] or _is_version_3(cells):
+        is_shell = names[:3] == _SHELL or (_may_be_shell(names) and any(map(options.selection.wants, cells)))
+        if is_flux or is_shell or _is_version_3(cells):
             return Header(cells, line + 1)
     return None
+
+
+def _may_be_shell(names: list[str]) -> bool:
+    """Unless its other columns name ports, it is a long table, whose `name` is no measurement but a link."""
+    return names[:3] != _SHELL and (names[:2] == ["name", "time"] or set(_SHELL).issubset(names))
 
 
 def _is_version_3(cells: list[str]) -> bool:
