@@ -54,10 +54,13 @@ def join(parts: Iterator[bytes]) -> Arrays:
 
 
 def _empty(shape: list[int], dtype: np.dtype[Any]) -> NDArray[Any]:
-    size = math.prod(shape) * dtype.itemsize
-    return np.ndarray(
-        shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size >= _HUGE_BYTES else None
-    )
+    if (size := math.prod(shape) * dtype.itemsize) < _HUGE_BYTES:
+        return np.empty(shape, dtype)
+    try:
+        return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    except OSError as error:
+        # Any other error would pass for damage.
+        raise MemoryError(f"there is no room for an array of {size:,} bytes") from error
 
 
 def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
