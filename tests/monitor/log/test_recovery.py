@@ -118,6 +118,18 @@ def test_a_snapshot_is_rebuilt_once_after_each_kind_of_damage(database_url, repl
         assert_same(stored(client, "net"), replayable)
 
 
+def test_replicas_that_stop_ahead_or_behind_change_no_result(sqlite_url, undisturbed, monkeypatch, caplog):
+    monkeypatch.setattr(snapshots, "_MANY_VALUES", 1)
+    with service_client(sqlite_url) as staying:
+        for number, steps in enumerate(STEPS[first : first + 3] for first in range(0, len(STEPS), 3)):
+            with service_client(sqlite_url) as stopping:
+                for turn, step in enumerate(steps, number):
+                    step(staying if turn % 2 else stopping)
+
+        assert_same(stored(staying, "net"), undisturbed)
+    assert "rebuilding" not in caplog.text
+
+
 def test_a_snapshot_in_parts_loads_and_replaces_the_one_before(
     database_url, undisturbed, monkeypatch, caplog
 ):
@@ -291,7 +303,7 @@ def test_neither_a_restart_nor_a_retrain_reads_more_of_a_longer_history(tmp_path
     assert long[1] < 1.5 * short[1]
 
 
-@pytest.mark.parametrize(("width", "most"), [(6, SNAPSHOT_INTERVAL), (300, 0)])
+@pytest.mark.parametrize(("width", "most"), [(6, SNAPSHOT_INTERVAL), (300, 1)])
 def test_a_restart_replays_a_bounded_number_of_windows_and_none_of_a_wide_network(
     sqlite_url, monkeypatch, width, most
 ):
@@ -310,7 +322,7 @@ def test_a_restart_replays_a_bounded_number_of_windows_and_none_of_a_wide_networ
     with service_client(sqlite_url) as client:
         post(client, table, [3000])
 
-    assert 0 < len(scored) <= most + 1
+    assert 0 < len(scored) <= most
 
 
 def test_a_jump_of_years_costs_no_more_than_a_gap_of_a_week(tmp_path):
