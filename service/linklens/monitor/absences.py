@@ -58,10 +58,8 @@ class Absences:
         width, start = values.shape[1], int(times.min()) if before is None else before.time
         records = self._widen(width)
         if before is not None:
-            times, values = (
-                np.append(before.time, times),
-                np.vstack([widen(before.values[None], width), values]),
-            )
+            times = np.append(before.time, times)
+            values = np.vstack([widen(before.values[None], width), values])
         order = np.argsort(times, kind="stable")
         times, known = times[order], ~np.isnan(values)[order]
         self.newest = Window(times.item(-1), values[order[-1]].copy())

@@ -74,9 +74,8 @@ class Pager:
         """Each event comes as it happens, and later ones change its incident. Imports page nobody."""
 
         def speaker(row: int, link: int) -> int:
-            return Look(evidence, row, rules, self._layout_for(rules, evidence.wiring_at(row)), {}).speaker(
-                link
-            )
+            layout = self._layout_for(rules, evidence.wiring_at(row))
+            return Look(evidence, row, rules, layout, {}).speaker(link)
 
         verdicts, found = evidence.verdicts, symptoms.find(evidence, rules, self._owners, speaker)
         if self._budget.since is None and (scored := verdicts.time[verdicts.status == "scored"]).size:

@@ -36,6 +36,5 @@ def export(
             else:
                 # A link that is added during the export has no column.
                 links, field = first["links"], "values" if what == "windows" else what
-                write_frames(
-                    file, ["time", *links], (window_frame(page, len(links), field) for page in pages)
-                )
+                frames = (window_frame(page, len(links), field) for page in pages)
+                write_frames(file, ["time", *links], frames)

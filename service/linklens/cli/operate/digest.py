@@ -4,14 +4,7 @@ from typing import Annotated
 
 import typer
 
-from linklens.cli.options import (
-    DEFAULT_NETWORK,
-    DEFAULT_URL,
-    NetworkOption,
-    TimeOption,
-    UrlOption,
-    ask,
-)
+from linklens.cli.options import DEFAULT_NETWORK, DEFAULT_URL, NetworkOption, TimeOption, UrlOption, ask
 
 
 def digest(

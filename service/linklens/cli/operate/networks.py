@@ -140,9 +140,8 @@ def undo_import(
     """Delete imported windows and rebuild the model. Live windows stay."""
     if not yes:
         typer.confirm(f"Delete the imported windows of {network!r}?", abort=True)
-    typer.echo(
-        f"{ask(url, network, 'DELETE', '/import', start=start, end=end)['deleted']:,} windows deleted."
-    )
+    deleted = ask(url, network, "DELETE", "/import", start=start, end=end)["deleted"]
+    typer.echo(f"{deleted:,} windows deleted.")
 
 
 @app.command()
