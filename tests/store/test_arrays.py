@@ -1,9 +1,5 @@
 """Arrays come back from their stored bytes as they were, or not at all."""
 
-import errno
-import mmap
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 
@@ -31,12 +27,6 @@ def test_a_large_array_comes_back_and_can_be_changed():
     found += 1
 
     np.testing.assert_array_equal(found, np.arange(1e6) + 1)
-
-
-def test_a_lack_of_memory_is_not_taken_for_damage(monkeypatch):
-    monkeypatch.setattr(mmap, "mmap", Mock(side_effect=OSError(errno.ENOMEM, "Cannot allocate memory")))
-    with pytest.raises(MemoryError):
-        parts.join(map(bytes, parts.split({"large": np.arange(1e6)}, 1 << 20)))
 
 
 def test_a_change_to_any_byte_and_a_cut_at_any_place_are_noticed():

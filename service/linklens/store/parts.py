@@ -4,7 +4,6 @@ Joined, the parts hold a header, an index as JSON, and the bytes of each array.
 """
 
 import math
-import mmap
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -18,8 +17,6 @@ from linklens.arrays import Arrays, SavedArrays
 
 # Of the header's three numbers: the length of the index, its checksum, and that of the arrays.
 _WORD = np.dtype("<u4")
-# From this size on numpy asks for huge pages. A virtual machine can take longer over those than the reading.
-_HUGE_BYTES = 4 << 20
 
 
 def split(arrays: SavedArrays, size: int) -> list[memoryview]:
@@ -54,13 +51,8 @@ def join(parts: Iterator[bytes]) -> Arrays:
 
 
 def _empty(shape: list[int], dtype: np.dtype[Any]) -> NDArray[Any]:
-    if (size := math.prod(shape) * dtype.itemsize) < _HUGE_BYTES:
-        return np.empty(shape, dtype)
-    try:
-        return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
-    except OSError as error:
-        # Any other error would pass for damage.
-        raise MemoryError(f"there is no room for an array of {size:,} bytes") from error
+    """numpy itself would ask for huge pages, over which a virtual machine takes longer than the reading."""
+    return np.ndarray(shape, dtype, bytearray(math.prod(shape) * dtype.itemsize))
 
 
 def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
