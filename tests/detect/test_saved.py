@@ -81,7 +81,7 @@ def test_a_model_that_is_meant_to_stay_keeps_its_period_across_a_change_of_detec
 
 
 # If these fail after an intended change, raise DETECTOR and record the new sums under it.
-FINGERPRINTS = {5: {"adaptive": 494.134505, "textbook": 526.217618, "constants": 904392069}}
+FINGERPRINTS = {5: {"adaptive": 494.134505, "textbook": 526.217618, "constants": 1953922710}}
 
 
 @pytest.mark.parametrize("method", ["adaptive", "textbook"])
@@ -94,6 +94,7 @@ def test_the_scores_change_only_with_the_version_of_the_detector(method):
 def test_so_do_the_numbers_even_those_that_no_one_story_calls_on():
     detect = Path(saved.__file__).parent
     files = [*detect.glob("adaptive/**/*.py"), *detect.glob("numerics/*.py"), detect / "counters.py"]
+    files += detect.parent.glob("wiring/*.py")
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
     numbers = [each.value for each in nodes if type(getattr(each, "value", None)) in (int, float)]
     # Indices and counts come and go with any change of wording.
