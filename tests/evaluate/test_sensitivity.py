@@ -5,7 +5,7 @@ import pytest
 
 from linklens.detect.settings import DetectorSettings
 from linklens.evaluate import sensitivity
-from linklens.evaluate.datasets.isp import isp_traffic
+from linklens.evaluate.datasets.isp import TIMEZONE, isp_traffic
 from linklens.evaluate.sensitivity import FAULTS, measure_sensitivity
 from linklens.evaluate.study import Study
 from linklens.monitor.settings import NetworkSettings
@@ -31,7 +31,9 @@ def test_a_trial_ends_as_a_whole_backtest_with_that_fault_does(method, monkeypat
             delays = [
                 page.time + 600 - start
                 for page in Study(replace(table, values=values, signals=signals), settings).pages
-                if page.time in table.times[rows] and table.links[column] in page.incident.paged_links
+                if page.time in table.times[rows]
+                and table.links[column] in page.incident.paged_links
+                and page.incident.kind != "loss"
             ]
             assert delays[:1] == ([] if np.isnan(delay) else [delay]), fault.name
 
@@ -61,3 +63,12 @@ def test_idle_and_silent_links_are_left_out_and_a_wide_network_is_sampled(monkey
 @pytest.mark.parametrize("days", [0.05, 6])
 def test_nothing_is_tried_in_the_first_week(days):
     assert measure_sensitivity(Study(traffic(days), DetectorSettings(window_seconds=HOUR))) is None
+
+
+def test_a_planted_rise_does_not_page_as_its_routers_loss():
+    table, _ = isp_traffic(2, 0, 1_775_433_600, [])
+    paging = NetworkSettings(unit="bit/s", pages_per_week=0)
+    found = measure_sensitivity(Study(table, DetectorSettings(timezone=TIMEZONE), paging=paging))
+
+    assert found.paged[:, NAMES.index("Down")].any()
+    assert not found.paged[:, NAMES.index("+25%")].any()

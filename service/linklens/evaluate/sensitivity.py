@@ -1,11 +1,11 @@
 """Would it page for this fault on this link? Plants each fault in the real traffic, and sees.
 
 A trial starts from a copy of the detector and the pager as they stood at that moment, with their open
-incidents and what was left of the budget. So it ends as a whole backtest with that one fault would.
+incidents and what was left of the budget. So it ends as a backtest with that one fault would, losses aside.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from linklens.evaluate.measures import counts_in_runs
 from linklens.evaluate.planting import SILENCE, STOP, Change
 from linklens.evaluate.study import Checkpoint, Study
 from linklens.ingest.limits import MAX_VALUE
-from linklens.wiring.relations import Wiring
+from linklens.wiring.relations import Losses, Wiring
 
 # Spread over a week, they fall six hours apart on the clock.
 MOMENTS = 4
@@ -143,7 +143,9 @@ def _trial(study: Study, run: Run, checkpoint: Checkpoint, column: int, loads: F
     table, link, listed, start = study.table, study.table.links[column], False, run.times.item(0)
     _, observer, pager = checkpoint.copy()
     run = with_loads(run, slice(None), column, loads, observer.surveyor.wiring)
-    for what, incident in pager.observe(observer.observe(run), study.rules):
+    # A real change goes on through its router. This one does not, and would page as a loss there.
+    evidence = replace(observer.observe(run), losses=Losses.none())
+    for what, incident in pager.observe(evidence, study.rules):
         if what == "paged" and link in incident.paged_links:
             return True, (incident.paged or 0) + table.window_seconds - start
         listed |= incident.last_alarm >= start and link in incident.links
