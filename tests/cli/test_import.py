@@ -104,8 +104,8 @@ def test_packets_errors_and_discards_are_sent_beside_the_values_where_they_are_k
         "packets": np.array([[5.0, np.nan], [np.nan] * 2], order="F"),
         "errors": np.zeros((2, 2)),
     }
-    (body,) = upload.batches(table)
-    assert orjson.loads(orjson.dumps(body["windows"], option=orjson.OPT_SERIALIZE_NUMPY)) == [
+    windows = [window for body in upload.batches(None, table, ()) for window in body["windows"]]
+    assert orjson.loads(orjson.dumps(windows, option=orjson.OPT_SERIALIZE_NUMPY)) == [
         {"time": 0, "values": [1, 1], "packets": [5, None], "errors": [0, 0]},
         {"time": 600, "values": [1, 1], "errors": [0, 0]},
     ]

@@ -107,15 +107,18 @@ def test_an_accepted_incident_is_not_listed_like_one_that_recovered(linklens, tm
     assert "accepted, paged" in linklens("incidents", "accept", line.split()[0], "--network", "dead")
 
 
-def test_a_replay_knows_its_links_before_it_pages(service, linklens, tmp_path):
+@pytest.mark.parametrize("command", ["replay", "import"])
+def test_links_are_known_before_their_windows_are_judged(service, linklens, tmp_path, command):
     table = traffic(9, window_seconds=600)
     table.values[-12:-6, 0] = 1.5e8 - 1e5 * table.values[-12:-6, 1] / 1e8
     (tmp_path / "links.csv").write_text("name,description,capacity\na,to Oslo,150M\n")
     path, options = write_exported(tmp_path / "traffic.csv", table), ("--links", tmp_path / "links.csv")
-    linklens("replay", path, *options, "--network", "full", "--unit", "bit/s")
+    linklens(command, path, *options, "--network", f"full-{command}", "--unit", "bit/s")
 
-    (page,) = listed(service.http, "incidents", "full", paged=True)
-    assert (page["kind"], page["paged"]) == ("saturation", iso(table.times[-11]))
+    incidents = listed(service.http, "incidents", f"full-{command}")
+    (full,) = (each for each in incidents if each["paged"] or each["kind"] == "saturation")
+    assert full["summary"].startswith("a (to Oslo) is saturated")
+    assert full["paged"] == (iso(table.times[-11]) if command == "replay" else None)
 
 
 def write_exported(path, table):

@@ -57,9 +57,8 @@ def import_history(
         if not new_links and client.network_if_any():
             check_names(client, table)
         upload.prepare(client, table, source.routing(routing), source.unit and table.unit, source.timezone)
-        for batch in upload.batches(table):
+        for batch in upload.batches(client, table, source.link_facts()):
             counts.update(client.call("POST", "/import", batch, retry=True, replace=replace))
-        upload.send_facts(client, table, source.link_facts())
         client.call("POST", "/import/finish", retry=True)
         after = client.call("GET")
     why = "are live or unchanged" if replace else "overlap stored ones"

@@ -103,7 +103,7 @@ def prepare(
             logger.warning("the network's %s should be set, but %s", " and ".join(changed), error)
 
 
-def send_facts(client: Client, table: Table, given: Sequence[dict[str, Any]] = ()) -> None:
+def _send_facts(client: Client, table: Table, given: Sequence[dict[str, Any]]) -> None:
     """What the operator has `given` goes before what a live feed reports, and the table's own facts after."""
     links = [{"name": name, **asdict(facts)} for name, facts in table.facts.items()]
     for first in range(0, len(links), _FACTS_PER_BATCH):
@@ -120,26 +120,33 @@ def replay_table(
 
     def wait_for_row(row: int) -> int:
         time.sleep(max(0.0, due[row] - time.monotonic()))
-        return max(row + 1, int(due.searchsorted(time.monotonic(), "right"))) if row else 1
+        return max(row + 1, int(due.searchsorted(time.monotonic(), "right")))
 
-    for number, batch in enumerate(batches(table, wait_for_row)):
+    for batch in batches(client, table, given, wait_for_row):
         summary.add(client.call("POST", "/windows", batch, retry=True)["verdicts"])
-        # The first window goes alone, to make the network. The others are judged with the capacities known.
-        if not number:
-            send_facts(client, table, given)
     return summary
 
 
-def batches(table: Table, wait_for_row: Callable[[int], int] | None = None) -> Iterator[dict[str, Any]]:
-    """Request bodies, with a progress bar. `wait_for_row` waits until a row is due, and says how many are."""
+def batches(
+    client: Client,
+    table: Table,
+    given: Sequence[dict[str, Any]],
+    wait_for_row: Callable[[int], int] | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Request bodies, with a progress bar. `wait_for_row` waits until a row is due, and says how many are.
+
+    The first window goes alone, to make the network. The others are judged with the links' facts known.
+    """
     size = max(1, min(_WINDOWS_PER_BATCH, _VALUES_PER_BATCH // len(table.links) // (1 + len(table.signals))))
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True)) as progress:
         task = progress.add_task("Sending windows", total=len(table.times))
         start = 0
         while start < len(table.times):
-            end = min(start + size, wait_for_row(start) if wait_for_row else len(table.times))
+            end = min(start + size, wait_for_row(start) if wait_for_row else len(table.times)) if start else 1
             yield {"links": table.links, "windows": [_window(table, row) for row in range(start, end)]}
+            if not start:
+                _send_facts(client, table, given)
             progress.update(task, completed=(start := end))
 
 
