@@ -20,7 +20,9 @@ function drawLines(chart, description, steps, lines, textAt, { bands = [], ...la
 
 export function drawSignal(chart, load, signal, given) {
   const textAt = (index) => amount(load.observed[index], SIGNALS[signal]);
-  const layout = { ...given, yaxis: loadAxis(SIGNALS[signal]) };
+  // The prefix in "1.5m" would be read as millions.
+  const isRare = load.observed.every((value) => value < 1);
+  const layout = { ...given, yaxis: { ...loadAxis(SIGNALS[signal]), ...(isRare && { tickformat: "~g" }) } };
   return drawLines(chart, `The ${signal} of ${load.link}`, load, [[load.observed, "accent"]], textAt, layout);
 }
 

@@ -126,14 +126,19 @@ export function linkPage() {
       await drawLinkLoad(chart, links[0], { ...layout, height: 300, maintenance, scale, capacity });
     }
 
-    async function drawCounts({ signal, chart: own, element }) {
-      const [load] = (await read(signal)).links;
-      element.hidden = load.observed.every((value) => value == null);
-      if (!element.hidden) await drawSignal(own, load, signal, { ...layout, height: 190 });
+    // All are shown or hidden first, since a chart's ticks depend on the width that its siblings leave it.
+    async function drawCounts() {
+      const counts = await Promise.all(signals.map(async ({ signal }) => (await read(signal)).links[0]));
+      for (const [at, { element }] of signals.entries()) {
+        element.hidden = counts[at].observed.every((value) => value == null);
+      }
+      for (const [at, { signal, chart: own, element }] of signals.entries()) {
+        if (!element.hidden) await drawSignal(own, counts[at], signal, { ...layout, height: 190 });
+      }
     }
 
     await redraw(network, [found.name, layout, maintenance, capacity], () =>
-      Promise.all([drawLoad(), ...signals.map(drawCounts)]),
+      Promise.all([drawLoad(), drawCounts()]),
     );
   }
 
