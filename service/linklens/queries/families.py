@@ -103,7 +103,7 @@ def _report(view: NetworkView, row: Record) -> FamilyReport:
     flows = Counter(member.flow for member in found.recent)
     flow, typical = max(flows, key=flows.__getitem__, default=None), found.usual_size(0.5)
     rises = sum(np.sign(member.size) for member in found.recent) >= 0
-    where = flow or ", ".join(link.link for link in links[:3]) or "Traffic"
+    where = flow or ", ".join([each.link for each in links if (each.weight > 0) == rises][:3]) or "Traffic"
     amount = readable(typical, view.profile.settings.unit)
     return FamilyReport(
         **{name: getattr(found, name) for name in ("id", "name", "muted", "size", "first_seen", "last_seen")},
