@@ -41,6 +41,12 @@ def test_what_no_mark_speaks_for_counts_as_real():
     assert Classifier.from_arrays(only_real.to_arrays()).priorities(examples()).min() > 0.5
 
 
+def test_no_number_of_benign_kinds_makes_an_unfamiliar_one_benign():
+    kinds = Examples(patterns.stack(map(patterns.pattern_of, np.eye(41))), np.ones(41))
+    *benign, unfamiliar = Classifier.fit(kinds[np.arange(40)], np.zeros(40, bool)).priorities(kinds)
+    assert max(benign) < 0.15 and unfamiliar > 0.85
+
+
 def test_the_queue_asks_about_the_commonest_kind_and_then_about_the_unknown():
     assert LINKS[order([], [])[0]] == 0
     assert LINKS[order([0], [False])[0]] == 1

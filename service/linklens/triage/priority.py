@@ -135,9 +135,11 @@ def _solve(likeness: Floats, real: Flags) -> tuple[Integers, Floats, float]:
     from sklearn.svm import SVC
 
     # One more example, real and like no other, makes an unfamiliar incident count as real.
+    # It weighs as much as all the marks, or many benign ones would outvote it.
     kernel, marks = np.pad(likeness, (0, 1)), np.append(real, True)
+    weights = np.append(np.ones(len(real)), len(real))
     # Checking a few marks takes far longer than learning from them.
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        machine = SVC(C=_PENALTY, kernel="precomputed").fit(kernel, marks)
+        machine = SVC(C=_PENALTY, kernel="precomputed").fit(kernel, marks, weights)
     given = machine.support_ < len(real)
     return machine.support_[given], machine.dual_coef_[0, given], float(machine.intercept_[0])
