@@ -67,6 +67,7 @@ def test_an_incident_shows_the_evidence_for_its_cause(any_page, isp):
         assert chart.evaluate("chart => Math.max(...chart.data[0].y)") > least
         first = any_page.locator("figcaption h3").first
         expect(any_page.locator(".headline")).to_contain_text(first.inner_text().rpartition(":")[0])
+        expect(any_page.get_by_text("of the change")).to_have_count(0)
     unpaged = incidents(isp, paged=False)[-1]
     any_page.goto(f"{isp.url}#/networks/net/incidents/{unpaged['id']}")
     expect(any_page.get_by_text(unpaged["unpaged_because"])).to_be_visible()

@@ -31,14 +31,15 @@ function rangeAround(network, period, margin) {
   return { start: Math.max(0, period.start - margin), end: Math.min(period.end + margin, newest) };
 }
 
-function linkCaption(title, { observed, expected, share }, scale) {
+function linkCaption(title, { observed, expected, share }, scale, isShared) {
   const [difference, load] =
     observed == null
       ? ["Missing", "No value"]
       : [change(observed - expected, scale), amount(observed, scale)];
+  const part = isShared ? ` · ${percent(share)} of the change` : "";
   return [
     h("div.row.apart", title, h("strong", difference)),
-    note(`${load}, expected ${amount(expected, scale)} · ${percent(share)} of the change`),
+    note(`${load}, expected ${amount(expected, scale)}${part}`),
   ];
 }
 
@@ -85,11 +86,13 @@ export function incidentCharts(cause) {
       title("Score of the network", overview),
       note("A fault on one link need not make it alarm."),
     );
+    // Where a counter shows the cause, the loads need not have changed.
+    const isShared = names.length > 1 && !incident.evidence;
     await Promise.all([
       ...incident.links.map((each, index) => {
         const { caption, chart } = panels[index];
         const address = linkAddress(network.name, each.link, rangeQuery(range));
-        update(caption, linkCaption(title(each.link, address), each, network.scale));
+        update(caption, linkCaption(title(each.link, address), each, network.scale, isShared));
         const layout = { ...layoutOf(index), scale: network.scale };
         return drawLinkLoad(chart, loads.links[index], layout);
       }),
