@@ -108,14 +108,15 @@ def test_dates_that_a_spreadsheet_has_respelt_keep_the_live_names(read):
     assert (table.links, table.times[0]) == (LINKS, START)
 
 
+@pytest.mark.parametrize("spell", [str, lambda count: f"{count:,}".replace(",", " ")])
 @pytest.mark.parametrize("columns", [("name", "time"), ("time", "name", "tags")])
-def test_a_long_table_with_the_shells_columns_keeps_its_links_apart(read, columns):
+def test_a_long_table_with_the_shells_columns_keeps_its_links_apart(read, columns, spell):
     rows = [
         ({"name": name, "time": moment(poll), "tags": ""}, octets(poll, rate))
         for poll in POLLS
         for name, rate in (("east", 8000), ("west", 16_000))
     ]
-    lines = [",".join([*map(cells.get, columns), str(count)]) for cells, count in rows]
+    lines = [",".join([*map(cells.get, columns), spell(count)]) for cells, count in rows]
     table = read("\n".join([",".join([*columns, "ifHCInOctets"]), *lines]))
     assert table.links == ("east", "west")
     np.testing.assert_allclose(table.values, np.tile([8000, 16_000], (39, 1)))

@@ -49,11 +49,11 @@ def read(file: InputFile, options: ReadOptions) -> list[Series] | None:
     if "iox::measurement" in names or (_is_version_3(table.header.names) and _SQL_TIME.search(file.head)):
         options = replace(options, timezone="UTC")
     points = _Points(table, options)
+    if _may_be_shell(names) and not any(points.has_traffic for _ in points.batches()):
+        return None
     layout = Layout(lambda sheet: (sheet, sheet.text(0)), [1, 2, 3], [4])
     found = [(key, series) for key, _, series, _ in read_columns(points, layout, options)]
     if not points.has_traffic:
-        if _may_be_shell(names):
-            return None
         is_several = len({field for (_, _, field), _ in found}) > 1
         return [
             series._replace(link=_own_name(tags, field, is_several)) for (_, tags, field), series in found
