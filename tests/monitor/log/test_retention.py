@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -63,6 +64,19 @@ def test_an_idle_network_loses_old_windows_models_and_entries_but_no_marked_inci
     assert count(lite, tables.entries) == 1
     lite.app.service.registry._cache.take("net")
     assert post(lite, TABLE, [-1])[0]["status"] == "scored"
+
+
+def test_history_that_arrives_while_old_data_are_deleted_is_kept(client, monkeypatch):
+    monkeypatch.setattr(reader, "networks_with_chores", lambda *_: [])
+    create(client, retention_days=365)
+    post(client, TABLE, slice(50 * 24, None))
+    run = partial(client.portal.call, client.app.service.registry.run, "net")
+    plan = run(lambda monitor: monitor.retention.plan())
+
+    ok(client.post(f"{NET}/import", json=batch(TABLE, slice(50 * 24))))
+    run(lambda monitor: monitor.retention.delete_some(plan))
+
+    assert count(client, tables.windows) == len(TABLE.times)
 
 
 def test_a_jump_in_time_expires_one_day(lite):

@@ -53,7 +53,8 @@ class Retention:
         times, span = np.array(rows, np.int64).reshape(-1), training_span(detector.settings)
         learnable = times[self._journal.profile.learnable(times)]
         oldest = min(_oldest_within(times, retention[0] * DAY), _oldest_within(learnable, span))
-        expired = [_WINDOWS.time < oldest]
+        # Older history may be stored before the plan is carried out. The sum makes SQLite search by time.
+        expired = [_WINDOWS.time < oldest, _WINDOWS.position + 0 <= self._journal.state.position]
         if detector.model and detector.is_fixed:
             # A later detector fits the model again on these.
             end = detector.model.trained_at
